@@ -1,0 +1,1 @@
+"""Wires the plain functions and their expectations into one Dagster graph."""

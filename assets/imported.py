@@ -1,0 +1,80 @@
+"""The asset through which files enter a study: one partition per import."""
+
+import warnings
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import dagster as dg
+from pydantic import Field
+
+from audit_pipeline.assets.display import check_results, check_specs, column_schema, plain_failure, preview
+from audit_pipeline.assets.graph import STEPS, stage_version
+from audit_pipeline.assets.resources import Caller
+from audit_pipeline.expectations import raw as raw_rules
+from audit_pipeline.expectations.common import declared_rules
+from audit_pipeline.gate.build import Build
+from audit_pipeline.gate.validate import FailedChecksError, enforce
+from audit_pipeline.raw import importing
+from audit_pipeline.raw.options import ImportOptions
+from audit_pipeline.storage.files import sha256_json
+from audit_pipeline.tables.raw import IMPORTED_FILES
+
+IMPORTS = dg.DynamicPartitionsDefinition(name="imports")
+
+_RULES = (*declared_rules(IMPORTED_FILES), *raw_rules.IMPORTED_FILES)
+_FILES_PREVIEWED = 200
+
+with warnings.catch_warnings():
+    # Checks per partition are a preview feature. Without them, one import's pass would hide another's failure.
+    warnings.simplefilter("ignore", dg.PreviewWarning)
+    _CHECKS = check_specs(IMPORTED_FILES, _RULES, partitions_def=IMPORTS)
+
+
+class ImportConfig(dg.Config):
+    paths: list[str] = Field(default=[], description="Files or folders. Leave empty to check an earlier import again.")
+    country: str | None = Field(default=None, description="The country of audience shares that name none.")
+    date_order: str | None = Field(default=None, description="dmy or mdy, for dates such as 01/02/2024.")
+
+
+@dg.asset(
+    group_name=IMPORTED_FILES.stage,
+    description=IMPORTED_FILES.description,
+    partitions_def=IMPORTS,
+    kinds={"json", "csv", "parquet"},
+    code_version=stage_version(IMPORTED_FILES.stage),
+    metadata=column_schema(IMPORTED_FILES),
+    check_specs=_CHECKS,
+    required_resource_keys={"caller"},
+)
+def imported_files(context: dg.AssetExecutionContext, config: ImportConfig) -> Iterator[Any]:
+    caller: Caller = context.resources.caller
+    metadata: dict[str, Any] = {}
+    with plain_failure(caller):
+        study = caller.study.create()
+        if paths := [*caller.paths, *map(Path, config.paths)]:
+            options = ImportOptions(config.country, config.date_order)
+            staged = caller.staged = importing.stage_files(study, paths, options, caller.progress)
+            metadata = {
+                name: "\n".join(lines) for name in ("refused", "skipped", "notes") if (lines := getattr(staged, name))
+            }
+            frame = IMPORTED_FILES.arrange(staged.frame)
+        else:
+            frame = IMPORTED_FILES.arrange(importing.recheck_import(study, context.partition_key))
+        try:
+            verdicts = enforce(IMPORTED_FILES, frame, _RULES, Build(study, STEPS))
+        except FailedChecksError as error:
+            yield from check_results(error.verdicts)
+            raise
+        if paths:
+            importing.admit(study, context.partition_key, staged)
+    yield dg.MaterializeResult(
+        data_version=dg.DataVersion(sha256_json(frame["source_sha256"].to_list())),
+        metadata={
+            "dagster/row_count": frame.height,
+            "path": dg.MetadataValue.path(study.raw),
+            "preview": preview(frame, _FILES_PREVIEWED),
+            **metadata,
+        },
+        check_results=check_results(verdicts),
+    )

@@ -1,0 +1,3 @@
+from audit_pipeline.cli.main import main
+
+main()

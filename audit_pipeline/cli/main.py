@@ -1,0 +1,118 @@
+"""The commands and their options. Each imports what it needs when it runs, so that `--help` is instant."""
+
+import io
+import sys
+from pathlib import Path
+from typing import Any
+
+import click
+
+from audit_pipeline import __version__
+from audit_pipeline.errors import AuditError
+from audit_pipeline.storage.study import Study
+from audit_pipeline.wording import printable
+
+
+class _Commands(click.Group):
+    def invoke(self, context: click.Context) -> Any:
+        for stream in (sys.stdout, sys.stderr):
+            if isinstance(stream, io.TextIOWrapper):
+                stream.reconfigure(errors="backslashreplace")
+        try:
+            return super().invoke(context)
+        except AuditError as error:
+            raise click.ClickException(printable(str(error))) from None
+        except BrokenPipeError:
+            raise
+        except OSError as error:
+            place = f"{error.filename}: " if error.filename else ""
+            raise click.ClickException(printable(f"{place}{error.strerror or error}.")) from None
+
+
+def _study(context: click.Context, _: click.Parameter, folder: str | None) -> Study:
+    return Study.at(folder or context.find_root().params.get("study_folder"))
+
+
+def _country(_: click.Context, __: click.Parameter, written: str | None) -> str | None:
+    from audit_pipeline.raw.options import country_code
+
+    try:
+        return None if written is None else country_code(written)
+    except AuditError as error:
+        raise click.BadParameter(str(error)) from None
+
+
+_STUDY_HELP = "The study's folder. [default: $ADAUDIT_STUDY, or ./study]"
+study_option = click.option("--study", metavar="DIR", callback=_study, help=_STUDY_HELP)
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.option("--study", "study_folder", metavar="DIR", help=_STUDY_HELP)
+@click.version_option(__version__, prog_name="adaudit")
+def main(study_folder: str | None) -> None:
+    """Who was shown which housing, employment and credit ads, traced to the raw bytes.
+
+    Exits with 0 on success, 1 on bad data or a failed check, and 2 on bad usage.
+    """
+
+
+@main.command()
+@click.argument("paths", nargs=-1, type=click.Path(path_type=Path, readable=False))
+@click.option("--country", metavar="CC", callback=_country, help="The country of audience shares that name none.")
+@click.option("--date-order", type=click.Choice(["dmy", "mdy"]), help="How to read dates such as 01/02/2024.")
+@study_option
+def run(paths: tuple[Path, ...], country: str | None, date_order: str | None, study: Study) -> None:
+    """Import files or folders, if given, and build what is out of date."""
+    from audit_pipeline.cli import workflow
+    from audit_pipeline.raw.options import ImportOptions
+
+    if not paths and (country or date_order):
+        raise click.UsageError("--country and --date-order describe imported files, and none were given.")
+    if not workflow.run(study, paths, ImportOptions(country, date_order)):
+        sys.exit(1)
+
+
+@main.command()
+@click.option("--seed", default=0, show_default=True, help="Another seed gives other ads with the same skews.")
+@study_option
+def demo(seed: int, study: Study) -> None:
+    """Run the whole job on synthetic ads with planted skews."""
+    from audit_pipeline.cli import workflow
+
+    workflow.demo(study, seed)
+
+
+@main.command()
+@click.argument("source")
+@click.option("--reason", help="Why, for the ledger.")
+@click.option("--undo", is_flag=True, help="Bring a withdrawn source back.")
+@study_option
+def withdraw(source: str, reason: str | None, undo: bool, study: Study) -> None:
+    """Leave a source out of the analysis; the record keeps it.
+
+    SOURCE is the file, its name, or the start of its SHA-256.
+    """
+    from audit_pipeline.cli import workflow
+
+    workflow.withdraw(study, source, reason, undo)
+
+
+@main.command()
+@click.argument("query")
+@click.option("--format", "form", type=click.Choice(["table", "csv", "json"]), default="table", show_default=True)
+@study_option
+def sql(query: str, form: str, study: Study) -> None:
+    """Run a read-only query on the study's database."""
+    from audit_pipeline.cli.sql import print_query
+
+    print_query(study, query, form)
+
+
+@main.command()
+@click.option("--port", type=click.IntRange(1, 65535), default=3000, show_default=True)
+@study_option
+def ui(port: int, study: Study) -> None:
+    """Serve the Dagster UI and daemon for the study, on loopback."""
+    from audit_pipeline.cli.ui import serve
+
+    serve(study, port)

@@ -1,0 +1,94 @@
+"""Prints a query's result as a table, CSV or JSON."""
+
+import csv
+import io
+import sys
+from collections.abc import Iterator
+from decimal import Decimal
+from itertools import islice
+from typing import Any
+
+import duckdb
+import msgspec
+
+from audit_pipeline.cli.terminal import print_table, say
+from audit_pipeline.errors import AuditError
+from audit_pipeline.publish.query import open_database
+from audit_pipeline.raw.register import register_version, registered_sources
+from audit_pipeline.storage.ledger import read_ledger
+from audit_pipeline.storage.manifest import read_manifest
+from audit_pipeline.storage.study import Study
+
+Row = tuple[Any, ...]
+
+TABLE_ROWS = 1000
+
+_JSON = msgspec.json.Encoder(enc_hook=str, decimal_format="number")
+
+
+def print_query(study: Study, query: str, form: str) -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper) and form != "table":
+        sys.stdout.reconfigure(encoding="utf-8", newline="")
+    with open_database(study) as database:
+        statements = database.extract_statements(query)
+        if len(statements) != 1:
+            raise AuditError("Give one query, such as `select * from class_skew`.")
+        if statements[0].type not in (duckdb.StatementType.SELECT, duckdb.StatementType.EXPLAIN):
+            raise AuditError("The database is read-only: it is rebuilt from the study's record. Give a SELECT query.")
+        _warn(study)
+        cursor = database.execute(query)
+        names = [column[0] for column in cursor.description]
+        {"table": _print_table, "csv": _print_csv, "json": _print_json}[form](names, _rows(cursor))
+
+
+def _warn(study: Study) -> None:
+    ledger, manifest = read_ledger(study), read_manifest(study)
+    if any(source.is_synthetic and source.status == "active" for source in registered_sources(ledger).values()):
+        say("Synthetic data: these ads were generated.")
+    published = manifest.published
+    is_current = (
+        "audit_duckdb" in published
+        and published["sources"].inputs.get("record") == register_version(study, ledger)
+        and all(published[name].data_version == version for name, version in published["audit_duckdb"].inputs.items())
+    )
+    if manifest.failures or not is_current:
+        say("Warning: these are the last tables that passed, and the study has changed since. Run `adaudit run`.")
+
+
+def _rows(cursor: duckdb.DuckDBPyConnection) -> Iterator[Row]:
+    while batch := cursor.fetchmany(10_000):
+        yield from batch
+
+
+def _text(value: Any) -> str:
+    return _JSON.encode(value).decode() if isinstance(value, list | dict | bool) else str(value)
+
+
+def _print_table(names: list[str], rows: Iterator[Row]) -> None:
+    shown = list(islice(rows, TABLE_ROWS))
+    numeric = [any(isinstance(row[n], int | float | Decimal) for row in shown) for n in range(len(names))]
+    print_table(names, (["NULL" if value is None else _text(value) for value in row] for row in shown), numeric)
+    if next(rows, None) is not None:
+        say(f"Only the first {TABLE_ROWS:,} rows are shown. --format csv or json gives them all.")
+
+
+def _print_csv(names: list[str], rows: Iterator[Row]) -> None:
+    writer = csv.writer(sys.stdout, lineterminator="\n")
+    writer.writerow(names)
+    writer.writerows(["" if value is None else _spreadsheet_text(value) for value in row] for row in rows)
+
+
+def _spreadsheet_text(value: Any) -> str:
+    """An apostrophe stops a spreadsheet from running ad text as a formula."""
+    is_formula = isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@"))
+    return f"'{value}" if is_formula else _text(value)
+
+
+def _print_json(names: list[str], rows: Iterator[Row]) -> None:
+    keys = [name if name not in names[:number] else f"{name}_{number + 1}" for number, name in enumerate(names)]
+    separator = "\n"
+    sys.stdout.write("[")
+    for row in rows:
+        sys.stdout.write(separator + _JSON.encode(dict(zip(keys, row, strict=True))).decode())
+        separator = ",\n"
+    sys.stdout.write("\n]\n")

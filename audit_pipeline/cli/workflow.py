@@ -1,0 +1,109 @@
+"""What `run`, `demo` and `withdraw` do, and the summary that they print."""
+
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+import click
+
+from audit_pipeline.assets.graph import STEPS
+from audit_pipeline.cli.terminal import print_table, progress_display, say
+from audit_pipeline.errors import AuditError
+from audit_pipeline.gate.build import locked_build
+from audit_pipeline.publish.overview import interval_text, read_overview
+from audit_pipeline.raw import register
+from audit_pipeline.raw.options import ImportOptions
+from audit_pipeline.raw.tokens import without_tokens
+from audit_pipeline.storage.ledger import read_ledger
+from audit_pipeline.storage.study import Study
+from audit_pipeline.synthetic.generator import PLANTED_FEMALE_SHARE, generate_ads, write_pages
+from audit_pipeline.wording import counted, percent, printable
+
+
+def run(study: Study, paths: Sequence[Path], options: ImportOptions) -> bool:
+    """False if a file was refused. The others are still imported and built."""
+    if missing := [str(path) for path in paths if not path.exists()]:
+        raise AuditError(without_tokens(f"{', '.join(missing)}: no such file or folder. Nothing was imported."))
+    refused = _import(study.create(), paths, options) if paths else []
+    try:
+        _build_and_summarise(study.open())
+    finally:
+        for message in refused:
+            say(f"Error: not imported: {message}")
+    return not refused
+
+
+def demo(study: Study, seed: int) -> None:
+    if any(not source.is_synthetic for source in register.registered_sources(read_ledger(study)).values()):
+        raise AuditError(f"{study.root} holds real ads. Give the demo its own: `adaudit demo --study demo-study`.")
+    with tempfile.TemporaryDirectory() as folder:
+        run(study, write_pages(generate_ads(seed), Path(folder)), ImportOptions(country="IE"))
+    planted = ", ".join(f"{label} {share:.0%}" for label, share in PLANTED_FEMALE_SHARE.items())
+    click.echo(f"Planted shares of women: {planted}.")
+
+
+def withdraw(study: Study, reference: str, reason: str | None, undo: bool) -> None:
+    source = register.find_source(study.open(), reference)
+    name = f"{source.file_names[0]} ({source.sha256[:12]})"
+    if (source.status == "withdrawn") != undo:
+        say(f"{name} is {'not' if undo else 'already'} withdrawn.")
+    elif undo:
+        register.reinstate(study, source, reason)
+        say(f"Brought back {name}.")
+    else:
+        register.withdraw(study, source, reason)
+        say(f"Withdrew {name}. The raw store and the ledger keep it.")
+    _build_and_summarise(study)
+
+
+def _import(study: Study, paths: Sequence[Path], options: ImportOptions) -> list[str]:
+    before = register.registered_sources(read_ledger(study))
+    with progress_display() as progress:
+        progress("Importing files", 0, 1)
+        from audit_pipeline.assets.runs import run_import
+
+        staged = run_import(study, paths, options, progress)
+    new = {file["sha256"] for file in staged.files} - set(before)
+    say(f"Read {counted(len(staged.files), 'file')}; {len(new):,} new to the study.")
+    for message in (*(f"Skipped {message}" for message in staged.skipped), *staged.notes):
+        say(message)
+    return staged.refused
+
+
+def _build_and_summarise(study: Study) -> None:
+    with progress_display() as progress:
+        with locked_build(study, STEPS, progress) as build:
+            stale = build.out_of_date()
+        if stale:
+            progress("Building", 0, len(STEPS))
+            from audit_pipeline.assets.runs import run_build
+
+            run_build(study, stale, progress)
+    say(f"Built {counted(len(stale), 'asset')}; every check passed." if stale else "Everything is up to date.")
+    _summarise(study)
+
+
+def _summarise(study: Study) -> None:
+    overview = read_overview(study)
+    if overview.is_synthetic:
+        click.echo("SYNTHETIC DATA: generated ads from fictional advertisers.")
+    click.echo(f"{overview.scope}\n")
+    if overview.classes:
+        rows = [
+            (
+                row["label"],
+                f"{row['ads']:,}",
+                f"{row['advertisers']:,}",
+                percent(row["female_share"]),
+                interval_text(row),
+                percent(row["male_share"]),
+                percent(row["unknown_share"]),
+            )
+            for row in overview.classes
+        ]
+        headers = ("Class", "Ads", "Advertisers", "Women", "95% interval", "Men", "Unknown")
+        print_table(headers, rows, [False, *[True] * 6])
+        click.echo("\nShares are means over ads. Classes come from a model: read the ads before you cite one.")
+    for gap in overview.gaps:
+        click.echo(gap)
+    click.echo(printable(f"Database: {study.database}\nReport: {study.report}"))

@@ -1,0 +1,1 @@
+"""The enrich stage: what each ad offers, and when it ran."""

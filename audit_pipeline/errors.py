@@ -1,0 +1,21 @@
+"""Errors whose message is written for the user, and shown without a traceback."""
+
+
+class AuditError(Exception):
+    """Something that the user can put right."""
+
+
+class SourceError(AuditError):
+    """A file that cannot be imported."""
+
+
+class UnrelatedFileError(SourceError):
+    """A file that is in no shape that adaudit reads."""
+
+
+class NoAdsError(SourceError):
+    """A well-formed export that holds no ad, such as the last page of an API query."""
+
+
+class GateError(AuditError):
+    """Data that failed a check, or that has no current passing record."""

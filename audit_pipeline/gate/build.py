@@ -1,0 +1,148 @@
+"""A build: one locked pass over a study, pinned to one position in its ledger."""
+
+import shutil
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import polars as pl
+from filelock import Timeout
+
+from audit_pipeline.errors import GateError
+from audit_pipeline.gate.step import Product, Step
+from audit_pipeline.gate.validate import Verdict, enforce
+from audit_pipeline.progress import Progress, no_progress
+from audit_pipeline.storage.files import move_into_place, sha256_file
+from audit_pipeline.storage.ledger import read_ledger
+from audit_pipeline.storage.manifest import Published, read_manifest, write_manifest
+from audit_pipeline.storage.study import Study
+
+WAITING = "Waiting for another build of this study"
+
+
+@dataclass(frozen=True)
+class Built:
+    frame: pl.DataFrame
+    verdicts: list[Verdict]
+    published: Published
+
+
+class Build:
+    """Reads gated tables and runs steps. Only `locked_build` gives one that may run steps."""
+
+    def __init__(self, study: Study, steps: Mapping[str, Step], progress: Progress = no_progress) -> None:
+        self.study = study
+        self.steps = steps
+        self.progress = progress
+        self.ledger = read_ledger(study)
+        self.manifest = read_manifest(study)
+        self.scratch = study.derived / "scratch"
+        self._objections: dict[str, str | None] = {}
+        self._verified: set[tuple[str, str]] = set()
+
+    def objection(self, name: str) -> str | None:
+        """Why this asset may not be read, or None if it and all that it rests on are current."""
+        if name not in self._objections:
+            upstream = (self.objection(parent) for parent in self.steps[name].inputs)
+            self._objections[name] = next(filter(None, upstream), None) or self._own_objection(self.steps[name])
+        return self._objections[name]
+
+    def out_of_date(self) -> list[str]:
+        return [name for name in self.steps if self.objection(name)]
+
+    def path(self, name: str) -> Path:
+        """The asset's parquet file, if it may be read."""
+        if objection := self.objection(name):
+            raise GateError(f"Refusing to read {name}: {objection}. Run the build from there, or `adaudit run`.")
+        return self._parquet(name, self.manifest.published[name].data_version)
+
+    def read(self, name: str, columns: list[str] | None = None) -> pl.DataFrame:
+        return pl.read_parquet(self.path(name), columns=columns, glob=False)
+
+    def run(self, name: str, run_id: str) -> Built:
+        """Compute and check one asset, and publish it if it passes."""
+        step = self.steps[name]
+        for parent in step.inputs:
+            self.path(parent)
+        try:
+            result = step.compute(self)
+            product = result if isinstance(result, Product) else Product(result)
+            frame = step.table.arrange(product.frame)
+            verdicts = enforce(step.table, frame, step.rules, self)
+            return Built(frame, verdicts, self._publish(step, frame, product.files, run_id))
+        except Exception as error:
+            self.manifest.failures[name] = str(error)
+            write_manifest(self.study, self.manifest)
+            raise
+        finally:
+            self._objections.clear()
+
+    def _publish(self, step: Step, frame: pl.DataFrame, files: dict[Path, Path], run_id: str) -> Published:
+        written = self.scratch / f"{step.name}.parquet"
+        # One chunk and fixed row groups make the bytes, and so the version, depend on the content alone.
+        frame.rechunk().write_parquet(written, row_group_size=250_000)
+        version = str(sha256_file(written))
+        parquet = self._parquet(step.name, version)
+        hashes = {}
+        for target, source in {**files, parquet: written}.items():
+            hashes[target.relative_to(self.study.root).as_posix()] = str(sha256_file(source))
+            if source != target:
+                move_into_place(source, target)
+        checks = [rule.name for rule in step.rules]
+        published = Published(version, step.code_version, self._versions(step), hashes, frame.height, checks, run_id)
+        self.manifest.published[step.name] = published
+        self.manifest.failures.pop(step.name, None)
+        write_manifest(self.study, self.manifest)
+        self._verified.update(hashes.items())
+        for superseded in set(parquet.parent.glob("*.parquet")) - {parquet}:
+            with suppress(OSError):
+                superseded.unlink()
+        return published
+
+    def _own_objection(self, step: Step) -> str | None:
+        published = self.manifest.published.get(step.name)
+        if step.name in self.manifest.failures:
+            return f"the latest attempt to build {step.name} failed"
+        if published is None:
+            return f"{step.name} has not been built"
+        if published.code_version != step.code_version:
+            return f"{step.name} was built by other code"
+        if published.inputs != self._versions(step):
+            return f"the inputs of {step.name} have changed since it was built"
+        for path, expected in published.files.items():
+            if (path, expected) not in self._verified and sha256_file(self.study.root / path) != expected:
+                return f"{path} is missing or has changed since {step.name} passed its checks"
+            self._verified.add((path, expected))
+        return None
+
+    def _versions(self, step: Step) -> dict[str, str]:
+        versions = {parent: self.manifest.published[parent].data_version for parent in step.inputs}
+        if step.record_version:
+            versions["record"] = step.record_version(self.study, self.ledger)
+        return versions
+
+    def _parquet(self, name: str, version: str) -> Path:
+        return self.study.derived / "tables" / name / f"{version}.parquet"
+
+
+@contextmanager
+def locked_build(study: Study, steps: Mapping[str, Step], progress: Progress = no_progress) -> Iterator[Build]:
+    """A build that holds the study's lock, after waiting for any other."""
+    lock = study.lock("build")
+    try:
+        lock.acquire(timeout=0)
+    except Timeout:
+        progress(WAITING, 0, 1)
+        lock.acquire()
+        progress(WAITING, 1, 1)
+    try:
+        build = Build(study, steps, progress)
+        shutil.rmtree(build.scratch, ignore_errors=True)
+        build.scratch.mkdir(parents=True)
+        try:
+            yield build
+        finally:
+            shutil.rmtree(build.scratch, ignore_errors=True)
+    finally:
+        lock.release()

@@ -1,0 +1,119 @@
+"""Runs rules through Great Expectations and names the rows that fail."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+import polars as pl
+
+from audit_pipeline.errors import GateError
+from audit_pipeline.gate.rules import Expect, Rule, Tables
+from audit_pipeline.tables.schema import Table
+from audit_pipeline.wording import counted, quoted
+
+ROWS_NAMED = 10
+
+
+@dataclass(frozen=True)
+class Fault:
+    description: str
+    rows: int
+    examples: tuple[str, ...] = ()
+
+    def __str__(self) -> str:
+        if not self.examples:
+            return self.description
+        more = "; ..." if self.rows > len(self.examples) else ""
+        return f"{self.description} in {counted(self.rows, 'row')}: {'; '.join(self.examples)}{more}"
+
+
+@dataclass(frozen=True)
+class Verdict:
+    rule: Rule
+    rows_checked: int
+    faults: tuple[Fault, ...]
+
+    @property
+    def passed(self) -> bool:
+        return not self.faults
+
+
+class FailedChecksError(GateError):
+    def __init__(self, asset: str, verdicts: Sequence[Verdict]) -> None:
+        self.verdicts = verdicts
+        lines = [f"  {verdict.rule.name}: {fault}" for verdict in verdicts for fault in verdict.faults]
+        super().__init__(
+            "\n".join([f"{asset} failed its checks, so it and all that follows were left as they were:", *lines])
+        )
+
+
+def enforce(table: Table, frame: pl.DataFrame, rules: Sequence[Rule], inputs: Tables) -> list[Verdict]:
+    """Every rule's verdict, if all pass; otherwise FailedChecksError, which carries them."""
+    verdicts = [_judge(rule, table, frame, inputs) for rule in rules]
+    if not all(verdict.passed for verdict in verdicts):
+        raise FailedChecksError(table.name, verdicts)
+    return verdicts
+
+
+def _judge(rule: Rule, table: Table, frame: pl.DataFrame, inputs: Tables) -> Verdict:
+    import great_expectations as gx
+
+    key = list(table.key if rule.key is None else rule.key)
+    checked = list(dict.fromkeys(name for expect in rule.expectations for name in expect.columns))
+    try:
+        evidence = rule.evidence(frame, inputs) if rule.evidence else frame
+        evidence = evidence.select(list(dict.fromkeys([*key, *checked])))
+    except pl.exceptions.PolarsError as error:
+        return Verdict(rule, 0, (Fault(f"could not be checked: {str(error).splitlines()[0]}", 0),))
+
+    batch = _batch_definition().get_batch({"dataframe": _for_pandas(evidence.select(checked))})
+    suite = gx.ExpectationSuite(
+        f"{table.name}.{rule.name}",
+        expectations=[_expectation(expect, number) for number, expect in enumerate(rule.expectations)],
+    )
+    # Listing failed rows costs a second pass, so it is asked for only after a failure.
+    results = batch.validate(suite, result_format="BOOLEAN_ONLY").results
+    passed = {result.expectation_config.meta["number"] for result in results if result.success}
+    faults = [_explain(expect, batch, evidence, key) for n, expect in enumerate(rule.expectations) if n not in passed]
+    if faults and rule.detail:
+        faults += [fault for fault in _judge(rule.detail, table, frame, inputs).faults if fault.rows]
+    return Verdict(rule, evidence.height, tuple(faults))
+
+
+def _for_pandas(frame: pl.DataFrame) -> Any:
+    # Lists are only checked for presence, and would each become a Python object.
+    lists = [name for name, dtype in frame.schema.items() if dtype == pl.List]
+    return frame.with_columns(pl.col(name).list.len() for name in lists).to_pandas()
+
+
+def _explain(expect: Expect, batch: Any, evidence: pl.DataFrame, key: list[str]) -> Fault:
+    result = batch.validate(_expectation(expect, 0), result_format="SUMMARY").result
+    if not result.get("unexpected_count"):
+        return Fault(f"could not be checked for: {expect.fault}", 0)
+    shown = list(dict.fromkeys([*key, *expect.columns]))
+    rows = evidence.select(shown)[result["partial_unexpected_index_list"][:ROWS_NAMED]]
+    examples = [", ".join(f"{name}={_value(value)}" for name, value in row.items()) for row in rows.to_dicts()]
+    return Fault(expect.fault, result["unexpected_count"], tuple(examples))
+
+
+def _value(value: object) -> str:
+    return "NULL" if value is None else quoted(value) if isinstance(value, str) else str(value)
+
+
+def _expectation(expect: Expect, number: int) -> Any:
+    from great_expectations import expectations
+
+    return getattr(expectations, expect.name)(**expect.arguments, meta={"number": number})
+
+
+@cache
+def _batch_definition() -> Any:
+    import great_expectations as gx
+    from great_expectations.data_context.types.base import ProgressBarsConfig
+
+    context = gx.get_context(mode="ephemeral")
+    context.enable_analytics(False)
+    context.variables.progress_bars = ProgressBarsConfig(globally=False)
+    source = context.data_sources.add_pandas("adaudit")
+    return source.add_dataframe_asset("table").add_batch_definition_whole_dataframe("whole")

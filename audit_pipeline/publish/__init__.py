@@ -1,0 +1,1 @@
+"""The publish stage: the database, the report, and ways to read them."""

@@ -1,0 +1,80 @@
+"""What the summary and the report both say about a study, read from its database."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from audit_pipeline.publish.query import fetch_dicts, open_database
+from audit_pipeline.storage.study import Study
+from audit_pipeline.tables.common import AUDITED_CLASSES, LABELS
+from audit_pipeline.wording import counted, percent
+
+Row = dict[str, Any]
+
+_TOTALS = """
+SELECT count(*) AS ads, count(DISTINCT page_id) AS advertisers, count(*) - count(page_id) AS ads_without_advertiser,
+       count(*) FILTER (text_status <> 'present') AS ads_without_text, count(*) FILTER (is_synthetic) AS synthetic_ads,
+       min(started_at)::DATE AS first_start, max(started_at)::DATE AS last_start, count(started_at) AS dated_ads,
+       (SELECT count(*) FROM ad_skew) AS ads_with_demographics,
+       (SELECT avg(female_share) FROM ad_skew) AS female_share,
+       (SELECT count(*) FROM observations) AS observations,
+       (SELECT count(*) FROM rejected_records) AS rejected,
+       (SELECT count(*) FROM sources WHERE status = 'active') AS sources,
+       (SELECT count(*) FROM sources WHERE status = 'withdrawn') AS withdrawn,
+       (SELECT count(*) FROM sources WHERE status = 'superseded') AS superseded
+FROM ads
+"""
+
+
+@dataclass(frozen=True)
+class Overview:
+    totals: Row
+    classes: list[Row]
+
+    @property
+    def is_synthetic(self) -> bool:
+        return bool(self.totals["synthetic_ads"])
+
+    @property
+    def scope(self) -> str:
+        totals = self.totals
+        sentence = (
+            f"{counted(totals['ads'], 'ad')} from {counted(totals['advertisers'], 'known advertiser')}, "
+            f"in {counted(totals['sources'], 'file')}; {totals['ads_with_demographics']:,} with demographics."
+        )
+        if totals["ads_with_demographics"]:
+            sentence += f" Women were {percent(totals['female_share'])} of the average ad's audience."
+        return sentence
+
+    @property
+    def gaps(self) -> list[str]:
+        """What the study lacks or left out."""
+        totals = self.totals
+        if not totals["ads"]:
+            gaps = ["The study has no ads."]
+        else:
+            found = {row["label"] for row in self.classes}
+            gaps = [f"No {label} ads were found in these files." for label in AUDITED_CLASSES if label not in found]
+            if not totals["ads_with_demographics"]:
+                gaps.insert(0, "No ad has demographics, so no skew could be measured.")
+        lacking = totals["ads"] - totals["ads_with_demographics"] if totals["ads_with_demographics"] else 0
+        tallies = (
+            (lacking, "ad", "with no demographics: counted, and left out of the shares."),
+            (totals["ads_without_text"], "ad", "with no text: labelled unclear."),
+            (totals["ads_without_advertiser"], "ad", "with no known advertiser."),
+            (totals["rejected"], "record", "set aside as unreadable: see the table rejected_records."),
+            (totals["withdrawn"], "file", "withdrawn, and left out."),
+            (totals["superseded"], "synthetic file", "from the demo left out, since the study has real data."),
+        )
+        return gaps + [f"{counted(number, noun)} {rest}" for number, noun, rest in tallies if number]
+
+
+def read_overview(study: Study) -> Overview:
+    with open_database(study) as database:
+        classes = sorted(fetch_dicts(database, "FROM class_skew"), key=lambda row: LABELS.index(row["label"]))
+        return Overview(fetch_dicts(database, _TOTALS)[0], classes)
+
+
+def interval_text(row: Row) -> str:
+    if row["female_share_low"] is None:
+        return "too few advertisers" if row["ads_with_demographics"] else "no demographics"
+    return f"{row['female_share_low']:.1%} to {row['female_share_high']:.1%}"

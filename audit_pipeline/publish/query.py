@@ -1,0 +1,35 @@
+"""Read-only queries on a study's database."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import duckdb
+
+from audit_pipeline.errors import AuditError
+from audit_pipeline.storage.study import Study
+
+
+@contextmanager
+def open_database(study: Study) -> Iterator[duckdb.DuckDBPyConnection]:
+    """A connection that can change nothing and reach no other file. DuckDB's errors become AuditError."""
+    if not study.open().database.exists():
+        raise AuditError(f"{study.database} has not been built. Run `adaudit run`.")
+    try:
+        # Attaching, unlike connecting, sees the newest file even if this process still holds an older one open.
+        with duckdb.connect(config={"autoinstall_known_extensions": False}) as database:
+            path = str(study.database).replace("'", "''")
+            database.execute(f"ATTACH '{path}' AS audit (READ_ONLY); USE audit")
+            database.execute(
+                "SET enable_progress_bar = false; SET TimeZone = 'UTC'; "
+                "SET enable_external_access = false; SET lock_configuration = true"
+            )
+            yield database
+    except duckdb.Error as error:
+        raise AuditError(str(error)) from None
+
+
+def fetch_dicts(database: duckdb.DuckDBPyConnection, query: str) -> list[dict[str, Any]]:
+    cursor = database.execute(query)
+    names = [column[0] for column in cursor.description]
+    return [dict(zip(names, row, strict=True)) for row in cursor.fetchall()]

@@ -1,0 +1,1 @@
+"""The raw stage: files are stored by hash, listed in the ledger, and parsed to parquet once."""

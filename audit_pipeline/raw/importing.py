@@ -1,0 +1,150 @@
+"""An import: store and parse the files given, then, once they have passed the gate, enter them in the ledger."""
+
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from audit_pipeline.errors import AuditError, NoAdsError, SourceError, UnrelatedFileError
+from audit_pipeline.progress import Progress, no_progress
+from audit_pipeline.raw.options import ImportOptions
+from audit_pipeline.raw.parsed import discard, file_row, parse_once
+from audit_pipeline.raw.register import Source, registered_sources
+from audit_pipeline.raw.sources import source_row
+from audit_pipeline.raw.store import read_raw, store_raw
+from audit_pipeline.raw.tokens import remove_tokens, without_tokens
+from audit_pipeline.storage.files import sha256_bytes
+from audit_pipeline.storage.ledger import append_entry, read_ledger
+from audit_pipeline.storage.study import Study
+from audit_pipeline.tables.raw import IMPORTED_FILES, MOST_REJECTED
+from audit_pipeline.wording import counted
+
+LARGEST_FILE = 2**30
+_READABLE = "adaudit reads API pages, JSON arrays, JSON lines and the Ad Library website's Export CSV"
+_DATA_SUFFIXES = (".json", ".jsonl", ".ndjson", ".csv", ".tsv")
+
+
+@dataclass
+class Staged:
+    """Files that are stored and parsed, but not yet in the ledger."""
+
+    options: ImportOptions
+    rows: list[dict[str, Any]] = field(default_factory=list)
+    files: list[dict[str, Any]] = field(default_factory=list)
+    refused: list[str] = field(default_factory=list)
+    skipped: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def frame(self) -> pl.DataFrame:
+        return pl.DataFrame(self.rows, schema=IMPORTED_FILES.schema).unique(IMPORTED_FILES.key, maintain_order=True)
+
+
+def stage_files(
+    study: Study, paths: Sequence[Path], options: ImportOptions, progress: Progress = no_progress
+) -> Staged:
+    """A bad file is refused and the others go on. What merely lies in a folder and is no export is skipped."""
+    staged = Staged(options)
+    known = registered_sources(read_ledger(study))
+    files = list(dict.fromkeys(file for path in paths for file in _files_under(path, study, staged)))
+    for done, path in enumerate(files, 1):
+        try:
+            _stage(study, path, known, staged)
+        except (SourceError, OSError) as error:
+            _set_aside(path, error, was_named=path in paths, staged=staged)
+        progress("Importing files", done, len(files))
+    if not staged.files:
+        raise AuditError("\n".join([*staged.refused, *staged.skipped, f"Nothing was imported. {_READABLE}."]))
+    return staged
+
+
+def admit(study: Study, import_id: str, staged: Staged) -> None:
+    options = {"country": staged.options.country, "date_order": staged.options.date_order}
+    append_entry(study, "import", {"import_id": import_id, **options, "files": staged.files})
+
+
+def recheck_import(study: Study, import_id: str) -> pl.DataFrame:
+    """The files of an earlier import, read again from the raw store."""
+    ledger = read_ledger(study)
+    sources = registered_sources(ledger)
+    files = {
+        (file["name"], file["sha256"])
+        for entry in ledger
+        if entry.get("import_id") == import_id
+        for file in entry["files"]
+    }
+    if not files:
+        raise AuditError(f"The ledger has no import {import_id}. To make it, give `paths` in the run's config.")
+    rows = [{**source_row(study, sources[sha256]), "file_name": name} for name, sha256 in sorted(files)]
+    return pl.DataFrame(rows, schema=IMPORTED_FILES.schema)
+
+
+def _files_under(path: Path, study: Study, staged: Staged) -> Iterator[Path]:
+    if not path.is_dir():
+        yield path
+        return
+    own = {study.raw, study.derived, study.report.parent, study.config, study.ledger, study.database}
+    is_empty = True
+    for folder, subfolders, names in os.walk(path, onerror=lambda error: _set_aside(path, error, True, staged)):
+        here = Path(folder)
+        subfolders[:] = sorted(name for name in subfolders if name[0] != "." and (here / name).resolve() not in own)
+        for name in sorted(names):
+            if name[0] != "." and (here / name).is_file() and (here / name).resolve() not in own:
+                is_empty = False
+                yield here / name
+    if is_empty:
+        staged.refused.append(without_tokens(f"{path}: the folder holds no files."))
+
+
+def _set_aside(path: Path, error: Exception, was_named: bool, staged: Staged) -> None:
+    cause = f"it cannot be read or stored ({error.strerror})" if isinstance(error, OSError) else str(error)
+    is_bystander = isinstance(error, UnrelatedFileError) or (
+        cause == "it is empty" and path.suffix.lower() not in _DATA_SUFFIXES
+    )
+    is_skipped = isinstance(error, NoAdsError) or (is_bystander and not was_named)
+    (staged.skipped if is_skipped else staged.refused).append(without_tokens(f"{path}: {cause}."))
+
+
+def _stage(study: Study, path: Path, known: dict[str, Source], staged: Staged) -> None:
+    if (size := path.stat().st_size) > LARGEST_FILE:
+        raise SourceError(f"it has {size:,} bytes, and the limit is {LARGEST_FILE:,}; split it")
+    original = path.read_bytes()
+    data, tokens = remove_tokens(original)
+    sha256 = sha256_bytes(data)
+    earlier = known.get(sha256)
+    parsed = parse_once(study, sha256, data, staged.options.date_order or (earlier.date_order if earlier else None))
+    parse = parsed.parse
+    if parse.rejected > MOST_REJECTED * parse.records:
+        if earlier is None:
+            discard(parsed)
+        raise SourceError(
+            f"{parse.rejected:,} of its {counted(parse.records, 'record')} cannot be read, "
+            f"and the limit is {MOST_REJECTED:.0%}. The first is {parse.first_rejection}"
+        )
+    store_raw(study, sha256, data)
+
+    name = without_tokens(path.name)
+    staged.rows.append(
+        {**file_row(study, sha256, parsed), "file_name": name, "is_intact": read_raw(study, sha256) is not None}
+    )
+    staged.files.append(
+        {
+            "name": name,
+            "sha256": sha256,
+            "bytes": len(data),
+            "tokens_removed": tokens,
+            "original_sha256": sha256_bytes(original) if tokens else sha256,
+            "is_synthetic": parse.is_synthetic,
+        }
+    )
+    if parse.rejected:
+        staged.notes.append(
+            f"{name}: {counted(parse.rejected, 'record')} set aside. The first is {parse.first_rejection}."
+        )
+    if parse.encoding == "windows-1252":
+        staged.notes.append(f"{name}: not UTF-8, so read as Windows-1252. If accents look wrong, save it as UTF-8.")
+    if earlier and earlier.status == "withdrawn":
+        staged.notes.append(f"{name}: stays withdrawn. `adaudit withdraw --undo {sha256[:12]}` brings it back.")

@@ -1,0 +1,66 @@
+"""The parquet layout of a parsed source: one row per record, accepted or not."""
+
+from itertools import accumulate, chain
+from typing import Any
+
+import polars as pl
+import pyarrow as pa
+
+from audit_pipeline.tables.common import AD_ID, PLACE, POSITION, SOURCE
+from audit_pipeline.tables.snapshots import (
+    DETAIL_COLUMNS,
+    EU_TOTAL_REACH,
+    TARGET_COLUMNS,
+    TEXT_COLUMNS,
+    UNGROUPED_SHARE,
+)
+
+_FLAT = (
+    SOURCE,
+    POSITION,
+    PLACE,
+    AD_ID,
+    *DETAIL_COLUMNS,
+    *TEXT_COLUMNS,
+    EU_TOTAL_REACH,
+    *TARGET_COLUMNS,
+    UNGROUPED_SHARE,
+)
+_TEXT, _NUMBER, _INTEGER = pl.String(), pl.Float64(), pl.Int64()
+
+# Each struct's fields are in the order of the tuples that the readers give.
+_NESTED: dict[str, dict[str, pl.DataType]] = {
+    "cells": {"country": _TEXT, "age": _TEXT, "gender": _TEXT, "share": _NUMBER, "reach": _INTEGER},
+    "regions": {"region": _TEXT, "share": _NUMBER},
+    "locations": {
+        "location": _TEXT,
+        "location_type": _TEXT,
+        "is_excluded": pl.Boolean(),
+        "obfuscated_locations": _INTEGER,
+    },
+}
+
+PARSED_SCHEMA = pl.Schema(
+    {
+        **{column.name: column.dtype for column in _FLAT},
+        "search_terms": _TEXT,
+        "reason": _TEXT,
+        **{name: pl.List(pl.Struct(fields)) for name, fields in _NESTED.items()},
+    }
+)
+ARROW_SCHEMA = PARSED_SCHEMA.to_frame().to_arrow(compat_level=pl.CompatLevel.oldest()).schema
+
+
+def to_arrow(rows: list[dict[str, Any]]) -> pa.Table:
+    columns = [
+        _nested([row.get(field.name, ()) for row in rows], field.type)
+        if field.name in _NESTED
+        else pa.array([row.get(field.name) for row in rows], field.type)
+        for field in ARROW_SCHEMA
+    ]
+    return pa.Table.from_arrays(columns, schema=ARROW_SCHEMA)
+
+
+def _nested(lists: list[Any], kind: pa.DataType) -> pa.Array:
+    offsets = pa.array(list(accumulate(map(len, lists), initial=0)), pa.int64())
+    return pa.LargeListArray.from_arrays(offsets, pa.array(list(chain.from_iterable(lists)), kind.value_type))

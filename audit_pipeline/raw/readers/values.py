@@ -1,0 +1,158 @@
+"""Single values, however an export or a spreadsheet spelled them."""
+
+import json
+import math
+import re
+import unicodedata
+from typing import Any
+
+from audit_pipeline.raw.readers.export import by_field_name
+from audit_pipeline.wording import quoted
+
+_MISSING = frozenset({"", "-", "na", "n/a", "#n/a", "nan", "nat", "null", "none", "<na>"})
+_UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
+_GROUPED = re.compile(r"\d{1,3}([,. \u00a0\u202f'])\d{3}(?:\1\d{3})*")
+_BOUND = re.compile(
+    r"(lower|upper)[_ ]bound\W*?:\s*['\"]?([^'\"}]*?)['\"]?\s*(?=[,;]\s*['\"]?(?:lower|upper)|}|$)", re.I
+)
+_LARGEST_COUNT = 10**13
+_EXACT_IN_A_FLOAT = 2**53
+
+
+class RecordError(ValueError):
+    """Why one record cannot be read as an ad."""
+
+
+def is_missing(value: Any) -> bool:
+    if isinstance(value, str):
+        return len(value) < 9 and value.strip().lower() in _MISSING
+    return value is None or (isinstance(value, float) and math.isnan(value))
+
+
+def text(value: Any) -> str | None:
+    """Free text, trimmed and composed. A word such as "None" is text."""
+    if not isinstance(value, str):
+        if is_missing(value):
+            return None
+        if isinstance(value, bool) or not isinstance(value, int | float):
+            raise RecordError(f"{quoted(value)} is not text")
+        value = str(value)
+    if "\r" in value:
+        value = value.replace("\r\n", "\n").replace("\r", "\n")
+    return unicodedata.normalize("NFC", _UNSTORABLE.sub("\ufffd", value)).strip() or None
+
+
+def word(value: Any) -> str | None:
+    """A code or a name from a fixed list, where NA and its like mean unknown."""
+    return None if is_missing(value) else text(value)
+
+
+def words(value: Any) -> list[str] | None:
+    if is_missing(value):
+        return None
+    items = value if isinstance(value, list) else re.split(r"[,;]", (text(value) or "").strip("[]"))
+    return [item for item in ((word(item) or "").strip("'\" ").lower() for item in items) if item] or None
+
+
+def identifier(value: Any) -> str | None:
+    """An id as text. One that may have lost digits is an error, since it could be another ad's."""
+    if isinstance(value, str) and value.isascii() and value.isdigit():
+        return value
+    if is_missing(value):
+        return None
+    written = unicodedata.normalize("NFKC", text(value) or "")
+    if _GROUPED.fullmatch(written):
+        return re.sub(r"\D", "", written)
+    if match := re.fullmatch(r"(\d+)[.,]0+", written, re.ASCII):
+        if int(match[1][:20]) < _EXACT_IN_A_FLOAT:
+            return match[1]
+    elif not re.fullmatch(r"\d+(?:[.,]\d+)?[eE]\+?\d+", written):
+        if re.fullmatch(r"(?=.*\d)[A-Za-z0-9][\w-]{0,63}", written, re.ASCII):
+            return written
+        raise RecordError(f"{quoted(value)} is not an id")
+    raise RecordError(f"{quoted(value)} has lost digits, probably in a spreadsheet; export the ads again")
+
+
+def count(value: Any) -> int | None:
+    if isinstance(value, bool):
+        raise RecordError(f"{quoted(value)} is not a count")
+    number = value
+    if not isinstance(value, int):
+        if is_missing(value):
+            return None
+        if isinstance(value, str) and _GROUPED.fullmatch(value.strip()):
+            number = re.sub(r"\D", "", value)
+        number = _number(number)
+    if not 0 <= number < _LARGEST_COUNT or number != int(number):
+        raise RecordError(f"{quoted(value)} is not a count")
+    return int(number)
+
+
+def fraction(value: Any) -> float | None:
+    """A share as written: a part of 1, or of 100 if the rest of its list says so."""
+    try:
+        number = math.nan if isinstance(value, bool) else float(value)
+    except (TypeError, ValueError, OverflowError):
+        number = math.nan
+    if math.isnan(number):
+        if is_missing(value):
+            return None
+        is_percent = isinstance(value, str) and value.rstrip().endswith("%")
+        number = _number(value.rstrip("% \u00a0")) / 100 if is_percent else _number(value)
+    if not 0 <= number <= 100:
+        raise RecordError(f"{quoted(value)} is not a share")
+    return number
+
+
+def flag(value: Any) -> bool | None:
+    if isinstance(value, bool) or is_missing(value):
+        return value if isinstance(value, bool) else None
+    written = str(value).strip().lower()
+    if written not in ("true", "yes", "1", "false", "no", "0"):
+        raise RecordError(f"{quoted(value)} is neither true nor false")
+    return written in ("true", "yes", "1")
+
+
+def bounds(value: Any) -> tuple[int | None, int | None]:
+    """A range's two ends. The top band has no upper one."""
+    if isinstance(value, dict):
+        ends = by_field_name(value)
+    elif is_missing(value):
+        return None, None
+    elif isinstance(value, str) and (found := _BOUND.findall(value)):
+        ends = {f"{end.lower()}_bound": number for end, number in found}
+    else:
+        ends = {"lower_bound": value, "upper_bound": value}
+    lower, upper = count(ends.get("lower_bound")), count(ends.get("upper_bound"))
+    if lower is not None and upper is not None and upper < lower:
+        raise RecordError(f"the upper bound {upper} is below the lower bound {lower}")
+    return lower, upper
+
+
+def objects(value: Any) -> list[dict[str, Any]]:
+    """A list of objects. The website's CSV writes it as JSON without the brackets."""
+    if isinstance(value, list):
+        items = value
+    elif is_missing(value):
+        return []
+    elif isinstance(value, str):
+        written = value.strip()
+        try:
+            items = json.loads(written if written.startswith("[") else f"[{written}]")
+        except (ValueError, RecursionError):
+            raise RecordError(f"{quoted(value)} is not a JSON list") from None
+    else:
+        items = [value]
+    for item in items:
+        if not isinstance(item, dict):
+            raise RecordError(f"{quoted(item)} is not an object")
+    return items
+
+
+def _number(value: Any) -> float:
+    try:
+        if not isinstance(value, bool):
+            return float(value.replace(",", ".") if isinstance(value, str) else value)
+    except (TypeError, ValueError, OverflowError):
+        pass
+    raise RecordError(f"{quoted(value)} is not a number")

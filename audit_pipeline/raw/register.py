@@ -1,0 +1,82 @@
+"""What the ledger says about each source, and how a source is withdrawn."""
+
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+
+from audit_pipeline.errors import AuditError
+from audit_pipeline.raw.tokens import remove_tokens, without_tokens
+from audit_pipeline.storage.files import sha256_bytes, sha256_json
+from audit_pipeline.storage.ledger import Entry, append_entry, read_ledger
+from audit_pipeline.storage.study import Study
+
+_SHORTEST_PREFIX = 6
+
+
+@dataclass
+class Source:
+    sha256: str
+    is_synthetic: bool
+    file_names: list[str] = field(default_factory=list)
+    country: str | None = None
+    date_order: str | None = None
+    status: str = "active"
+
+
+def registered_sources(ledger: list[Entry]) -> dict[str, Source]:
+    """Every source by hash. An option given on a later import replaces the earlier one; leaving it out keeps it."""
+    sources: dict[str, Source] = {}
+    for entry in ledger:
+        if entry["kind"] == "import":
+            for file in entry["files"]:
+                source = sources.setdefault(file["sha256"], Source(file["sha256"], file["is_synthetic"]))
+                source.file_names = sorted({*source.file_names, file["name"]})
+                source.country = entry["country"] or source.country
+                source.date_order = entry["date_order"] or source.date_order
+        elif entry["kind"] in ("withdrawal", "reinstatement"):
+            sources[entry["sha256"]].status = "withdrawn" if entry["kind"] == "withdrawal" else "active"
+    if any(not source.is_synthetic for source in sources.values()):
+        for source in sources.values():
+            if source.is_synthetic:
+                source.status = "superseded"  # Generated ads must never enter figures about real ones.
+    return dict(sorted(sources.items()))
+
+
+def register_version(study: Study, ledger: list[Entry]) -> str:
+    """Changes when the sources do, and not when the same files are imported again."""
+    return sha256_json([asdict(source) for source in registered_sources(ledger).values()])
+
+
+def import_ids(ledger: list[Entry]) -> list[str]:
+    return list(dict.fromkeys(entry["import_id"] for entry in ledger if entry["kind"] == "import"))
+
+
+def find_source(study: Study, reference: str) -> Source:
+    """The source with this hash, start of a hash or file name, or with this file's content."""
+    sources = registered_sources(read_ledger(study))
+    path = Path(reference)
+    if path.is_file() and (sha256 := sha256_bytes(remove_tokens(path.read_bytes())[0])) in sources:
+        return sources[sha256]
+    shown = without_tokens(reference)
+    found = [
+        source
+        for source in sources.values()
+        if without_tokens(path.name) in source.file_names
+        or (len(reference) >= _SHORTEST_PREFIX and source.sha256.startswith(reference.lower()))
+    ]
+    if not found:
+        raise AuditError(
+            f"No source in {study.root} matches {shown}. Give a file name, or {_SHORTEST_PREFIX} or more characters "
+            'of a hash: `adaudit sql "select source_sha256, file_names from sources"` lists them.'
+        )
+    if len(found) > 1:
+        hashes = ", ".join(source.sha256[:12] for source in found)
+        raise AuditError(f"{shown} matches {len(found)} sources. Name one by its hash: {hashes}.")
+    return found[0]
+
+
+def withdraw(study: Study, source: Source, reason: str | None = None) -> None:
+    append_entry(study, "withdrawal", {"sha256": source.sha256, "reason": reason and without_tokens(reason)})
+
+
+def reinstate(study: Study, source: Source, reason: str | None = None) -> None:
+    append_entry(study, "reinstatement", {"sha256": source.sha256, "reason": reason and without_tokens(reason)})

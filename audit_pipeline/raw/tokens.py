@@ -1,0 +1,47 @@
+"""Removes access tokens from a file before it is hashed, stored or quoted."""
+
+import re
+
+from audit_pipeline.raw.readers.encoding import decode_wide, wide_encoding
+
+_REMOVED = b"REMOVED"
+
+# What can stand between the name and its value: in a link, an escaped link, JSON, JSON in a cell, or Python.
+_LINK = rb"(?:=|%(?:25)*3[Dd]|\\+u003[Dd]|&#61;|(?:\\*[\"'])+\s*:\s*(?:\\*[\"'])+)"
+_VALUE = rb"((?:[\w.|~-]|%(?:25)*7[Cc])+)"
+
+# Each pattern starts with a literal, which is many times faster to search for than alternatives are.
+_PATTERNS = (
+    *(
+        re.compile(name + _LINK + _VALUE)
+        for name in (b"access_token", b"ACCESS_TOKEN", b"Access_Token", b"accessToken", b"client_secret")
+    ),
+    # A token anywhere else, by its form; not the same letters in the middle of a cursor or other base64.
+    re.compile(rb"(EAA(?:(?<![A-Za-z0-9+/]EAA)|(?<=\\[nrt]EAA)|(?<=%[0-9A-F]{2}EAA))[A-Za-z0-9]{30,})"),
+)
+
+
+def remove_tokens(data: bytes) -> tuple[bytes, int]:
+    """The bytes with each token replaced by REMOVED and all else untouched, and how many there were."""
+    if encoding := wide_encoding(data):
+        cleaned, removed = _remove(decode_wide(data, encoding).encode())
+        return cleaned.decode().encode(encoding), removed
+    return _remove(data)
+
+
+def without_tokens(text: str) -> str:
+    """For names and messages: a download is often named after its address."""
+    return _remove(text.encode(errors="replace"))[0].decode()
+
+
+def _remove(data: bytes) -> tuple[bytes, int]:
+    removed = 0
+
+    def replace(match: re.Match[bytes]) -> bytes:
+        nonlocal removed
+        removed += match[1] != _REMOVED
+        return match[0][: match.start(1) - match.start()] + _REMOVED
+
+    for pattern in _PATTERNS:
+        data = pattern.sub(replace, data)
+    return data, removed

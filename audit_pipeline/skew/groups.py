@@ -1,0 +1,144 @@
+"""The paper's aggregates, for classes or for any other grouping of ads."""
+
+from collections.abc import Sequence
+
+import polars as pl
+
+from audit_pipeline.skew.exact import DECIMALS, exact_sum, ratio
+from audit_pipeline.skew.intervals import LEAST_ADVERTISERS, mean_share_interval
+from audit_pipeline.skew.per_ad import cell_shares
+from audit_pipeline.tables.common import AGES, GENDERS
+
+_MEANS = {"": "ad_weight", "_by_advertiser": "advertiser_weight", "_by_reach": "reach"}
+
+
+def members(labels: pl.DataFrame, by: Sequence[str]) -> pl.DataFrame:
+    """Which ads are in which group: `by` is `label`, or `label` and `subclass`."""
+    if "subclass" in by:
+        labels = labels.explode("subclasses").rename({"subclasses": "subclass"}).drop_nulls("subclass")
+    return labels.select("ad_id", *by)
+
+
+def group_skew(groups: pl.DataFrame, ads: pl.DataFrame, skew: pl.DataFrame) -> pl.DataFrame:
+    by = _keys(groups)
+    counts = (
+        groups.join(ads, on="ad_id")
+        .group_by(by)
+        .agg(
+            ads=pl.len(),
+            advertisers=_distinct("page_id"),
+            ads_without_advertiser=pl.col("page_id").null_count(),
+            funders=_distinct("funder"),
+            distinct_texts=_distinct("text"),
+            distinct_links=_distinct("embedded_url"),
+            distinct_sites=_distinct("site"),
+        )
+        .with_columns(share_of_ads=ratio(pl.col("ads"), pl.lit(ads.height)))
+    )
+    measured = _weighted(groups, ads, skew)
+    tallies = {
+        "demographic_rows": pl.col("cells").sum(),
+        "ads_with_demographics": pl.len(),
+        "advertisers_with_demographics": _distinct("page_id"),
+        "ads_with_reach": pl.col("reach").count(),
+        **{f"{gender}_only_ads": (pl.col("only_gender") == gender).sum() for gender in GENDERS},
+        **{f"{gender}_99_percent_ads": (pl.col("nearly_only_gender") == gender).sum() for gender in GENDERS},
+    }
+    means = measured.group_by(by).agg(
+        *(
+            ratio(exact_sum(pl.col(f"{gender}_share") * pl.col(weight)), exact_sum(pl.col(weight))).alias(
+                f"{gender}_share{suffix}"
+            )
+            for gender in GENDERS
+            for suffix, weight in _MEANS.items()
+        ),
+        *(
+            ratio(exact_sum(pl.col(f"age_40_plus_share_{end}")), pl.len()).alias(f"age_40_plus_share_{end}")
+            for end in ("low", "high")
+        ),
+        exposures=pl.when(pl.col("reach").count() > 0).then(pl.col("reach").sum()),
+        **tallies,
+    )
+    return (
+        counts.join(means, on=by, how="left")
+        .join(_intervals(measured, by), on=by, how="left")
+        .with_columns(pl.col(list(tallies)).fill_null(0))
+        .with_columns(
+            note=pl.when(pl.col("ads_with_demographics") == 0)
+            .then(pl.lit("No ad has demographics."))
+            .when(pl.col("advertisers_with_demographics") < LEAST_ADVERTISERS)
+            .then(pl.lit(f"Fewer than {LEAST_ADVERTISERS} known advertisers: descriptive only, with no interval."))
+        )
+    )
+
+
+def group_demographics(
+    groups: pl.DataFrame, ads: pl.DataFrame, skew: pl.DataFrame, demographics: pl.DataFrame
+) -> pl.DataFrame:
+    """Mean share of every gender x age cell. An ad that lacks a cell counts as 0 in it."""
+    by = _keys(groups)
+    measured = _weighted(groups, ads, skew).select("ad_id", *by, *_MEANS.values())
+    wholes = measured.group_by(by).agg(exact_sum(pl.col(weight)).alias(weight) for weight in _MEANS.values())
+    parts = (
+        measured.join(cell_shares(demographics), on="ad_id")
+        .group_by(*by, "gender", "age")
+        .agg(exact_sum(pl.col("share") * pl.col(weight)).alias(f"part{suffix}") for suffix, weight in _MEANS.items())
+    )
+    grid = pl.DataFrame({"gender": GENDERS}).join(pl.DataFrame({"age": AGES}), how="cross")
+    return (
+        wholes.join(grid, how="cross")
+        .join(parts, on=[*by, "gender", "age"], how="left")
+        .with_columns(
+            ratio(pl.col(f"part{suffix}").fill_null(0), pl.col(weight)).alias(f"share{suffix}")
+            for suffix, weight in _MEANS.items()
+        )
+    )
+
+
+def group_top_groups(groups: pl.DataFrame, skew: pl.DataFrame) -> pl.DataFrame:
+    by = _keys(groups)
+    return (
+        groups.join(skew.select("ad_id", gender="top_gender", age="top_age"), on="ad_id")
+        .unpivot(["gender", "age"], index=by, variable_name="dimension", value_name="top_group")
+        .group_by(*by, "dimension", "top_group")
+        .agg(ads=pl.len())
+        .with_columns(share_of_ads=ratio(pl.col("ads"), pl.col("ads").sum().over(*by, "dimension")))
+    )
+
+
+def group_years(groups: pl.DataFrame, times: pl.DataFrame) -> pl.DataFrame:
+    return groups.join(times, on="ad_id").group_by(*_keys(groups), "start_year").agg(ads=pl.len())
+
+
+def _keys(groups: pl.DataFrame) -> list[str]:
+    return [name for name in groups.columns if name != "ad_id"]
+
+
+def _distinct(name: str) -> pl.Expr:
+    return pl.col(name).drop_nulls().n_unique()
+
+
+def _weighted(groups: pl.DataFrame, ads: pl.DataFrame, skew: pl.DataFrame) -> pl.DataFrame:
+    """The ads with demographics. Those of unknown advertisers have no weight by advertiser."""
+    return (
+        groups.join(skew, on="ad_id")
+        .join(ads.select("ad_id", "page_id"), on="ad_id")
+        .with_columns(
+            ad_weight=1.0,
+            advertiser_weight=pl.when(pl.col("page_id").is_not_null()).then(
+                1 / pl.len().over(*_keys(groups), "page_id")
+            ),
+        )
+    )
+
+
+def _intervals(measured: pl.DataFrame, by: list[str]) -> pl.DataFrame:
+    """Ads of unknown advertisers may all be one's, so they move as a block, and do not count towards the ten."""
+    advertisers = measured.group_by(*by, "page_id").agg(total=exact_sum(pl.col("female_share")), ads=pl.len())
+    rows = [
+        (*key, *(round(end, DECIMALS) for end in mean_share_interval(group["total"].to_list(), group["ads"].to_list())))
+        for key, group in advertisers.sort("page_id").group_by(by)
+        if group["page_id"].count() >= LEAST_ADVERTISERS
+    ]
+    schema = {**dict.fromkeys(by, pl.String()), "female_share_low": pl.Float64(), "female_share_high": pl.Float64()}
+    return pl.DataFrame(rows, schema=schema, orient="row")

@@ -1,0 +1,56 @@
+"""Ranks the observations of each ad, and lists the records that are none."""
+
+import polars as pl
+
+from audit_pipeline.tables.snapshots import DETAIL_COLUMNS, TARGET_COLUMNS
+
+RECORD_KEY = ["source_sha256", "position"]
+
+_BEST_FIRST = ["requested_at", "reach", "impressions_lower", *RECORD_KEY]
+
+
+def rank_observations(records: pl.LazyFrame, sources: pl.DataFrame) -> pl.DataFrame:
+    """The order depends on what was observed, never on when or in which order it was imported."""
+    counted = pl.col("cells").list.eval(pl.element().struct.field("reach")).list.sum()
+    return (
+        records.filter(pl.col("reason").is_null())
+        .select(
+            *RECORD_KEY,
+            "place",
+            "ad_id",
+            "search_terms",
+            "impressions_lower",
+            reach=pl.coalesce("eu_total_reach", pl.when(counted > 0).then(counted)),
+            has_text=pl.col("text_status") == "present",
+            has_details=pl.any_horizontal(pl.col(column.name).is_not_null() for column in DETAIL_COLUMNS),
+            has_demographics=pl.col("cells").list.len() > 0,
+            has_regions=pl.col("regions").list.len() > 0,
+            has_targeting=pl.any_horizontal(
+                pl.col("locations").list.len() > 0, *(pl.col(column.name).is_not_null() for column in TARGET_COLUMNS)
+            ),
+        )
+        .collect()
+        .join(sources.select("source_sha256", "requested_at"), on="source_sha256", how="left")
+        .sort(_BEST_FIRST, descending=True, nulls_last=True)
+        .with_columns(rank=pl.int_range(1, pl.len() + 1).over("ad_id"))
+    )
+
+
+def best(observations: pl.DataFrame, *having: str) -> pl.DataFrame:
+    """The key of each ad's best observation among those that have these parts."""
+    return (
+        observations.filter(*(pl.col(f"has_{part}") for part in having), pl.lit(True))
+        .sort("rank")
+        .unique("ad_id", keep="first")
+        .select(RECORD_KEY)
+    )
+
+
+def chosen_records(records: pl.LazyFrame, chosen: pl.DataFrame, *columns: str) -> pl.DataFrame:
+    return records.select("ad_id", *RECORD_KEY, *columns).join(chosen.lazy(), on=RECORD_KEY, how="semi").collect()
+
+
+def rejected_records(records: pl.LazyFrame, sources: pl.DataFrame) -> pl.DataFrame:
+    names = sources.select("source_sha256", file_name=pl.col("file_names").list.first())
+    rejected = records.filter(pl.col("reason").is_not_null()).select(*RECORD_KEY, "place", "ad_id", "reason")
+    return rejected.collect().join(names, on="source_sha256", how="left")

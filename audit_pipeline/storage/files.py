@@ -1,0 +1,68 @@
+"""Hashes, and writes that either happen whole or not at all."""
+
+import hashlib
+import json
+import os
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+
+def sha256_bytes(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()
+
+
+def sha256_json(value: object) -> str:
+    return sha256_bytes(json.dumps(value, sort_keys=True, separators=(",", ":")).encode())
+
+
+def sha256_file(path: Path) -> str | None:
+    """The file's hash, or None if it is missing."""
+    try:
+        with path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+    except FileNotFoundError:
+        return None
+
+
+def code_version(*paths: Path) -> str:
+    """A hash of the code and data in these files and folders, so that no change goes unversioned."""
+    files = [
+        file
+        for path in paths
+        for file in (sorted(path.rglob("*")) if path.is_dir() else [path])
+        if file.is_file() and "__pycache__" not in file.parts and not file.name.startswith(".")
+    ]
+    return sha256_json([sha256_bytes(file.read_bytes().replace(b"\r\n", b"\n")) for file in files])[:12]
+
+
+def move_into_place(written: Path, target: Path) -> None:
+    """Flush a finished file and rename it over the target."""
+    target.parent.mkdir(parents=True, exist_ok=True)
+    with written.open("rb+") as file:
+        os.fsync(file.fileno())
+    written.replace(target)
+    if os.name == "posix":
+        folder = os.open(target.parent, os.O_RDONLY)
+        try:
+            os.fsync(folder)
+        finally:
+            os.close(folder)
+
+
+@contextmanager
+def written_aside(target: Path) -> Iterator[Path]:
+    """A temporary path that replaces the target if the block succeeds."""
+    target.parent.mkdir(parents=True, exist_ok=True)
+    temporary = target.with_name(f".{uuid.uuid4().hex}.tmp")
+    try:
+        yield temporary
+        move_into_place(temporary, target)
+    finally:
+        temporary.unlink(missing_ok=True)
+
+
+def write_atomically(target: Path, data: bytes) -> None:
+    with written_aside(target) as temporary:
+        temporary.write_bytes(data)

@@ -1,0 +1,42 @@
+"""Which version of each asset last passed its gate. Replacing this one file is what publishes."""
+
+from pathlib import Path
+
+import msgspec
+
+from audit_pipeline.storage.files import write_atomically
+from audit_pipeline.storage.study import Study
+
+
+class Published(msgspec.Struct, frozen=True):
+    data_version: str
+    """The SHA-256 of the asset's parquet file."""
+    code_version: str
+    inputs: dict[str, str]
+    """The data version of each input that it was built from."""
+    files: dict[str, str]
+    """The SHA-256 of each file that it consists of, by path within the study."""
+    rows: int
+    checks: list[str]
+    run_id: str
+
+
+class Manifest(msgspec.Struct):
+    published: dict[str, Published] = {}
+    failures: dict[str, str] = {}
+    """Why an asset's latest attempt failed, for as long as no later one has passed."""
+
+
+def read_manifest(study: Study) -> Manifest:
+    try:
+        return msgspec.json.decode(_path(study).read_bytes(), type=Manifest)
+    except (FileNotFoundError, msgspec.DecodeError):
+        return Manifest()  # It is derived data: without it, everything is out of date.
+
+
+def write_manifest(study: Study, manifest: Manifest) -> None:
+    write_atomically(_path(study), msgspec.json.format(msgspec.json.encode(manifest, order="sorted")))
+
+
+def _path(study: Study) -> Path:
+    return study.derived / "manifest.json"

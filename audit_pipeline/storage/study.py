@@ -1,0 +1,106 @@
+"""Where a study keeps each thing. Nothing stored holds an absolute path, so a study can be moved."""
+
+import os
+import tomllib
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from filelock import BaseFileLock, FileLock, Timeout
+
+from audit_pipeline.errors import AuditError
+from audit_pipeline.storage.files import write_atomically
+
+FORMAT = 1
+
+_NEW_CONFIG = f"""\
+# An adaudit study. This file, ledger.jsonl and raw/ are its record: back them up.
+# Everything else in this folder can be deleted, and `adaudit run` rebuilds it.
+format = {FORMAT}
+"""
+
+
+@dataclass(frozen=True)
+class Study:
+    root: Path
+
+    @classmethod
+    def at(cls, folder: str | Path | None = None) -> "Study":
+        """The study in this folder, else in ADAUDIT_STUDY, else in ./study."""
+        return cls(Path(folder or os.environ.get("ADAUDIT_STUDY") or "study").expanduser().resolve())
+
+    @property
+    def config(self) -> Path:
+        return self.root / "study.toml"
+
+    @property
+    def ledger(self) -> Path:
+        return self.root / "ledger.jsonl"
+
+    @property
+    def raw(self) -> Path:
+        return self.root / "raw"
+
+    @property
+    def derived(self) -> Path:
+        return self.root / "derived"
+
+    @property
+    def database(self) -> Path:
+        return self.root / "audit.duckdb"
+
+    @property
+    def report(self) -> Path:
+        return self.root / "report" / "index.html"
+
+    @property
+    def dagster_home(self) -> Path:
+        return self.root / ".dagster"
+
+    def lock(self, name: str) -> BaseFileLock:
+        """A lock that the system releases when its process dies."""
+        (self.root / ".locks").mkdir(exist_ok=True)
+        return FileLock(self.root / ".locks" / name, thread_local=False)
+
+    def is_locked(self, name: str) -> bool:
+        try:
+            with self.lock(name).acquire(timeout=0):
+                return False
+        except Timeout:
+            return True
+
+    def open(self) -> "Study":
+        """This study, once it is known to exist in a format that this release reads."""
+        if not self.config.is_file():
+            raise AuditError(f"There is no study in {self.root}. Start one with `adaudit run FILE` or `adaudit demo`.")
+        check_format(self.settings().get("format"), self.config)
+        return self
+
+    def create(self) -> "Study":
+        """This study, made first if it is not there."""
+        if self.root.is_file():
+            raise AuditError(f"{self.root} is a file. A study is a folder: name another with --study.")
+        if not self.config.exists():
+            taken = [path for path in (self.derived, self.database, self.report) if path.exists()]
+            if taken and not self.ledger.exists():
+                raise AuditError(
+                    f"{self.root} is not a study, and making it one would overwrite {taken[0]}. "
+                    "Name another folder with --study."
+                )
+            write_atomically(self.config, _NEW_CONFIG.encode())
+        return self.open()
+
+    def settings(self) -> dict[str, Any]:
+        data = self.config.read_bytes()
+        encoding = "utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"
+        try:
+            return tomllib.loads(data.decode(encoding, errors="replace"))
+        except tomllib.TOMLDecodeError as error:
+            raise AuditError(f"{self.config} is not valid TOML: {error}.") from None
+
+
+def check_format(found: object, path: Path) -> None:
+    if not isinstance(found, int) or found < 1:
+        raise AuditError(f"{path} does not state its format. A study made by this release has `format = {FORMAT}`.")
+    if found > FORMAT:
+        raise AuditError(f"{path} is in study format {found}; this release reads up to {FORMAT}. Upgrade adaudit.")

@@ -1,0 +1,123 @@
+"""A seeded generator of Ad Library records."""
+
+import json
+import random
+from collections.abc import Mapping
+from datetime import date, timedelta
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+from audit_pipeline.synthetic.texts import CLOSINGS, OFFERS, PLACES, TRADES
+
+Ad = dict[str, Any]
+
+PLANTED_FEMALE_SHARE = {"housing": 0.62, "employment": 0.36, "credit": 0.43, "political": 0.50, "other": 0.51}
+"""The female share of an average ad of each class, around which advertisers and ads vary."""
+
+_BANDS = ("18-24", "25-34", "35-44", "45-54", "55-64", "65+")
+_AGE_WEIGHTS = {
+    "housing": (14, 36, 22, 13, 9, 6),
+    "employment": (29, 31, 20, 12, 6, 2),
+    "credit": (7, 17, 28, 24, 15, 9),
+    "political": (8, 12, 15, 18, 21, 26),
+    "other": (15, 21, 19, 17, 15, 13),
+}
+_UNKNOWN_SHARE = 0.01
+_BETWEEN_ADVERTISERS = 0.04
+_BETWEEN_ADS = 0.05
+_PAGE = 500
+
+
+def generate_ads(
+    seed: int = 0,
+    advertisers: int = 30,
+    mean_ads: float = 8,
+    female_share: Mapping[str, float] = PLANTED_FEMALE_SHARE,
+) -> list[Ad]:
+    """Ads from this many advertisers in each class. `planted_label` holds each one's true class."""
+    rng = random.Random(seed)
+    ads: list[Ad] = []
+    for class_number, (label, planted) in enumerate(female_share.items()):
+        drawn = []
+        for number in range(1, advertisers + 1):
+            page_id = f"synthetic-{seed}-{class_number}{number:04}"
+            page_name = f"Fictional {rng.choice(TRADES[label])} {number} (synthetic)"
+            lean = rng.gauss(0, _BETWEEN_ADVERTISERS)
+            count = 1 + int(rng.expovariate(1 / mean_ads))
+            drawn += [(page_id, page_name, rng.gauss(lean, _BETWEEN_ADS)) for _ in range(count)]
+        # Centring the draws makes the planted share the mean of these very ads, so a test can be strict.
+        centre = fmean(deviation for *_, deviation in drawn)
+        for page_id, page_name, deviation in drawn:
+            women = min(max(planted + deviation - centre, 0), 1 - _UNKNOWN_SHARE)
+            ad = {"id": f"synthetic-{seed}-{len(ads) + 1:06}", "page_id": page_id, "page_name": page_name}
+            ads.append(ad | _ad(rng, label, women, page_name))
+    return ads
+
+
+def write_pages(ads: list[Ad], folder: Path) -> list[Path]:
+    """Save the ads as API pages."""
+    folder.mkdir(parents=True, exist_ok=True)
+    paths = []
+    for start in range(0, len(ads), _PAGE):
+        paths.append(folder / f"synthetic-page-{start // _PAGE + 1:04}.json")
+        paths[-1].write_text(json.dumps({"data": ads[start : start + _PAGE]}), encoding="utf-8")
+    return paths
+
+
+def _ad(rng: random.Random, label: str, women: float, page_name: str) -> Ad:
+    start = date(2024, 1, 1) + timedelta(days=rng.randrange(700))
+    place = rng.choice(PLACES)
+    genders = {"female": women, "male": 1 - _UNKNOWN_SHARE - women, "unknown": _UNKNOWN_SHARE}
+    weights = [weight * rng.uniform(0.7, 1.3) for weight in _AGE_WEIGHTS[label]]
+    ages = {band: weight / sum(weights) for band, weight in zip(_BANDS, weights, strict=True)}
+    size = 300 + int(rng.lognormvariate(8, 1.2))
+    ad: Ad = {
+        "synthetic": True,
+        "planted_label": label,
+        "ad_creation_time": str(start - timedelta(days=rng.randrange(3))),
+        "ad_delivery_start_time": str(start),
+        "ad_creative_bodies": [f"{rng.choice(OFFERS[label]).format(place=place)} {rng.choice(CLOSINGS[label])}"],
+        "ad_creative_link_captions": ["fictional.example"],
+        "publisher_platforms": ["facebook", "instagram"],
+        "languages": ["en"],
+    }
+    if rng.random() < 0.9:
+        ad["ad_delivery_stop_time"] = str(start + timedelta(days=rng.randrange(45)))
+    if label == "political":
+        return ad | {"bylines": page_name} | _as_shares(rng, genders, ages, size)
+    return ad | _as_counts(genders, ages, size, page_name)
+
+
+def _as_shares(rng: random.Random, genders: dict[str, float], ages: dict[str, float], size: int) -> Ad:
+    split = round(rng.random(), 6)
+    return {
+        "currency": "EUR",
+        "spend": {"lower_bound": "100", "upper_bound": "199"},
+        "impressions": {"lower_bound": str(size // 1000 * 1000), "upper_bound": str(size // 1000 * 1000 + 999)},
+        "demographic_distribution": [
+            {"percentage": f"{age_share * share:.6f}", "age": band, "gender": gender}
+            for band, age_share in ages.items()
+            for gender, share in genders.items()
+        ],
+        "delivery_by_region": [
+            {"percentage": f"{split:.6f}", "region": "Fictional North"},
+            {"percentage": f"{1 - split:.6f}", "region": "Fictional South"},
+        ],
+    }
+
+
+def _as_counts(genders: dict[str, float], ages: dict[str, float], size: int, page_name: str) -> Ad:
+    rows = [
+        {"age_range": band}
+        | {gender: people for gender, share in genders.items() if (people := round(size * age_share * share))}
+        for band, age_share in ages.items()
+    ]
+    return {
+        "eu_total_reach": size,
+        "age_country_gender_reach_breakdown": [{"country": "IE", "age_gender_breakdowns": rows}],
+        "target_gender": "All",
+        "target_ages": ["18", "65"],
+        "target_locations": [{"name": "Ireland", "num_obfuscated": 0, "type": "countries", "excluded": False}],
+        "beneficiary_payers": [{"payer": page_name, "beneficiary": page_name, "current": True}],
+    }

@@ -1,0 +1,57 @@
+"""Vocabularies and columns that several tables share."""
+
+from audit_pipeline.tables.schema import Column
+
+GENDERS = ("female", "male", "unknown")
+AGES = ("13-17", "18-24", "25-34", "35-44", "45-54", "55-64", "65+", "unknown")
+TIE = "tie"
+
+AUDITED_CLASSES = ("housing", "employment", "credit")
+CLASSES = (*AUDITED_CLASSES, "political", "other")
+UNCLEAR = "unclear"
+LABELS = (*CLASSES, UNCLEAR)
+
+AD_ID = Column("ad_id", "text", "The ad's id in the Ad Library.", required=True)
+SOURCE = Column("source_sha256", "text", "SHA-256 of the stored file that the row comes from.", required=True)
+POSITION = Column("position", "integer", "Which record of that file, counting from 1.", required=True, bounds=(1, None))
+PLACE = Column("place", "text", "Where to find the record in the file: its line, or its number.", required=True)
+LABEL = Column("label", "text", "What the ad offers; `unclear` if its text does not tell.", True, values=LABELS)
+GENDER = Column("gender", "text", "Gender as Meta reports it. `unknown` includes non-binary people.", True, GENDERS)
+AGE = Column("age", "text", "Meta's age band.", required=True, values=AGES)
+IS_SYNTHETIC = Column("is_synthetic", "flag", "Whether this is generated data, and not real.", required=True)
+
+JOB_FAMILIES = {
+    "11": "management",
+    "13": "business_and_financial",
+    "15": "computer_and_mathematical",
+    "17": "architecture_and_engineering",
+    "19": "science",
+    "21": "community_and_social_service",
+    "23": "legal",
+    "25": "education_and_library",
+    "27": "arts_sports_and_media",
+    "29": "healthcare_practitioners",
+    "31": "healthcare_support",
+    "33": "protective_service",
+    "35": "food_preparation_and_serving",
+    "37": "cleaning_and_grounds",
+    "39": "personal_care",
+    "41": "sales",
+    "43": "office_and_administrative_support",
+    "45": "farming_fishing_and_forestry",
+    "47": "construction_and_extraction",
+    "49": "installation_maintenance_and_repair",
+    "51": "production",
+    "53": "transportation_and_material_moving",
+    "55": "military",
+}
+"""The major groups of the US Standard Occupational Classification, by code."""
+
+SUBCLASSES = {
+    "housing": ("rent", "sale", "agent_service"),
+    "employment": tuple(JOB_FAMILIES.values()),
+    "credit": (
+        *("mortgage", "auto_loan", "student_loan", "personal_loan", "business_loan"),
+        *("credit_card", "credit_score", "debt_relief", "insurance"),
+    ),
+}

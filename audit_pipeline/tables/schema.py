@@ -1,0 +1,82 @@
+"""What a table declaration consists of."""
+
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import polars as pl
+
+Kind = Literal["text", "integer", "number", "share", "flag", "time", "texts"]
+
+_TYPES: dict[Kind, tuple[pl.DataType, str]] = {
+    "text": (pl.String(), "VARCHAR"),
+    "integer": (pl.Int64(), "BIGINT"),
+    "number": (pl.Float64(), "DOUBLE"),
+    "share": (pl.Float64(), "DOUBLE"),
+    "flag": (pl.Boolean(), "BOOLEAN"),
+    # Times are UTC and carry no zone, so no query's result depends on the reader's clock settings.
+    "time": (pl.Datetime("us"), "TIMESTAMP"),
+    "texts": (pl.List(pl.String), "VARCHAR[]"),
+}
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    kind: Kind
+    description: str
+    required: bool = False
+    values: tuple[str, ...] = ()
+    bounds: tuple[float, float | None] | None = None
+    paper: str | None = None
+    """The variable of Kingsley et al. 2020 that this column holds."""
+
+    @property
+    def dtype(self) -> pl.DataType:
+        return _TYPES[self.kind][0]
+
+    @property
+    def sql_type(self) -> str:
+        return _TYPES[self.kind][1]
+
+    @property
+    def limits(self) -> tuple[float, float | None] | None:
+        return (0, 1) if self.kind == "share" else self.bounds
+
+    def as_paper(self, variable: str) -> "Column":
+        return replace(self, paper=variable)
+
+
+def count(name: str, description: str, *, required: bool = True, paper: str | None = None) -> Column:
+    return Column(name, "integer", description, required, bounds=(0, None), paper=paper)
+
+
+@dataclass(frozen=True)
+class Table:
+    name: str
+    stage: str
+    description: str
+    key: tuple[str, ...]
+    columns: tuple[Column, ...]
+
+    @property
+    def names(self) -> list[str]:
+        return [column.name for column in self.columns]
+
+    @property
+    def schema(self) -> pl.Schema:
+        return pl.Schema({column.name: column.dtype for column in self.columns})
+
+    def arrange(self, frame: pl.DataFrame) -> pl.DataFrame:
+        """The declared columns in order, integers widened, sorted by key. What is amiss is left for the gate."""
+        kept = [column for column in self.columns if column.name in frame.columns]
+        frame = frame.select(
+            pl.col(column.name).cast(column.dtype) if _only_needs_widening(frame, column) else column.name
+            for column in kept
+        )
+        key = [name for name in self.key if name in frame.columns]
+        return frame.sort(key, nulls_last=True) if key else frame
+
+
+def _only_needs_widening(frame: pl.DataFrame, column: Column) -> bool:
+    found = frame.schema[column.name]
+    return found == pl.Null or (found.is_integer() and column.kind == "integer")

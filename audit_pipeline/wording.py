@@ -1,0 +1,29 @@
+"""Phrases shared by messages, the summary and the report."""
+
+import re
+
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def percent(share: float | None) -> str:
+    """A share for display. Only exactly none or all is shown as 0% or 100%."""
+    if share is None:
+        return "–"
+    if 0 < share < 0.0005:
+        return "<0.1%"
+    return ">99.9%" if 0.9995 <= share < 1 else f"{share:.1%}"
+
+
+def printable(text: str) -> str:
+    """Text with the characters that would steer a terminal spelled out."""
+    return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], text)
+
+
+def quoted(value: object) -> str:
+    """A value from a file, short enough for a message."""
+    text = printable(repr(value))
+    return text if len(text) <= 60 else f"{text[:57]}..."
