@@ -1,7 +1,9 @@
 """Runs the jobs in this process, on the study's own Dagster instance, so that they show in its UI."""
 
+import sqlite3
 import uuid
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -70,11 +72,27 @@ def run_build(study: Study, assets: Sequence[str] | None = None, progress: Progr
 
 def _execute(job: str, caller: Caller, instance: dg.DagsterInstance, config: dict[str, Any], **options: Any) -> None:
     job_definition = definitions_for(caller).resolve_job_def(job)
-    result = job_definition.execute_in_process(
-        run_config={**config, "loggers": {"console": {"config": {"log_level": "CRITICAL"}}}},
-        instance=instance,
-        raise_on_error=False,
-        **options,
-    )
+    run_id = str(uuid.uuid4())
+    with _event_logs_held_open(caller.study, run_id):
+        result = job_definition.execute_in_process(
+            run_config={**config, "loggers": {"console": {"config": {"log_level": "CRITICAL"}}}},
+            instance=instance,
+            run_id=run_id,
+            raise_on_error=False,
+            **options,
+        )
     if not result.success:
-        raise caller.error or AuditError(f"Run {result.run_id} did not finish. `adaudit ui` shows its log.")
+        raise caller.error or AuditError(f"Run {run_id} did not finish. `adaudit ui` shows its log.")
+
+
+@contextmanager
+def _event_logs_held_open(study: Study, run_id: str) -> Iterator[None]:
+    """Dagster connects once per event, and SQLite rewrites and syncs its file whenever the last connection closes."""
+    with ExitStack() as stack:
+        for name in ("index", run_id):
+            connection = stack.enter_context(
+                closing(sqlite3.connect(study.dagster_home / "history" / "runs" / f"{name}.db"))
+            )
+            connection.execute("PRAGMA journal_mode = WAL")
+            connection.execute("SELECT count(*) FROM sqlite_master").fetchall()
+        yield

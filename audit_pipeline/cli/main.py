@@ -1,6 +1,9 @@
 """The commands and their options. Each imports what it needs when it runs, so that `--help` is instant."""
 
+import atexit
+import gc
 import io
+import os
 import sys
 from pathlib import Path
 from typing import Any
@@ -54,6 +57,11 @@ def main(study_folder: str | None) -> None:
 
     Exits with 0 on success, 1 on bad data or a failed check, and 2 on bad usage.
     """
+    # Dagster and Great Expectations load a million long-lived objects, which the collector would walk again and again.
+    gc.set_threshold(100_000, 50, 100)
+    atexit.register(gc.freeze)
+    # By default polars hands memory back within a second, only for the next step to fault it in again.
+    os.environ.setdefault("_RJEM_MALLOC_CONF", "dirty_decay_ms:5000,muzzy_decay_ms:0")
 
 
 @main.command()

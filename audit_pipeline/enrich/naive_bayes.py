@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from audit_pipeline.enrich.terms import Vocabulary, tokens, with_pairs
 from audit_pipeline.storage.files import sha256_json
 from audit_pipeline.tables.common import SUBCLASSES, UNCLEAR
 
@@ -25,11 +26,11 @@ class NaiveBayes:
 
     @classmethod
     def train(cls, ads: pl.DataFrame) -> "NaiveBayes":
-        from sklearn.feature_extraction.text import CountVectorizer
         from sklearn.naive_bayes import MultinomialNB
 
-        vectorizer = CountVectorizer(ngram_range=_SETTINGS["ngram_range"])
-        counts = vectorizer.fit_transform(ads["text"])
+        found = with_pairs(tokens(ads["text"]))
+        vocabulary = Vocabulary.of(found)
+        counts = vocabulary.counts(found, ads.height)
         examples = {"label": ads.with_row_index().select("index", answer="label")}
         tagged = ads.with_row_index().explode("subclasses").drop_nulls("subclasses")
         examples |= {label: tagged.filter(label=label).select("index", answer="subclasses") for label in SUBCLASSES}
@@ -42,7 +43,7 @@ class NaiveBayes:
             arrays[f"{head}_weights"] = fitted.feature_log_prob_.T.astype(np.float32)
             arrays[f"{head}_priors"] = fitted.class_log_prior_
         model_id = sha256_json([_SETTINGS, ads.select("text", "label", "subclasses").rows()])[:16]
-        return cls(model_id, vectorizer.get_feature_names_out().tolist(), heads, arrays)
+        return cls(model_id, vocabulary.terms.to_list(), heads, arrays)
 
     def save(self, path: Path) -> None:
         """Plain arrays, never a pickle: opening a stranger's study must run no code."""
@@ -59,9 +60,8 @@ class NaiveBayes:
     def predict(self, texts: list[str]) -> pl.DataFrame:
         """`label`, `subclasses` and `confidence` for each text. One with no known term is unclear."""
         from scipy.special import softmax
-        from sklearn.feature_extraction.text import CountVectorizer
 
-        counts = CountVectorizer(ngram_range=_SETTINGS["ngram_range"], vocabulary=self.terms).transform(texts)
+        counts = Vocabulary(pl.Series(self.terms)).counts(with_pairs(tokens(pl.Series(texts))), len(texts))
         scores = {head: counts @ self.arrays[f"{head}_weights"] + self.arrays[f"{head}_priors"] for head in self.heads}
         best = {head: np.array(names)[scores[head].argmax(axis=1)].tolist() for head, names in self.heads.items()}
         confidence = softmax(scores["label"], axis=1).max(axis=1).round(6).tolist()

@@ -20,6 +20,9 @@ from audit_pipeline.storage.study import Study
 
 WAITING = "Waiting for another build of this study"
 
+_BYTES_KEPT = 512 * 2**20
+"""How much of what a run has just built stays in memory for its later steps."""
+
 
 @dataclass(frozen=True)
 class Built:
@@ -39,6 +42,7 @@ class Build:
         self.manifest = read_manifest(study)
         self.scratch = study.derived / "scratch"
         self._objections: dict[str, str | None] = {}
+        self._fresh: dict[Path, pl.DataFrame] = {}
         self._verified: set[tuple[str, str]] = set()
 
     def objection(self, name: str) -> str | None:
@@ -58,7 +62,10 @@ class Build:
         return self._parquet(name, self.manifest.published[name].data_version)
 
     def read(self, name: str, columns: list[str] | None = None) -> pl.DataFrame:
-        return pl.read_parquet(self.path(name), columns=columns, glob=False)
+        path = self.path(name)
+        if path in self._fresh:
+            return self._fresh[path].select(columns or pl.all())
+        return pl.read_parquet(path, columns=columns, glob=False)
 
     def run(self, name: str, run_id: str) -> Built:
         """Compute and check one asset, and publish it if it passes."""
@@ -95,6 +102,8 @@ class Build:
         self.manifest.failures.pop(step.name, None)
         write_manifest(self.study, self.manifest)
         self._verified.update(hashes.items())
+        if sum(kept.estimated_size() for kept in (frame, *self._fresh.values())) < _BYTES_KEPT:
+            self._fresh[parquet] = frame
         for superseded in set(parquet.parent.glob("*.parquet")) - {parquet}:
             with suppress(OSError):
                 superseded.unlink()

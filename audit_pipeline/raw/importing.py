@@ -8,21 +8,20 @@ from typing import Any
 
 import polars as pl
 
-from audit_pipeline.errors import AuditError, NoAdsError, SourceError, UnrelatedFileError
+from audit_pipeline.errors import AuditError, NoAdsError, UnrelatedFileError
+from audit_pipeline.parallel import in_order
 from audit_pipeline.progress import Progress, no_progress
+from audit_pipeline.raw.intake import Stored, store_file
 from audit_pipeline.raw.options import ImportOptions
-from audit_pipeline.raw.parsed import discard, file_row, parse_once
 from audit_pipeline.raw.register import Source, registered_sources
 from audit_pipeline.raw.sources import source_row
-from audit_pipeline.raw.store import read_raw, store_raw
-from audit_pipeline.raw.tokens import remove_tokens, without_tokens
-from audit_pipeline.storage.files import sha256_bytes
+from audit_pipeline.raw.tokens import without_tokens
 from audit_pipeline.storage.ledger import append_entry, read_ledger
 from audit_pipeline.storage.study import Study
-from audit_pipeline.tables.raw import IMPORTED_FILES, MOST_REJECTED
+from audit_pipeline.tables.raw import IMPORTED_FILES
 from audit_pipeline.wording import counted
 
-LARGEST_FILE = 2**30
+_WORTH_SPREADING = 40 * 2**20
 _READABLE = "adaudit reads API pages, JSON arrays, JSON lines and the Ad Library website's Export CSV"
 _DATA_SUFFIXES = (".json", ".jsonl", ".ndjson", ".csv", ".tsv")
 
@@ -50,11 +49,16 @@ def stage_files(
     staged = Staged(options)
     known = registered_sources(read_ledger(study))
     files = list(dict.fromkeys(file for path in paths for file in _files_under(path, study, staged)))
-    for done, path in enumerate(files, 1):
-        try:
-            _stage(study, path, known, staged)
-        except (SourceError, OSError) as error:
-            _set_aside(path, error, was_named=path in paths, staged=staged)
+    size = sum(path.stat().st_size for path in files if path.is_file())
+    date_orders = {sha256: source.date_order for sha256, source in known.items() if source.date_order}
+    tasks = [(study, path, options.date_order, date_orders) for path in files]
+    for done, (path, outcome) in enumerate(
+        zip(files, in_order(store_file, tasks, spread=size > _WORTH_SPREADING), strict=True), 1
+    ):
+        if isinstance(outcome, Exception):
+            _set_aside(path, outcome, was_named=path in paths, staged=staged)
+        else:
+            _take(outcome, known, staged)
         progress("Importing files", done, len(files))
     if not staged.files:
         raise AuditError("\n".join([*staged.refused, *staged.skipped, f"Nothing was imported. {_READABLE}."]))
@@ -108,43 +112,15 @@ def _set_aside(path: Path, error: Exception, was_named: bool, staged: Staged) ->
     (staged.skipped if is_skipped else staged.refused).append(without_tokens(f"{path}: {cause}."))
 
 
-def _stage(study: Study, path: Path, known: dict[str, Source], staged: Staged) -> None:
-    if (size := path.stat().st_size) > LARGEST_FILE:
-        raise SourceError(f"it has {size:,} bytes, and the limit is {LARGEST_FILE:,}; split it")
-    original = path.read_bytes()
-    data, tokens = remove_tokens(original)
-    sha256 = sha256_bytes(data)
-    earlier = known.get(sha256)
-    parsed = parse_once(study, sha256, data, staged.options.date_order or (earlier.date_order if earlier else None))
-    parse = parsed.parse
-    if parse.rejected > MOST_REJECTED * parse.records:
-        if earlier is None:
-            discard(parsed)
-        raise SourceError(
-            f"{parse.rejected:,} of its {counted(parse.records, 'record')} cannot be read, "
-            f"and the limit is {MOST_REJECTED:.0%}. The first is {parse.first_rejection}"
-        )
-    store_raw(study, sha256, data)
-
-    name = without_tokens(path.name)
-    staged.rows.append(
-        {**file_row(study, sha256, parsed), "file_name": name, "is_intact": read_raw(study, sha256) is not None}
-    )
-    staged.files.append(
-        {
-            "name": name,
-            "sha256": sha256,
-            "bytes": len(data),
-            "tokens_removed": tokens,
-            "original_sha256": sha256_bytes(original) if tokens else sha256,
-            "is_synthetic": parse.is_synthetic,
-        }
-    )
+def _take(stored: Stored, known: dict[str, Source], staged: Staged) -> None:
+    staged.rows.append(stored.row)
+    staged.files.append(stored.entry)
+    name, sha256, parse = stored.entry["name"], stored.entry["sha256"], stored.parse
     if parse.rejected:
         staged.notes.append(
             f"{name}: {counted(parse.rejected, 'record')} set aside. The first is {parse.first_rejection}."
         )
     if parse.encoding == "windows-1252":
         staged.notes.append(f"{name}: not UTF-8, so read as Windows-1252. If accents look wrong, save it as UTF-8.")
-    if earlier and earlier.status == "withdrawn":
+    if sha256 in known and known[sha256].status == "withdrawn":
         staged.notes.append(f"{name}: stays withdrawn. `adaudit withdraw --undo {sha256[:12]}` brings it back.")

@@ -10,12 +10,11 @@ _REMOVED = b"REMOVED"
 _LINK = rb"(?:=|%(?:25)*3[Dd]|\\+u003[Dd]|&#61;|(?:\\*[\"'])+\s*:\s*(?:\\*[\"'])+)"
 _VALUE = rb"((?:[\w.|~-]|%(?:25)*7[Cc])+)"
 
+_NAMES = (rb"_(?:(?<=access_)token|(?<=ACCESS_)TOKEN|(?<=Access_)Token|(?<=client_)secret)", rb"Token(?<=accessToken)")
+
 # Each pattern starts with a literal, which is many times faster to search for than alternatives are.
 _PATTERNS = (
-    *(
-        re.compile(name + _LINK + _VALUE)
-        for name in (b"access_token", b"ACCESS_TOKEN", b"Access_Token", b"accessToken", b"client_secret")
-    ),
+    *(re.compile(name + _LINK + _VALUE) for name in _NAMES),
     # A token anywhere else, by its form; not the same letters in the middle of a cursor or other base64.
     re.compile(rb"(EAA(?:(?<![A-Za-z0-9+/]EAA)|(?<=\\[nrt]EAA)|(?<=%[0-9A-F]{2}EAA))[A-Za-z0-9]{30,})"),
 )

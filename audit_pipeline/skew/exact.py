@@ -3,13 +3,17 @@
 import polars as pl
 
 DECIMALS = 12
+UNITS_IN_ONE = 10**15
 
-_SCALE = 10**15
+
+def units(shares: pl.Expr) -> pl.Expr:
+    """Shares in fixed point, where addition is associative. Up to 9,000 whole audiences fit in a sum."""
+    return (shares * UNITS_IN_ONE).round().cast(pl.Int64)
 
 
 def exact_sum(values: pl.Expr) -> pl.Expr:
-    """Adds in fixed point, where addition is associative. Nulls count as 0."""
-    return (values.cast(pl.Float64) * _SCALE).round().cast(pl.Int128).sum().cast(pl.Float64) / _SCALE
+    """The same for sums of any size. Nulls count as 0."""
+    return (values.cast(pl.Float64) * UNITS_IN_ONE).round().cast(pl.Int128).sum().cast(pl.Float64) / UNITS_IN_ONE
 
 
 def ratio(part: pl.Expr, whole: pl.Expr) -> pl.Expr:

@@ -6,8 +6,8 @@ import polars as pl
 
 from audit_pipeline.skew.exact import DECIMALS, exact_sum, ratio
 from audit_pipeline.skew.intervals import LEAST_ADVERTISERS, mean_share_interval
-from audit_pipeline.skew.per_ad import cell_shares
-from audit_pipeline.tables.common import AGES, GENDERS
+from audit_pipeline.skew.per_ad import CELLS, cell_shares
+from audit_pipeline.tables.common import GENDERS
 
 _MEANS = {"": "ad_weight", "_by_advertiser": "advertiser_weight", "_by_reach": "reach"}
 
@@ -78,20 +78,24 @@ def group_demographics(
     """Mean share of every gender x age cell. An ad that lacks a cell counts as 0 in it."""
     by = _keys(groups)
     measured = _weighted(groups, ads, skew).select("ad_id", *by, *_MEANS.values())
-    wholes = measured.group_by(by).agg(exact_sum(pl.col(weight)).alias(weight) for weight in _MEANS.values())
-    parts = (
-        measured.join(cell_shares(demographics), on="ad_id")
-        .group_by(*by, "gender", "age")
-        .agg(exact_sum(pl.col("share") * pl.col(weight)).alias(f"part{suffix}") for suffix, weight in _MEANS.items())
-    )
-    grid = pl.DataFrame({"gender": GENDERS}).join(pl.DataFrame({"age": AGES}), how="cross")
-    return (
-        wholes.join(grid, how="cross")
-        .join(parts, on=[*by, "gender", "age"], how="left")
-        .with_columns(
-            ratio(pl.col(f"part{suffix}").fill_null(0), pl.col(weight)).alias(f"share{suffix}")
+    measured = measured.join(cell_shares(demographics.join(groups, on="ad_id", how="semi")), on="ad_id")
+    means = measured.group_by(by).agg(
+        *(exact_sum(pl.col(weight)).alias(weight) for weight in _MEANS.values()),
+        *(
+            exact_sum(pl.col(cell) * pl.col(weight)).alias(cell + suffix)
+            for cell in CELLS
             for suffix, weight in _MEANS.items()
-        )
+        ),
+    )
+    return pl.concat(
+        means.select(
+            *by,
+            *(
+                ratio(pl.col(cell + suffix), pl.col(weight)).alias(f"share{suffix}")
+                for suffix, weight in _MEANS.items()
+            ),
+        ).with_columns(gender=pl.lit(gender), age=pl.lit(age))
+        for cell, (gender, age) in CELLS.items()
     )
 
 

@@ -1,8 +1,9 @@
 """The make-up of each ad's audience (Kingsley et al. 2020)."""
 
+import numpy as np
 import polars as pl
 
-from audit_pipeline.skew.exact import DECIMALS, exact_sum
+from audit_pipeline.skew.exact import DECIMALS, UNITS_IN_ONE, units
 from audit_pipeline.tables.common import AGES, GENDERS, TIE
 
 NEARLY_ALL = 0.99
@@ -11,47 +12,50 @@ NEARLY_ALL = 0.99
 _TIE_WITHIN = 1e-11
 
 
+CELLS = {f"{gender} {age}": (gender, age) for gender in GENDERS for age in AGES}
+
+
 def cell_shares(demographics: pl.DataFrame) -> pl.DataFrame:
-    """Each ad's share by gender and age, with countries added together."""
-    return demographics.group_by("ad_id", "gender", "age").agg(share=exact_sum(pl.col("share")))
+    """One row per ad, and its share in each of CELLS, with countries added together."""
+    ids = demographics["ad_id"].unique().sort()
+    places = demographics.join(ids.to_frame().with_row_index("row"), on="ad_id").select(
+        "row",
+        cell=pl.col("gender").cast(pl.Enum(GENDERS)).to_physical() * len(AGES)
+        + pl.col("age").cast(pl.Enum(AGES)).to_physical(),
+        units=units(pl.col("share")),
+    )
+    grid = np.zeros((len(CELLS), len(ids)), np.int64)
+    np.add.at(grid, (places["cell"].to_numpy(), places["row"].to_numpy()), places["units"].to_numpy())
+    return pl.DataFrame({"ad_id": ids, **dict(zip(CELLS, grid / UNITS_IN_ONE, strict=True))})
 
 
 def ad_skew(demographics: pl.DataFrame) -> pl.DataFrame:
-    share, gender, age = pl.col("share"), pl.col("gender"), pl.col("age")
-    sums = demographics.group_by("ad_id").agg(
-        *(exact_sum(share * (gender == name)).round(DECIMALS).alias(f"{name}_share") for name in GENDERS),
-        *(exact_sum(share * (age == band)).alias(f"age {band}") for band in AGES),
-        pl.col("ungrouped_share", "source_sha256", "position").first(),
-        reach=pl.when(pl.col("reach").count() > 0).then(pl.col("reach").sum()),
-        cells=pl.len(),
+    sizes = demographics.group_by("ad_id").agg(
+        pl.col("ungrouped_share", "source_sha256", "position").first(), reach=pl.col("reach").sum(), cells=pl.len()
+    )
+    sums = cell_shares(demographics).with_columns(
+        *(pl.sum_horizontal(_cells(name, 0)).round(DECIMALS).alias(f"{name}_share") for name in GENDERS),
+        *(pl.sum_horizontal(_cells(band, 1)).alias(band) for band in AGES),
+        top_cell_share=pl.max_horizontal(list(CELLS)).round(DECIMALS),
     )
     by_gender = {name: pl.col(f"{name}_share") for name in GENDERS}
-    by_age = {band: pl.col(f"age {band}") for band in AGES}
-    from_45 = by_age["45-54"] + by_age["55-64"] + by_age["65+"]
-    return sums.join(_top_cells(demographics), on="ad_id", how="left").with_columns(
+    from_45 = pl.col("45-54") + pl.col("55-64") + pl.col("65+")
+    return sums.join(sizes, on="ad_id").select(
+        pl.exclude("reach", *CELLS, *AGES),
+        reach=pl.when(pl.col("reach") > 0).then("reach"),
         top_gender=_largest(by_gender),
-        top_age=_largest(by_age),
+        top_age=_largest({band: pl.col(band) for band in AGES}),
+        top_cell_gender=_largest({name: pl.max_horizontal(_cells(name, 0)) for name in GENDERS}),
+        top_cell_age=_largest({band: pl.max_horizontal(_cells(band, 1)) for band in AGES}),
         only_gender=_first_at_least(by_gender, 1),
         nearly_only_gender=_first_at_least(by_gender, NEARLY_ALL),
         age_40_plus_share_low=from_45.round(DECIMALS),
-        age_40_plus_share_high=(from_45 + by_age["35-44"] + by_age["unknown"]).round(DECIMALS),
+        age_40_plus_share_high=(from_45 + pl.col("35-44") + pl.col("unknown")).round(DECIMALS),
     )
 
 
-def _top_cells(demographics: pl.DataFrame) -> pl.DataFrame:
-    def agreed(name: str) -> pl.Expr:
-        return pl.when(pl.col(name).n_unique() == 1).then(pl.col(name).first()).otherwise(pl.lit(TIE))
-
-    return (
-        cell_shares(demographics)
-        .filter(pl.col("share") >= pl.col("share").max().over("ad_id") - _TIE_WITHIN)
-        .group_by("ad_id")
-        .agg(
-            top_cell_share=pl.col("share").max().round(DECIMALS),
-            top_cell_gender=agreed("gender"),
-            top_cell_age=agreed("age"),
-        )
-    )
+def _cells(group: str, dimension: int) -> list[str]:
+    return [name for name, cell in CELLS.items() if cell[dimension] == group]
 
 
 def _largest(shares: dict[str, pl.Expr]) -> pl.Expr:

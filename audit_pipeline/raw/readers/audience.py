@@ -1,18 +1,24 @@
-"""Who and where an ad reached, from Meta's two formats: counts by country, or shares."""
+"""Who and where an ad reached, from Meta's two formats: counts by country, or shares.
+
+These lists are most of a file. Each is first decoded straight into typed rows, which works for what Meta itself
+writes; any other spelling is tidied into the same rows value by value.
+"""
 
 import re
 from functools import lru_cache
-from typing import Any
+from typing import Annotated, Any, Literal, TypeVar
 
-from audit_pipeline.raw.readers.export import by_field_name
-from audit_pipeline.raw.readers.values import RecordError, count, fraction, objects, word
+import msgspec
+
+from audit_pipeline.raw.readers.export import Written, by_field_name, decoded
+from audit_pipeline.raw.readers.values import LARGEST_COUNT, RecordError, count, fraction, objects, word
 from audit_pipeline.tables.common import AGES, GENDERS
 from audit_pipeline.wording import quoted
 
+T = TypeVar("T")
+
 Cell = tuple[str | None, str, str, float, int | None]
 """Country, age, gender, share and reach."""
-
-Region = tuple[str | None, float]
 
 SUM_TOLERANCE = 0.02
 """How far from 1 a list of shares may sum, through rounding, and still count as whole."""
@@ -20,106 +26,150 @@ SUM_TOLERANCE = 0.02
 _NO_GROUP = "all (automated app ads)"
 _GENDERS = {"women": "female", "men": "male", **{gender: gender for gender in GENDERS}}
 
+_Band = Literal["13-17", "18-24", "25-34", "35-44", "45-54", "55-64", "65+"]
+_Share = Annotated[float, msgspec.Meta(ge=0, le=1)]
+_People = Annotated[int, msgspec.Meta(ge=0, lt=LARGEST_COUNT)]
 
-def cells_from_counts(value: Any) -> tuple[list[Cell], float | None]:
+
+class _ShareRow(msgspec.Struct, gc=False):
+    age: _Band
+    gender: Literal["female", "male", "unknown"]
+    percentage: _Share
+
+
+class _RegionRow(msgspec.Struct, gc=False):
+    region: str
+    percentage: _Share
+
+
+class _CountRow(msgspec.Struct, gc=False, forbid_unknown_fields=True):
+    age_range: _Band
+    female: _People = 0
+    male: _People = 0
+    unknown: _People = 0
+
+
+class _CountryRows(msgspec.Struct, gc=False):
+    country: str
+    age_gender_breakdowns: list[_CountRow]
+
+
+_SHARES = msgspec.json.Decoder(list[_ShareRow], strict=False)
+_REGIONS = msgspec.json.Decoder(list[_RegionRow], strict=False)
+_COUNTS = msgspec.json.Decoder(list[_CountryRows])
+
+
+def cells_from_counts(written: Written) -> tuple[list[Cell], float | None]:
     """The cells of `age_country_gender_reach_breakdown`, and the part that is in no group."""
     reach: dict[tuple[str | None, str, str], int] = {}
     ungrouped = 0
-    for entry in map(by_field_name, objects(value)):
-        country = _country(word(entry.get("country")))
-        for row in map(by_field_name, objects(entry.get("age_gender_breakdowns"))):
-            age = _age(_hashable(row.get("age_range")))
-            for gender in GENDERS:
-                if not (people := count(row.get(gender))):
-                    continue
-                if age == _NO_GROUP:
-                    ungrouped += people
-                else:
-                    reach[country, age, gender] = reach.get((country, age, gender), 0) + people
+    for entry in _typed(_COUNTS, written) or map(_tidy_counts, objects(decoded(written))):
+        country = _country(entry.country)
+        for row in entry.age_gender_breakdowns:
+            if str(row.age_range) == _NO_GROUP:
+                ungrouped += row.female + row.male + row.unknown
+                continue
+            for gender, people in (("female", row.female), ("male", row.male), ("unknown", row.unknown)):
+                if people:
+                    key = (country, row.age_range, gender)
+                    reach[key] = reach.get(key, 0) + people
     total = sum(reach.values())
-    cells: list[Cell] = [(*key, people / total, people) for key, people in reach.items()]
+    cells: list[Cell] = [(country, age, gender, n / total, n) for (country, age, gender), n in reach.items()]
     return cells, ungrouped / (total + ungrouped) if ungrouped else None
 
 
-def cells_from_shares(value: Any) -> tuple[list[Cell], float | None]:
+def cells_from_shares(written: Written) -> tuple[list[Cell], float | None]:
     """The cells of `demographic_distribution`, and the part that is in no group."""
-    shares: dict[tuple[str, str] | None, float] = {}
-    for row in objects(value):
-        if "percentage" not in row or "age" not in row or "gender" not in row:
-            row = by_field_name(row)
-        try:
-            group = _group(row.get("age"), row.get("gender"))
-        except TypeError:
-            raise RecordError(f"{quoted(row)} does not name an age and a gender") from None
-        if share := fraction(row.get("percentage")):
-            shares[group] = shares.get(group, 0.0) + share
+    rows = _typed(_SHARES, written) or [_tidy_share(row) for row in objects(decoded(written))]
+    shares = _added_up([((row.age, row.gender), row.percentage) for row in rows if row.percentage])
     whole = sum(shares.values())
-    if shares and not (_is_whole(whole) or _is_whole(whole / 100)):
+    if shares and not _is_whole(whole):
         raise RecordError(f"the shares sum to {whole:.4g}, not 1")
-    ungrouped = shares.pop(None, 0.0)
-    total = sum(shares.values())
-    cells: list[Cell] = [(None, *group, share / total, None) for group, share in shares.items() if group]
+    ungrouped = shares.pop((_NO_GROUP, _NO_GROUP), 0.0)  # type: ignore[arg-type]
+    total = sum(shares.values()) if ungrouped else whole
+    cells: list[Cell] = [(None, age, gender, share / total, None) for (age, gender), share in shares.items()]
     return cells, ungrouped / whole if ungrouped else None
 
 
-def regions(value: Any) -> list[Region]:
+def regions(written: Written) -> list[tuple[str | None, float]]:
     """The shares of `delivery_by_region`. What a short list leaves out goes to no region, so none is inflated."""
-    shares: dict[str | None, float] = {}
-    for row in objects(value):
-        if "percentage" not in row or "region" not in row:
-            row = by_field_name(row)
-        if share := fraction(row.get("percentage")):
-            region = _region(_hashable(row.get("region")))
-            shares[region] = shares.get(region, 0.0) + share
+    rows = _typed(_REGIONS, written) or [_tidy_region(row) for row in objects(decoded(written))]
+    shares = _added_up([(_region(row.region), row.percentage) for row in rows if row.percentage])
     whole = sum(shares.values())
-    if shares and not (_is_whole(whole) or _is_whole(whole / 100)):
+    if shares and not _is_whole(whole):
         if whole > 1:
             raise RecordError(f"the shares sum to {whole:.4g}, not 1")
         shares[None] = shares.get(None, 0.0) + 1 - whole
-        whole = sum(shares.values())
+        whole = 1
     return [(region, share / whole) for region, share in shares.items()]
 
 
-def _is_whole(total: float) -> bool:
-    return abs(total - 1) <= SUM_TOLERANCE
-
-
-def _hashable(value: Any) -> Any:
-    if isinstance(value, list | dict):
-        raise RecordError(f"{quoted(value)} is not a name")
-    return value
-
-
-@lru_cache(maxsize=1024)
-def _group(age: Any, gender: Any) -> tuple[str, str] | None:
-    band, written = _age(age), (word(gender) or "unknown").lower()
-    if _NO_GROUP in (band, written):
+def _typed(decoder: msgspec.json.Decoder[list[T]], written: Written) -> list[T] | None:
+    try:
+        return decoder.decode(f"[{written}]" if isinstance(written, str) else written)
+    except msgspec.DecodeError:
         return None
-    if written not in _GENDERS:
-        raise RecordError(f"{quoted(gender)} is not one of Meta's genders")
-    return band, _GENDERS[written]
 
 
-@lru_cache(maxsize=1024)
-def _age(value: Any) -> str:
+def _added_up(pairs: list[tuple[T, float]]) -> dict[T, float]:
+    shares = dict(pairs)
+    if len(shares) < len(pairs):
+        shares = dict.fromkeys(shares, 0.0)
+        for key, share in pairs:
+            shares[key] += share
+    return shares
+
+
+def _is_whole(total: float) -> bool:
+    return abs(total - 1) <= SUM_TOLERANCE or abs(total / 100 - 1) <= SUM_TOLERANCE
+
+
+def _tidy_counts(entry: dict[str, Any]) -> _CountryRows:
+    entry = by_field_name(entry)
+    rows = [
+        _CountRow(_age(row.get("age_range")), *(count(row.get(gender)) or 0 for gender in GENDERS))
+        for row in map(by_field_name, objects(entry.get("age_gender_breakdowns")))
+    ]
+    return _CountryRows(word(entry.get("country")) or "", rows)
+
+
+def _tidy_share(row: dict[str, Any]) -> _ShareRow:
+    row = by_field_name(row)
+    age, gender = _age(row.get("age")), _gender(row.get("gender"))
+    if _NO_GROUP in (age, gender):
+        age = gender = _NO_GROUP
+    return _ShareRow(age, gender, fraction(row.get("percentage")) or 0.0)
+
+
+def _tidy_region(row: dict[str, Any]) -> _RegionRow:
+    row = by_field_name(row)
+    return _RegionRow(word(row.get("region")) or "", fraction(row.get("percentage")) or 0.0)
+
+
+def _gender(value: Any) -> Any:
     written = (word(value) or "unknown").lower()
-    if written == _NO_GROUP:
-        return written
-    band = re.sub(r"\s", "", written).replace("–", "-")
-    if band not in AGES:
+    if written != _NO_GROUP and written not in _GENDERS:
+        raise RecordError(f"{quoted(value)} is not one of Meta's genders")
+    return _GENDERS.get(written, written)
+
+
+def _age(value: Any) -> Any:
+    written = (word(value) or "unknown").lower()
+    band = written if written == _NO_GROUP else "".join(written.split()).replace("–", "-")
+    if band != _NO_GROUP and band not in AGES:
         raise RecordError(f"{quoted(value)} is not one of Meta's age bands")
     return band
 
 
 @lru_cache(maxsize=8192)
-def _region(value: Any) -> str | None:
-    name = word(value)
+def _region(written: str) -> str | None:
+    name = word(written)
     return None if name is None or name.lower() in ("unknown", _NO_GROUP) else name
 
 
-def _country(code: str | None) -> str | None:
-    if code is None or code.lower() == "unknown":
-        return None
-    if not re.fullmatch("[A-Za-z]{2}", code):
-        raise RecordError(f"{quoted(code)} is not a country code")
-    return "GB" if code.upper() == "UK" else code.upper()
+@lru_cache(maxsize=512)
+def _country(written: str) -> str | None:
+    code = (word(written) or "unknown").upper()
+    if code != "UNKNOWN" and not re.fullmatch("[A-Z]{2}", code):
+        raise RecordError(f"{quoted(written)} is not a country code")
+    return {"UK": "GB", "UNKNOWN": None}.get(code, code)

@@ -1,5 +1,6 @@
 """The parquet layout of a parsed source: one row per record, accepted or not."""
 
+from collections.abc import Mapping, Sequence
 from itertools import accumulate, chain
 from typing import Any
 
@@ -51,16 +52,15 @@ PARSED_SCHEMA = pl.Schema(
 ARROW_SCHEMA = PARSED_SCHEMA.to_frame().to_arrow(compat_level=pl.CompatLevel.oldest()).schema
 
 
-def to_arrow(rows: list[dict[str, Any]]) -> pa.Table:
-    columns = [
-        _nested([row.get(field.name, ()) for row in rows], field.type)
-        if field.name in _NESTED
-        else pa.array([row.get(field.name) for row in rows], field.type)
+def to_arrow(columns: Mapping[str, Sequence[Any]]) -> pa.Table:
+    arrays = [
+        _nested(columns[field.name], field.type) if field.name in _NESTED else pa.array(columns[field.name], field.type)
         for field in ARROW_SCHEMA
     ]
-    return pa.Table.from_arrays(columns, schema=ARROW_SCHEMA)
+    return pa.Table.from_arrays(arrays, schema=ARROW_SCHEMA)
 
 
-def _nested(lists: list[Any], kind: pa.DataType) -> pa.Array:
+def _nested(lists: Sequence[Any], kind: pa.DataType) -> pa.Array:
+    lists = [items or () for items in lists]
     offsets = pa.array(list(accumulate(map(len, lists), initial=0)), pa.int64())
     return pa.LargeListArray.from_arrays(offsets, pa.array(list(chain.from_iterable(lists)), kind.value_type))

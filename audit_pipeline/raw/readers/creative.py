@@ -17,22 +17,21 @@ _PLACEHOLDER = re.compile(r"\{\{[^{}]{0,200}\}\}")
 _WORD = re.compile(r"[^\W_]")
 
 
-def own_words(value: Any, separator: str, dropped: set[str]) -> str | None:
-    """The distinct texts in a creative field, joined. `dropped` gains `removed` or `placeholder` where one was."""
-    if value is None:
-        return None
+def own_words(value: Any, separator: str) -> tuple[str | None, str | None]:
+    """The distinct texts in a creative field, joined; and `removed` or `placeholder`, if such a text was dropped."""
+    dropped = None
     kept: list[str] = []
     for item in value if isinstance(value, list) else [value]:
         written = text(item)
         if written and "{{" in written and _PLACEHOLDER.search(written):
-            dropped.add("placeholder")
+            dropped = dropped or "placeholder"
             written = _PLACEHOLDER.sub("", written).strip()
             written = written if _WORD.search(written) else None
         if written and _is_notice(written):
-            dropped.add("removed")
+            dropped = "removed"
         elif written and written not in kept:
             kept.append(written)
-    return separator.join(kept) or None
+    return separator.join(kept) or None, dropped
 
 
 def _is_notice(written: str) -> bool:

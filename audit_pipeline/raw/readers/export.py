@@ -1,17 +1,24 @@
 """What every reader returns, and the field names that they all share."""
 
+import json
 import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, NamedTuple
 
+import msgspec
+
+Written = msgspec.Raw | bytes | str
+"""A field's value, not yet read: JSON as bytes, or a table's cell as text."""
+
 
 class Record(NamedTuple):
     place: str
-    value: Any
+    fields: Mapping[str, Written]
+    """By the names that the file uses."""
     fault: str | None = None
-    """Why the record could not even be decoded."""
+    """Why the record has no fields."""
     search_terms: str | None = None
 
 
@@ -64,6 +71,22 @@ def by_field_name(value: Mapping[str, Any]) -> dict[str, Any]:
     fields = {field_name(key): item for key, item in value.items()}
     if len(fields) < len(value):
         for key, item in sorted(value.items(), key=lambda pair: pair[0] == field_name(pair[0])):
-            if item not in (None, "", []):
+            if (decoded(item) if isinstance(item, bytes | msgspec.Raw) else item) not in (None, "", []):
                 fields[field_name(key)] = item
     return fields
+
+
+def decoded(written: Written | None) -> Any:
+    if written is None or isinstance(written, str):
+        return written
+    try:
+        return msgspec.json.decode(written)
+    except msgspec.DecodeError:
+        return lenient_json(bytes(written))
+
+
+def lenient_json(data: bytes) -> Any:
+    """Slow, but it takes NaN, half an emoji and raw tabs, which real exports hold, and its errors give a line."""
+    return json.loads(
+        data.decode(), strict=False, parse_int=lambda digits: int(digits) if len(digits) < 100 else digits
+    )

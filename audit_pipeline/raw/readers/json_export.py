@@ -9,12 +9,14 @@ from urllib.parse import parse_qs
 import msgspec
 
 from audit_pipeline.errors import SourceError
-from audit_pipeline.raw.readers.export import Export, Record, by_field_name
+from audit_pipeline.raw.readers.export import Export, Record, Written, by_field_name, decoded, field_name, lenient_json
 from audit_pipeline.wording import quoted
 
 # Notes above the data, as people and chat tools leave them.
 _PREAMBLE = re.compile(rb"(?:\s*(?:#|//|```)[^\n]*\n)*\s*")
 _FIRST_LINES = 20
+_MOST_KEYS_IN_A_PAGE = 10
+_TOP_LEVEL = msgspec.json.Decoder(dict[str, msgspec.Raw] | list[msgspec.Raw])
 
 
 def read_json(data: bytes) -> Export | None:
@@ -24,8 +26,7 @@ def read_json(data: bytes) -> Export | None:
         return _read_lines(data) if _has_object_lines(data, 2) else None
     body = data[start:].rstrip().removesuffix(b"```")
     try:
-        # An array's records stay undecoded until they are needed, so a large one is never in memory as objects.
-        document = _decode(body, list[msgspec.Raw] if body.startswith(b"[") else Any)
+        document = _outline(body)
     except json.JSONDecodeError as error:
         if error.msg == "Extra data" or _has_object_lines(data, 1):
             return _read_lines(data)
@@ -37,16 +38,15 @@ def read_json(data: bytes) -> Export | None:
     return Export("api_page" if _is_page(document) else "json_lines", lambda: _records(document, None))
 
 
-def _decode(data: bytes | msgspec.Raw, kind: Any = Any) -> Any:
+def _outline(data: Written) -> Any:
+    """The top level of a JSON value. What is inside stays bytes, so a large file is never in memory as objects."""
     try:
-        return msgspec.json.decode(data, type=kind)
+        return _TOP_LEVEL.decode(data)
     except msgspec.DecodeError:
-        # Slower, but it takes NaN, half an emoji and raw tabs, all of which real exports hold, and it gives a line.
-        return json.loads(bytes(data).decode(), strict=False, parse_int=_integer)
-
-
-def _integer(digits: str) -> int | str:
-    return int(digits) if len(digits) < 100 else digits
+        value = lenient_json(data.encode() if isinstance(data, str) else bytes(data))
+    if isinstance(value, dict):
+        return {key: json.dumps(item).encode() for key, item in value.items()}
+    return [json.dumps(item).encode() for item in value] if isinstance(value, list) else value
 
 
 def _ends_early(error: json.JSONDecodeError) -> bool:
@@ -63,7 +63,7 @@ def _has_object_lines(data: bytes, least: int) -> bool:
 
 def _array_records(items: list[Any]) -> Iterator[Record]:
     for number, item in enumerate(items, 1):
-        yield from _records(_decode(item) if isinstance(item, msgspec.Raw) else item, f"record {number}")
+        yield from _records(_outline(item), f"record {number}")
 
 
 def _read_lines(data: bytes) -> Export:
@@ -76,11 +76,11 @@ def _read_lines(data: bytes) -> Export:
             if not line.strip() or line.lstrip().startswith((b"#", b"//", b"```")):
                 continue
             try:
-                value = _decode(line)
+                value = _outline(line)
             except json.JSONDecodeError as error:
                 if number == len(lines) and _ends_early(error) and line.lstrip().startswith((b"{", b"[")):
                     raise SourceError(f"it is cut short at line {number:,}, column {error.colno:,}") from None
-                yield Record(f"line {number}", None, f"not valid JSON at column {error.colno}: {error.msg.lower()}")
+                yield Record(f"line {number}", {}, f"not valid JSON at column {error.colno}: {error.msg.lower()}")
             else:
                 yield from _records(value, f"line {number}")
 
@@ -88,7 +88,9 @@ def _read_lines(data: bytes) -> Export:
 
 
 def _is_page(value: Any) -> bool:
-    return isinstance(value, dict) and len(value) < 10 and isinstance(by_field_name(value).get("data"), list)
+    if not isinstance(value, dict) or len(value) > _MOST_KEYS_IN_A_PAGE:
+        return False
+    return any(field_name(key) == "data" and bytes(memoryview(item)[:1]) == b"[" for key, item in value.items())
 
 
 def _records(value: Any, place: str | None) -> Iterator[Record]:
@@ -96,17 +98,26 @@ def _records(value: Any, place: str | None) -> Iterator[Record]:
     terms = None
     if _is_page(value):
         page = by_field_name(value)
-        value, terms = page["data"], _search_terms(page.get("paging"))
-    if isinstance(value, list) and (place is None or all(isinstance(item, dict) for item in value)):
+        value, terms = _outline(page["data"]), _search_terms(decoded(page.get("paging")))
+    elif isinstance(value, list) and not (value and all(bytes(memoryview(item)[:1]) == b"{" for item in value)):
+        yield Record(place or "record 1", {}, "it is a list, not an ad")
+        return
+    if isinstance(value, list):
         for number, item in enumerate(value, 1):
-            yield Record(f"{place}, record {number}" if place else f"record {number}", item, None, terms)
-    elif isinstance(value, dict) and isinstance(value.get("error"), dict) and "id" not in value:
-        fault = f"it is an error reply from the API: {quoted(value['error'].get('message'))}"
+            yield _record(_outline(item), f"{place}, record {number}" if place else f"record {number}", terms)
+    elif isinstance(value, dict) and "id" not in value and isinstance(error := decoded(value.get("error")), dict):
+        fault = f"it is an error reply from the API: {quoted(error.get('message'))}"
         if place is None:
             raise SourceError(fault)
-        yield Record(place, None, fault)
+        yield Record(place, {}, fault)
     else:
-        yield Record(place or "record 1", value)
+        yield _record(value, place or "record 1", None)
+
+
+def _record(value: Any, place: str, terms: str | None) -> Record:
+    if isinstance(value, dict):
+        return Record(place, value, None, terms)
+    return Record(place, {}, f"it is {'a list' if isinstance(value, list) else quoted(value)}, not an ad", terms)
 
 
 def _search_terms(paging: Any) -> str | None:

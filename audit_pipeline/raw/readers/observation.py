@@ -1,85 +1,116 @@
-"""One record, under current field names, as one observation of an ad."""
+"""A batch of records as columns of observations."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from typing import Any, TypeVar
+from typing import Any
 
 from audit_pipeline.raw.readers import audience, targeting, values
 from audit_pipeline.raw.readers.creative import own_words
 from audit_pipeline.raw.readers.dates import moment
+from audit_pipeline.raw.readers.export import Record, Written, by_field_name, decoded, field_name
 from audit_pipeline.raw.readers.values import RecordError
 
-T = TypeVar("T")
-Fields = dict[str, Any]
-
 _ID_IN_LINK = re.compile(r"[?&;]id=(\d+)(?:&|$)", re.IGNORECASE)
+_NO_PAIR = (None, None)
 
 
-def ad_id(fields: Fields) -> str:
+class _Batch:
+    """Reads one field at a time, and keeps the first fault of each record."""
+
+    def __init__(self, records: Sequence[Record]) -> None:
+        self.rows: list[Mapping[str, Written]] = [record.fields for record in records]
+        self.names = set().union(*self.rows)
+        if any(field_name(name) != name for name in self.names):
+            self.rows = [by_field_name(row) for row in self.rows]
+            self.names = {field_name(name) for name in self.names}
+        self.reasons = [record.fault for record in records]
+
+    def reject(self, row: int, reason: str) -> None:
+        self.reasons[row] = self.reasons[row] or reason
+
+    def column(self, name: str, reader: Callable[..., Any], *arguments: Any) -> list[Any]:
+        """Dates, pages, bands and texts repeat, so each distinct value is read once."""
+        if name not in self.names:
+            return [None] * len(self.rows)
+        written = [row.get(name) for row in self.rows]
+        keys = [value if value is None or isinstance(value, str) else bytes(value) for value in written]
+        results: dict[bytes | str | None, Any] = dict.fromkeys(keys)
+        faults = {}
+        for key in results:
+            try:
+                results[key] = None if key is None else reader(decoded(key), *arguments)
+            except RecordError as error:
+                faults[key] = f"{name}: {error}"
+        for row, key in enumerate(keys if faults else ()):
+            if key in faults:
+                self.reject(row, faults[key])
+        return [results[key] for key in keys]
+
+    def pairs(self, name: str, reader: Callable[..., Any], *arguments: Any) -> tuple[Sequence[Any], ...]:
+        return tuple(zip(*[pair or _NO_PAIR for pair in self.column(name, reader, *arguments)], strict=True))
+
+    def field(self, row: int, name: str, reader: Callable[[Written], Any]) -> Any:
+        written = self.rows[row].get(name)
+        try:
+            return None if written is None else reader(written)
+        except RecordError as error:
+            self.reject(row, f"{name}: {error}")
+            return None
+
+
+def read_observations(records: Sequence[Record], date_order: str | None) -> dict[str, Sequence[Any]]:
+    """The records' values by column name. `reason` says which field of a rejected record is at fault."""
+    batch = _Batch(records)
+    rows = range(len(records))
+    out: dict[str, Sequence[Any]] = {
+        "ad_id": [_ad_id(batch, row) for row in rows],
+        "page_id": batch.column("page_id", _page_id),
+        "page_name": batch.column("page_name", values.text),
+        "created_at": batch.column("ad_creation_time", moment, date_order),
+        "started_at": batch.column("ad_delivery_start_time", moment, date_order),
+        "stopped_at": batch.column("ad_delivery_stop_time", moment, date_order),
+        "byline": batch.pairs("bylines", own_words, "; ")[0],
+        "currency": batch.column("currency", lambda value: (values.word(value) or "").upper() or None),
+        "publisher_platforms": batch.column("publisher_platforms", values.words),
+        "languages": batch.column("languages", values.words),
+        "eu_total_reach": batch.column("eu_total_reach", values.count),
+        "target_gender": batch.column("target_gender", targeting.target_gender),
+        "locations": batch.column("target_locations", targeting.target_locations),
+        "regions": [batch.field(row, "delivery_by_region", audience.regions) for row in rows],
+        "is_synthetic": batch.column("synthetic", lambda value: str(value).strip().lower() == "true"),
+        "reason": batch.reasons,
+    }
+    out["spend_lower"], out["spend_upper"] = batch.pairs("spend", values.bounds)
+    out["impressions_lower"], out["impressions_upper"] = batch.pairs("impressions", values.bounds)
+    out["audience_size_lower"], out["audience_size_upper"] = batch.pairs("estimated_audience_size", values.bounds)
+    out["target_age_min"], out["target_age_max"] = batch.pairs("target_ages", targeting.target_ages)
+    out["payer"], out["beneficiary"] = batch.pairs("beneficiary_payers", targeting.payer_and_beneficiary)
+    out["cells"], out["ungrouped_share"] = zip(*[_cells(batch, row) for row in rows], strict=True)
+    for row, (start, stop) in enumerate(zip(out["started_at"], out["stopped_at"], strict=True)):
+        if start and stop and stop < start:
+            batch.reject(row, f"ad_delivery_stop_time: {stop} is before the start, {start}")
+    return out | _creative(batch)
+
+
+def _ad_id(batch: _Batch, row: int) -> str | None:
     """The id from its own field, else from the snapshot link, else from `_id`."""
+    fields = batch.rows[row]
     fault = "it has no id, and no snapshot link that holds one"
     try:
-        if (found := values.identifier(fields.get("id"))) and found.strip("0"):
+        if (found := values.identifier(decoded(fields.get("id")))) and found.strip("0"):
             return found
     except RecordError as error:
         fault = f"id: {error}"
-    link = fields.get("ad_snapshot_url")
+    link = decoded(fields.get("ad_snapshot_url"))
     if isinstance(link, str) and (match := _ID_IN_LINK.search(link.strip())):
         return match[1]
     with suppress(RecordError):
         # A database's own key may stand in `_id`, so only digits count.
-        if (found := values.identifier(fields.get("_id"))) and found.isdigit():
+        if (found := values.identifier(decoded(fields.get("_id")))) and found.isdigit():
             return found
-    raise RecordError(fault)
-
-
-def observation(fields: Fields, date_order: str | None) -> Fields:
-    """The record's values by column name. RecordError names the field at fault."""
-
-    def read(name: str, reader: Callable[..., T], *arguments: Any) -> T:
-        try:
-            return reader(fields.get(name), *arguments)
-        except RecordError as error:
-            raise RecordError(f"{name}: {error}") from None
-
-    row: Fields = {
-        "page_id": read("page_id", _page_id),
-        "page_name": read("page_name", values.text),
-        "created_at": read("ad_creation_time", moment, date_order),
-        "started_at": read("ad_delivery_start_time", moment, date_order),
-        "stopped_at": read("ad_delivery_stop_time", moment, date_order),
-        "byline": read("bylines", own_words, "; ", set()),
-        "currency": (read("currency", values.word) or "").upper() or None,
-        "publisher_platforms": read("publisher_platforms", values.words),
-        "languages": read("languages", values.words),
-        "eu_total_reach": read("eu_total_reach", values.count),
-        "target_gender": read("target_gender", targeting.target_gender),
-        "locations": read("target_locations", targeting.target_locations),
-        "regions": read("delivery_by_region", audience.regions),
-    }
-    if row["started_at"] and row["stopped_at"] and row["stopped_at"] < row["started_at"]:
-        raise RecordError(f"ad_delivery_stop_time: {row['stopped_at']} is before the start, {row['started_at']}")
-    row["spend_lower"], row["spend_upper"] = read("spend", values.bounds)
-    row["impressions_lower"], row["impressions_upper"] = read("impressions", values.bounds)
-    row["audience_size_lower"], row["audience_size_upper"] = read("estimated_audience_size", values.bounds)
-    row["target_age_min"], row["target_age_max"] = read("target_ages", targeting.target_ages)
-    row["payer"], row["beneficiary"] = read("beneficiary_payers", targeting.payer_and_beneficiary)
-
-    row["cells"], row["ungrouped_share"] = read("age_country_gender_reach_breakdown", audience.cells_from_counts)
-    if not row["cells"]:
-        row["cells"], row["ungrouped_share"] = read("demographic_distribution", audience.cells_from_shares)
-
-    dropped: set[str] = set()
-    row["text"] = read("ad_creative_bodies", own_words, "\n\n", dropped)
-    row["link_title"] = read("ad_creative_link_titles", own_words, "\n", dropped)
-    row["link_description"] = read("ad_creative_link_descriptions", own_words, "\n", dropped)
-    row["link_caption"] = read("ad_creative_link_captions", own_words, "\n", dropped)
-    has_text = row["text"] or row["link_title"] or row["link_description"]
-    row["text_status"] = (
-        "present" if has_text else "removed" if "removed" in dropped else next(iter(dropped), "missing")
-    )
-    return row
+    batch.reject(row, fault)
+    return None
 
 
 def _page_id(value: Any) -> str | None:
@@ -88,3 +119,28 @@ def _page_id(value: Any) -> str | None:
         return None
     found = values.identifier(value)
     return found if found and found.strip("0") else None
+
+
+def _cells(batch: _Batch, row: int) -> Any:
+    """Counts where the ad has any, and otherwise shares."""
+    counted = batch.field(row, "age_country_gender_reach_breakdown", audience.cells_from_counts)
+    if counted and counted[0]:
+        return counted
+    return batch.field(row, "demographic_distribution", audience.cells_from_shares) or _NO_PAIR
+
+
+def _creative(batch: _Batch) -> dict[str, Sequence[Any]]:
+    fields = {
+        "text": batch.pairs("ad_creative_bodies", own_words, "\n\n"),
+        "link_title": batch.pairs("ad_creative_link_titles", own_words, "\n"),
+        "link_description": batch.pairs("ad_creative_link_descriptions", own_words, "\n"),
+        "link_caption": batch.pairs("ad_creative_link_captions", own_words, "\n"),
+    }
+    texts = {name: kept for name, (kept, _) in fields.items()}
+    has_text = map(any, zip(texts["text"], texts["link_title"], texts["link_description"], strict=True))
+    drops = zip(*(dropped for _, dropped in fields.values()), strict=True)
+    statuses = [
+        "present" if present else next((why for why in ("removed", "placeholder") if why in dropped), "missing")
+        for present, dropped in zip(has_text, drops, strict=True)
+    ]
+    return texts | {"text_status": statuses}

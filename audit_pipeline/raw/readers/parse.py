@@ -1,6 +1,8 @@
 """Recognises a file by its content, and writes every record in it to parquet."""
 
+import gc
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -12,18 +14,24 @@ from audit_pipeline.errors import NoAdsError, SourceError, UnrelatedFileError
 from audit_pipeline.raw.readers.columnar import ARROW_SCHEMA, to_arrow
 from audit_pipeline.raw.readers.dates import DateOrderNeededError, infer_date_order
 from audit_pipeline.raw.readers.encoding import to_utf8
-from audit_pipeline.raw.readers.export import COMMON_FIELDS, TELLING_FIELDS, TIME_FIELDS, Export, Record, by_field_name
+from audit_pipeline.raw.readers.export import (
+    COMMON_FIELDS,
+    TELLING_FIELDS,
+    TIME_FIELDS,
+    Export,
+    Record,
+    by_field_name,
+    decoded,
+    field_name,
+)
 from audit_pipeline.raw.readers.json_export import read_json
-from audit_pipeline.raw.readers.observation import ad_id, observation
-from audit_pipeline.raw.readers.values import RecordError
+from audit_pipeline.raw.readers.observation import read_observations
 from audit_pipeline.raw.readers.website_csv import read_website_csv
-from audit_pipeline.wording import quoted
 
 READERS: tuple[Callable[[bytes], Export | None], ...] = (read_json, read_website_csv)
 """Each returns None for a file that is not in its shape."""
 
 _BATCH = 5000
-_RECOGNISED_WITHIN = 1000
 
 
 class Parse(msgspec.Struct):
@@ -56,57 +64,63 @@ def _recognise(text: bytes) -> Export:
     export = next(filter(None, (reader(text) for reader in READERS)), None)
     if export is None:
         raise UnrelatedFileError("it is neither JSON nor a CSV with the website's `ad_archive_id` column")
-    first = list(islice(export.records(), _RECOGNISED_WITHIN))
-    if not first:
-        raise NoAdsError("it holds no ads")
-    names = {name for record in first if isinstance(record.value, dict) for name in by_field_name(record.value)}
-    if export.shape == "website_csv" or (not names and any(record.fault for record in first)):
-        return export
+    return export
+
+
+def _require_ad_library_fields(export: Export, records: list[Record]) -> None:
+    names = {field_name(key) for key in set().union(*(record.fields for record in records))}
+    if export.shape == "website_csv" or (export.shape == "api_page" and not names):
+        return
     if "snapshot" in names:
         raise UnrelatedFileError("it is a website scraper's JSON, with ads under `snapshot`")
     is_bare = bool(names & {"id", "_id"}) and names <= COMMON_FIELDS
     if not (names & TELLING_FIELDS or is_bare or {"id", "page_id"} <= names):
         raise UnrelatedFileError("it is JSON, but has no Ad Library fields")
-    return export
 
 
 def _dates(export: Export) -> Iterator[tuple[str, Any]]:
     for record in export.records():
-        if isinstance(record.value, dict):
-            fields = by_field_name(record.value)
-            yield from ((record.place, fields.get(name)) for name in TIME_FIELDS)
+        fields = by_field_name(record.fields)
+        yield from ((record.place, decoded(fields.get(name))) for name in TIME_FIELDS)
+
+
+@contextmanager
+def _without_cycle_collection() -> Iterator[None]:
+    """Parsing makes millions of small objects and next to no cycles, so looking for those only costs time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 def _write(export: Export, parse: Parse, sha256: str, target: Path, date_order: str | None) -> Parse:
-    with pq.ParquetWriter(target, ARROW_SCHEMA, compression="zstd", write_statistics=False) as writer:
-        rows = []
-        for record in export.records():
-            parse.records += 1
-            parse.search_terms = parse.search_terms or record.search_terms
-            row = _row(record, parse, date_order)
-            row.update(
-                source_sha256=sha256, position=parse.records, place=record.place, search_terms=record.search_terms
+    records = export.records()
+    with (
+        _without_cycle_collection(),
+        pq.ParquetWriter(target, ARROW_SCHEMA, compression="zstd", write_statistics=False) as writer,
+    ):
+        while batch := list(islice(records, _BATCH)):
+            if not parse.records:
+                _require_ad_library_fields(export, batch)
+            columns = read_observations(batch, date_order)
+            columns.update(
+                source_sha256=[sha256] * len(batch),
+                position=range(parse.records + 1, parse.records + len(batch) + 1),
+                place=[record.place for record in batch],
+                search_terms=[record.search_terms for record in batch],
             )
-            rows.append(row)
-            if len(rows) == _BATCH:
-                writer.write_table(to_arrow(rows))
-                rows = []
-        if rows:
-            writer.write_table(to_arrow(rows))
+            writer.write_table(to_arrow(columns))
+            rejections = [
+                f"{place}: {why}" for place, why in zip(columns["place"], columns["reason"], strict=True) if why
+            ]
+            parse.records += len(batch)
+            parse.rejected += len(rejections)
+            parse.first_rejection = parse.first_rejection or next(iter(rejections), None)
+            parse.search_terms = parse.search_terms or batch[0].search_terms
+            parse.is_synthetic |= any(columns["is_synthetic"])
+    if not parse.records:
+        raise NoAdsError("it holds no ads")
     return parse
-
-
-def _row(record: Record, parse: Parse, date_order: str | None) -> dict[str, Any]:
-    found_id = None
-    reason = record.fault or (None if isinstance(record.value, dict) else f"{quoted(record.value)} is not an ad")
-    if reason is None:
-        fields = by_field_name(record.value)
-        parse.is_synthetic |= str(fields.get("synthetic")).lower() == "true"
-        try:
-            found_id = ad_id(fields)
-            return {"ad_id": found_id, **observation(fields, date_order)}
-        except RecordError as error:
-            reason = str(error)
-    parse.rejected += 1
-    parse.first_rejection = parse.first_rejection or f"{record.place}: {reason}"
-    return {"ad_id": found_id, "reason": reason}

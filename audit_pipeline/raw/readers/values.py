@@ -10,12 +10,12 @@ from audit_pipeline.raw.readers.export import by_field_name
 from audit_pipeline.wording import quoted
 
 _MISSING = frozenset({"", "-", "na", "n/a", "#n/a", "nan", "nat", "null", "none", "<na>"})
-_UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
+_SURROGATE = re.compile("[\ud800-\udfff]")
 _GROUPED = re.compile(r"\d{1,3}([,. \u00a0\u202f'])\d{3}(?:\1\d{3})*")
 _BOUND = re.compile(
     r"(lower|upper)[_ ]bound\W*?:\s*['\"]?([^'\"}]*?)['\"]?\s*(?=[,;]\s*['\"]?(?:lower|upper)|}|$)", re.I
 )
-_LARGEST_COUNT = 10**13
+LARGEST_COUNT = 10**13
 _EXACT_IN_A_FLOAT = 2**53
 
 
@@ -39,7 +39,11 @@ def text(value: Any) -> str | None:
         value = str(value)
     if "\r" in value:
         value = value.replace("\r\n", "\n").replace("\r", "\n")
-    return unicodedata.normalize("NFC", _UNSTORABLE.sub("\ufffd", value)).strip() or None
+    try:
+        value.encode()
+    except UnicodeEncodeError:  # Half an emoji, where a text was cut short.
+        value = _SURROGATE.sub("\ufffd", value)
+    return unicodedata.normalize("NFC", value.replace("\x00", "\ufffd")).strip() or None
 
 
 def word(value: Any) -> str | None:
@@ -83,7 +87,7 @@ def count(value: Any) -> int | None:
         if isinstance(value, str) and _GROUPED.fullmatch(value.strip()):
             number = re.sub(r"\D", "", value)
         number = _number(number)
-    if not 0 <= number < _LARGEST_COUNT or number != int(number):
+    if not 0 <= number < LARGEST_COUNT or number != int(number):
         raise RecordError(f"{quoted(value)} is not a count")
     return int(number)
 
@@ -117,6 +121,8 @@ def bounds(value: Any) -> tuple[int | None, int | None]:
     """A range's two ends. The top band has no upper one."""
     if isinstance(value, dict):
         ends = by_field_name(value)
+        if ends and not {"lower_bound", "upper_bound"} & ends.keys():
+            raise RecordError(f"{quoted(value)} has no lower_bound or upper_bound")
     elif is_missing(value):
         return None, None
     elif isinstance(value, str) and (found := _BOUND.findall(value)):

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from itertools import islice
 
 from audit_pipeline.errors import SourceError, UnrelatedFileError
-from audit_pipeline.raw.readers.export import TELLING_FIELDS, Export, Record, by_field_name, field_name
+from audit_pipeline.raw.readers.export import TELLING_FIELDS, Export, Record, field_name
 
 _SEPARATORS = ",;\t|"
 _HEADER_WITHIN = 50
@@ -66,9 +66,9 @@ def _export(data: bytes, header_lines: int, separator: str, header: list[str]) -
             if len(row) < len(header) and not lines.last.endswith(("\n", "\r")):
                 raise SourceError(f"it is cut short: line {first_line:,} has {len(row)} of {len(header)} cells")
             if len(row) < len(header) or any(cell.strip() for cell in row[len(header) :]):
-                yield Record(f"line {first_line}", None, f"it has {len(row)} cells, and the header {len(header)}")
+                yield Record(f"line {first_line}", {}, f"it has {len(row)} cells, and the header {len(header)}")
             else:
-                yield Record(f"line {first_line}", by_field_name(dict(zip(header, row, strict=False))))
+                yield Record(f"line {first_line}", dict(zip(header, row, strict=False)))
 
     return Export("website_csv", records)
 

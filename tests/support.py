@@ -1,0 +1,53 @@
+"""Ways for tests to drive the product."""
+
+import shutil
+import tempfile
+from pathlib import Path
+
+import duckdb
+import polars as pl
+import pytest
+from click.testing import CliRunner
+
+from audit_pipeline.cli.main import main
+from audit_pipeline.raw.readers.parse import parse_to_parquet
+from audit_pipeline.storage.study import Study
+
+ROOT = Path(__file__).parents[1]
+SHARED = ROOT.parent / "shared" / "data"
+needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="the real data in ../shared is absent")
+
+
+def parse(data, date_order=None, sha256="0" * 64):
+    """A file's records, as the readers leave them."""
+    with tempfile.TemporaryDirectory() as folder:
+        target = Path(folder) / "records.parquet"
+        parse_to_parquet(data, sha256, target, date_order)
+        return pl.read_parquet(target.read_bytes())
+
+
+def adaudit(study, *arguments, exit_code=0):
+    result = CliRunner().invoke(main, [*map(str, arguments), "--study", str(study.root)], catch_exceptions=False)
+    assert result.exit_code == exit_code, result.output
+    return result
+
+
+def query(study, sql):
+    with duckdb.connect() as database:
+        database.execute(f"ATTACH '{study.database}' AS audit (READ_ONLY); USE audit")
+        return database.execute(sql).fetchall()
+
+
+def all_tables(study):
+    return {name: query(study, f'FROM "{name}"') for (name,) in query(study, "SHOW TABLES")}
+
+
+def copy_of(study, folder):
+    shutil.copytree(study.root, folder)
+    return Study.at(folder)
+
+
+def saved(path, data):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(data)
+    return path

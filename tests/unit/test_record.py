@@ -1,0 +1,171 @@
+"""The study folder, its ledger and its raw store."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from audit_pipeline.errors import AuditError
+from audit_pipeline.raw import importing, intake, register
+from audit_pipeline.raw.options import ImportOptions
+from audit_pipeline.raw.store import raw_path, read_raw
+from audit_pipeline.storage.files import sha256_bytes, written_aside
+from audit_pipeline.storage.ledger import append_entry, read_ledger
+from tests.records import TOKEN, ad, as_page
+from tests.support import saved
+
+
+def imported(study, *paths, **options):
+    staged = importing.stage_files(study.create(), paths, ImportOptions(**options))
+    importing.admit(study, "test", staged)
+    return staged
+
+
+def sources(study):
+    return list(register.registered_sources(read_ledger(study)).values())
+
+
+def test_concurrent_appends_make_one_chain(new_study):
+    new_study.create()
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(lambda n: append_entry(new_study, "note", {"n": n}), range(12)))
+    entries = read_ledger(new_study)
+    assert [entry["position"] for entry in entries] == list(range(1, 13))
+    assert sorted(entry["n"] for entry in entries) == list(range(12))
+
+
+@pytest.mark.parametrize(
+    ("damage", "message"),
+    [
+        (lambda lines: [lines[0], lines[1].replace('"n": 1', '"n": 7'), lines[2]], "line 2: it was changed"),
+        (lambda lines: lines[1:], "line 1: an entry before it was removed"),
+        (lambda lines: [*lines[:2], lines[2][:20]], "line 3: it is not a ledger entry"),
+        (lambda lines: [lines[0].replace('"format": 1', '"format": 9')], "format 9.*Upgrade"),
+    ],
+)
+def test_a_damaged_ledger_is_named(new_study, damage, message):
+    for n in range(3):
+        append_entry(new_study.create(), "note", {"n": n})
+    new_study.ledger.write_text("\n".join(damage(new_study.ledger.read_text().splitlines())))
+    with pytest.raises(AuditError, match=message):
+        read_ledger(new_study)
+
+
+@pytest.mark.parametrize(
+    ("config", "message"), [("format = 2", "format 2.*Upgrade"), ("format =", "not valid TOML.*line 1")]
+)
+def test_a_config_that_cannot_be_used_is_named(new_study, config, message):
+    saved(new_study.config, f"{config}\n".encode())
+    with pytest.raises(AuditError, match=message):
+        new_study.open()
+
+
+def test_a_folder_with_someone_elses_report_is_not_taken_over(new_study):
+    saved(new_study.report, b"mine")
+    with pytest.raises(AuditError, match="would overwrite"):
+        new_study.create()
+
+
+def test_an_interrupted_write_leaves_the_old_file(tmp_path):
+    target = saved(tmp_path / "file", b"old")
+    with pytest.raises(KeyboardInterrupt), written_aside(target) as temporary:
+        temporary.write_bytes(b"half")
+        raise KeyboardInterrupt
+    assert [path.read_bytes() for path in tmp_path.iterdir()] == [b"old"]
+
+
+def test_pages_that_differ_only_in_their_token_are_stored_once(new_study, tmp_path):
+    pages = [as_page([ad(1, ad_snapshot_url=f"?id=1&access_token={token}")]) for token in (TOKEN, "other", "REMOVED")]
+    staged = imported(new_study, *(saved(tmp_path / f"{n}.json", page) for n, page in enumerate(pages)))
+    (source,) = sources(new_study)
+    assert (source.sha256, source.file_names) == (sha256_bytes(pages[2]), ["0.json", "1.json", "2.json"])
+    assert read_raw(new_study, source.sha256) == pages[2]
+    assert [(f["tokens_removed"], f["original_sha256"]) for f in staged.files] == [
+        (n, sha256_bytes(p)) for n, p in zip((1, 1, 0), pages, strict=True)
+    ]
+
+
+def test_importing_again_repairs_a_damaged_copy(new_study, tmp_path):
+    path = saved(tmp_path / "a.json", as_page([ad(1)]))
+    sha256 = imported(new_study, path).files[0]["sha256"]
+    raw_path(new_study, sha256).write_bytes(b"damaged")
+    assert read_raw(new_study, sha256) is None
+    imported(new_study, path)
+    assert read_raw(new_study, sha256) == path.read_bytes()
+
+
+def test_a_folder_is_taken_as_it_is(new_study, tmp_path):
+    files = {
+        "a.json": as_page([ad(1)]),
+        "deep/last.json": b'{"data": []}',
+        "notes.txt": b"hello",
+        ".hidden": b"",
+        "cut.json": b"[{",
+    }
+    for name, data in files.items():
+        saved(tmp_path / name, data)
+    imported(new_study, tmp_path)
+    staged = imported(new_study, tmp_path)  # The study now lies in the folder too.
+    assert [file["name"] for file in staged.files] == ["a.json"]
+    assert [message.split(": ")[0].removeprefix(f"{tmp_path}/") for message in staged.skipped] == [
+        "notes.txt",
+        "deep/last.json",
+    ]
+    assert staged.refused == [f"{tmp_path}/cut.json: it is cut short at line 1, column 3."]
+
+
+def test_a_file_that_is_mostly_rejects_is_not_stored(new_study, tmp_path):
+    with pytest.raises(AuditError, match=r"bad\.json: 2 of its 3 records cannot be read.*record 2: id: 'unknown'"):
+        imported(new_study, saved(tmp_path / "bad.json", as_page([ad(1), ad("unknown"), ad("unknown")])))
+    assert not new_study.raw.exists()
+    assert not list(new_study.derived.rglob("*.parquet"))
+
+
+def test_a_file_past_the_limit_is_refused_unread(new_study, tmp_path):
+    with (tmp_path / "big.json").open("wb") as file:
+        file.truncate(intake.LARGEST_FILE + 1)
+    with pytest.raises(AuditError, match=r"big\.json: it has 1,073,741,825 bytes"):
+        imported(new_study, tmp_path / "big.json")
+
+
+def test_a_parallel_import_equals_a_serial_one(new_study, tmp_path, monkeypatch):
+    paths = [saved(tmp_path / f"{n}.json", as_page([ad(n + 1)])) for n in range(3)] + [
+        saved(tmp_path / "empty.json", b"")
+    ]
+    with monkeypatch.context() as patch:
+        patch.setattr(importing, "_WORTH_SPREADING", 0)
+        parallel = imported(new_study, *paths)
+    assert parallel == imported(new_study, *paths)
+    assert (len(parallel.files), len(parallel.refused)) == (3, 1)
+
+
+def test_a_country_is_kept_until_another_is_given(new_study, tmp_path):
+    path = saved(tmp_path / "a.json", as_page([ad(1)]))
+    found = []
+    for country in ("uk", None, "US"):
+        imported(new_study, path, country=country)
+        found.append(sources(new_study)[0].country)
+    assert found == ["GB", "GB", "US"]
+    with pytest.raises(AuditError, match="'ZZ' is not a two-letter ISO country code"):
+        ImportOptions("ZZ")
+
+
+def test_a_source_is_found_by_file_name_or_hash_unless_that_is_ambiguous(new_study, tmp_path):
+    one, other = (saved(tmp_path / folder / "a.json", as_page([ad(n)])) for n, folder in enumerate("xy", 1))
+    imported(new_study, one, other)
+    sha256 = sha256_bytes(other.read_bytes())
+    assert register.find_source(new_study, str(other)).sha256 == sha256
+    assert register.find_source(new_study, sha256[:8].upper()).sha256 == sha256
+    with pytest.raises(AuditError, match="matches 2 sources"):
+        register.find_source(new_study, "a.json")
+    with pytest.raises(AuditError, match="No source"):
+        register.find_source(new_study, sha256[:2])
+
+
+def test_real_data_supersedes_synthetic_data(new_study, tmp_path):
+    imported(new_study, saved(tmp_path / "demo.json", as_page([ad(1, synthetic=True)])))
+    assert [source.status for source in sources(new_study)] == ["active"]
+    imported(new_study, saved(tmp_path / "real.json", as_page([ad(2)])))
+    assert {source.file_names[0]: source.status for source in sources(new_study)} == {
+        "demo.json": "superseded",
+        "real.json": "active",
+    }
