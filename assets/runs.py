@@ -1,5 +1,6 @@
 """Runs the jobs in this process, on the study's own Dagster instance, so that they show in its UI."""
 
+import json
 import sqlite3
 import uuid
 from collections.abc import Iterator, Sequence
@@ -22,24 +23,20 @@ from audit_pipeline.storage.files import write_atomically
 from audit_pipeline.storage.ledger import read_ledger
 from audit_pipeline.storage.study import Study
 
-INSTANCE_SETTINGS = """\
-# Written by adaudit on every start.
-telemetry:
-  enabled: false
-nux:
-  enabled: false
-compute_logs:
-  module: dagster._core.storage.noop_compute_log_manager
-  class: NoOpComputeLogManager
-"""
+INSTANCE_SETTINGS = {
+    "telemetry": {"enabled": False},
+    "nux": {"enabled": False},
+    "compute_logs": {"module": "dagster._core.storage.noop_compute_log_manager", "class": "NoOpComputeLogManager"},
+}
 
 
 def open_instance(study: Study) -> dg.DagsterInstance:
     """The study's instance, with a partition for each import in the ledger."""
     with study.lock("dagster"):
         # This file can name classes to load, so one that came with a stranger's study is never used.
-        write_atomically(study.dagster_home / "dagster.yaml", INSTANCE_SETTINGS.encode())
-        instance = dg.DagsterInstance.from_config(str(study.dagster_home))
+        write_atomically(study.dagster_home / "dagster.yaml", json.dumps(INSTANCE_SETTINGS, indent=2).encode())
+        # Dagster reads the file's path as a pattern, and would miss it in a folder such as `ads [2024]`.
+        instance = dg.DagsterInstance.local_temp(str(study.dagster_home), overrides=INSTANCE_SETTINGS)
         instance.add_dynamic_partitions(str(IMPORTS.name), import_ids(read_ledger(study)))
     return instance
 

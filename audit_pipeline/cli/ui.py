@@ -1,5 +1,6 @@
 """Starts Dagster's web server and daemon on a study."""
 
+import glob
 import os
 import signal
 import socket
@@ -33,10 +34,14 @@ def serve(study: Study, port: int) -> None:
     # An empty working folder, since Dagster loads modules and a .env file from it.
     with tempfile.TemporaryDirectory() as folder, log.open("wb") as output:
         (Path(folder) / "workspace.yaml").write_text(_WORKSPACE)
+        home = study.dagster_home
+        if glob.has_magic(str(home)):  # Dagster would read the path as a pattern, and miss its settings.
+            home = Path(folder) / "home"
+            home.symlink_to(study.dagster_home, target_is_directory=True)
         server = subprocess.Popen(
             [sys.executable, "-m", "dagster", "dev", "--host", HOST, "--port", str(port)],
             cwd=folder,
-            env={**os.environ, "DAGSTER_HOME": str(study.dagster_home), "ADAUDIT_STUDY": str(study.root)},
+            env={**os.environ, "DAGSTER_HOME": str(home), "ADAUDIT_STUDY": str(study.root)},
             stdin=subprocess.DEVNULL,
             stdout=output,
             stderr=subprocess.STDOUT,

@@ -1,0 +1,78 @@
+"""The installed product, outside the checkout. Each environment borrows the dependencies already installed here."""
+
+import shutil
+import subprocess
+import sys
+import sysconfig
+import zipfile
+
+import pytest
+
+from audit_pipeline.assets.graph import STEPS
+from tests.records import as_page, varied_ads
+from tests.support import ROOT, saved
+from tests.system.servers import asset_states, serving
+
+PARTS = ("audit_pipeline", "assets", "expectations")
+
+
+def run(*command, **options):
+    done = subprocess.run(list(map(str, command)), capture_output=True, text=True, **options)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+@pytest.fixture
+def source(tmp_path):
+    folder = tmp_path / "source"
+    for part in PARTS:
+        shutil.copytree(ROOT / part, folder / part, ignore=shutil.ignore_patterns("__pycache__", ".*"))
+    for name in ("pyproject.toml", "README.md", "LICENSE"):
+        shutil.copy(ROOT / name, folder)
+    return folder
+
+
+def wheel(source):
+    run(sys.executable, "-m", "build", "--no-isolation", source)
+    (path,) = (source / "dist").glob("*.whl")
+    packed = {name for name in zipfile.ZipFile(path).namelist() if ".dist-info/" not in name}
+    written = [
+        file.relative_to(source).as_posix() for part in PARTS for file in (source / part).rglob("*") if file.is_file()
+    ]
+    assert packed == {"audit_pipeline/" + name.removeprefix("audit_pipeline/") for name in written}
+    return path
+
+
+def git_url(source):
+    for arguments in (["init"], ["add", "."], ["commit", "--message", "Test"]):
+        run(
+            "git",
+            "-c",
+            "user.name=test",
+            "-c",
+            "user.email=test@example.com",
+            "-c",
+            "commit.gpgsign=false",
+            *arguments,
+            cwd=source,
+        )
+    return f"git+{source.as_uri()}"
+
+
+@pytest.mark.parametrize("package", [wheel, git_url])
+def test_run_and_ui_work_when_installed(package, source, tmp_path):
+    environment, work = tmp_path / "environment", tmp_path / "work"
+    run(sys.executable, "-m", "venv", "--without-pip", environment)
+    python, command = environment / "bin/python", environment / "bin/adaudit"
+    (site,) = environment.glob("lib/*/site-packages")
+    (site / "dependencies.pth").write_text(sysconfig.get_path("purelib"))
+    options = ("--no-deps", "--no-build-isolation", "--no-index", "--ignore-installed")
+    run(python, "-m", "pip", "install", *options, package(source), cwd=tmp_path)
+    shutil.rmtree(source)
+    saved(work / "ads.json", as_page(varied_ads()))
+    assert str(site) in run(python, "-c", "import audit_pipeline.assets as a; print(a.__file__)", cwd=work)
+
+    assert "5 ads from 2 known advertisers" in run(command, "run", "ads.json", cwd=work)
+    with serving([command, "ui"], cwd=work) as address:
+        states = asset_states(address)
+    assert {states[name] for name in STEPS} == {"FRESH"}
