@@ -1,0 +1,1 @@
+"""People check labels, on a page or in a spreadsheet."""

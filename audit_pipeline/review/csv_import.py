@@ -1,0 +1,140 @@
+"""Turns a CSV file's rows into corrections. One bad row stops them all."""
+
+import re
+from collections import defaultdict
+from dataclasses import dataclass
+from pathlib import Path
+
+from audit_pipeline.enrich.corrections import Correction, record_corrections
+from audit_pipeline.errors import AuditError
+from audit_pipeline.raw.readers.values import RecordError, identifier
+from audit_pipeline.review.csv_rows import Row, bad_row, read_rows
+from audit_pipeline.review.items import Item, latest_corrections, select_items
+from audit_pipeline.review.keys import HASH_LENGTH, parse_key
+from audit_pipeline.storage.ledger import Entry, read_ledger
+from audit_pipeline.storage.study import Study
+from audit_pipeline.wording import quoted
+
+_FLOAT = re.compile(r"\d+([.,]\d+)?e\+?\d+|\d{16,}[.,]0+", re.IGNORECASE)
+_PADDED_WITH_ZEROS = re.compile(r"\d{15}0+")  # Spreadsheets keep 15 digits.
+_ROUNDED = "a spreadsheet has rounded it. Format the column as text, or use the `key` column of an export"
+
+
+@dataclass(frozen=True)
+class Imported:
+    recorded: int
+    already_recorded: int
+
+
+def import_csv(study: Study, path: Path, reviewer: str) -> Imported:
+    """`reviewer` is named for the rows that name nobody."""
+    ledger = read_ledger(study)
+    labelled = _read_corrections(study, ledger, path)
+    new = _unrecorded(ledger, labelled)
+    by_reviewer = defaultdict(list)
+    for row, correction in new:
+        by_reviewer[row.reviewer or reviewer].append(correction)
+    for name, corrections in by_reviewer.items():
+        record_corrections(study, corrections, name)
+    return Imported(len(new), len(labelled) - len(new))
+
+
+def is_safe_to_replace(study: Study, path: Path) -> bool:
+    """Whether the file is absent, empty, or a review file with no label that the ledger lacks."""
+    if not path.exists() or (path.is_file() and path.stat().st_size == 0):
+        return True
+    ledger = read_ledger(study)
+    try:
+        return path.is_file() and not _unrecorded(ledger, _read_corrections(study, ledger, path))
+    except AuditError:
+        return False
+
+
+def _read_corrections(study: Study, ledger: list[Entry], path: Path) -> list[tuple[Row, Correction]]:
+    """One per text and sample."""
+    rows = read_rows(path)
+    finder = _Finder(study, ledger, rows)
+    first: dict[str, Row] = {}
+    first_with_subclasses: dict[str, Row] = {}
+    found: dict[tuple[str, str | None], tuple[Row, Correction]] = {}
+    for row in rows:
+        try:
+            item, sample_id = finder.find(row)
+            correction = item.corrected(row.label, row.subclasses, sample_id)
+        except AuditError as error:
+            raise bad_row(path, row.line, str(error)) from None
+        text = item.text_sha256
+        other = first.setdefault(text, row)
+        if other.label != row.label:
+            raise bad_row(path, row.line, f"it says {row.label}, but line {other.line} calls that text {other.label}")
+        other = first_with_subclasses.setdefault(text, row) if row.subclasses else row
+        if set(other.subclasses) != set(row.subclasses):
+            raise bad_row(path, row.line, f"line {other.line} gives that text other subclasses")
+        if row.subclasses or (text, sample_id) not in found:
+            found[text, sample_id] = (row, correction)
+    return list(found.values())
+
+
+def _unrecorded(ledger: list[Entry], labelled: list[tuple[Row, Correction]]) -> list[tuple[Row, Correction]]:
+    samples = {correction.sample_id for _, correction in labelled}
+    latest = {sample_id: latest_corrections(ledger, sample_id) for sample_id in samples}
+
+    def is_recorded(new: Correction) -> bool:
+        old = latest[new.sample_id].get(new.text_sha256 or "")
+        return old is not None and old["label"] == new.label and new.subclasses in ((), (*sorted(old["subclasses"]),))
+
+    return [(row, correction) for row, correction in labelled if not is_recorded(correction)]
+
+
+class _Finder:
+    """Finds a row's ad by its key or, where it has none, by its id."""
+
+    def __init__(self, study: Study, ledger: list[Entry], rows: list[Row]) -> None:
+        items = select_items(
+            study,
+            f"WHERE left(text_sha256, {HASH_LENGTH}) IN (SELECT unnest($1::VARCHAR[])) "
+            "OR ad_id IN (SELECT unnest($2::VARCHAR[])) ORDER BY ad_id DESC",
+            [key[0] for row in rows if (key := parse_key(row.key))],
+            [_ad_id(row) for row in rows],
+        )
+        self._by_id = {item.ad_id: item for item in items}
+        self._by_text = {item.text_sha256[:HASH_LENGTH]: item for item in items}
+        self._sampled = {
+            (entry["sample_id"], item["text_sha256"])
+            for entry in ledger
+            if entry["kind"] == "sample"
+            for item in entry["items"]
+        }
+
+    def find(self, row: Row) -> tuple[Item, str | None]:
+        """The ad, and the sample that it was labelled in."""
+        named = self._by_id.get(_ad_id(row))
+        if not row.key:
+            if named is None:
+                raise AuditError(_why_unknown(row.ad_id))
+            return named, None
+        if (key := parse_key(row.key)) is None:
+            raise AuditError(f"{quoted(row.key)} is not a key from `adaudit review --export`")
+        text, sample_id = key
+        item = named if named and named.text_sha256.startswith(text) else self._by_text.get(text)
+        if item is None:
+            raise AuditError(f"no ad in this study has the text with the key {quoted(row.key)}")
+        if sample_id and (sample_id, item.text_sha256) not in self._sampled:
+            raise AuditError(f"this study has no sample {sample_id} with that text")
+        return item, sample_id
+
+
+def _ad_id(row: Row) -> str:
+    try:
+        return identifier(row.ad_id) or ""
+    except RecordError:  # No matter if the row has a key.
+        return ""
+
+
+def _why_unknown(ad_id: str) -> str:
+    if not ad_id:
+        return "it has a label but no key or ad_id"
+    if _FLOAT.fullmatch(ad_id):
+        return f"the id {quoted(ad_id)} has lost digits: {_ROUNDED}"
+    unknown = f"this study has no ad {quoted(ad_id)} with a text to label"
+    return f"{unknown}; perhaps {_ROUNDED}" if _PADDED_WITH_ZEROS.fullmatch(ad_id) else unknown
