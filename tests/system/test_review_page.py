@@ -4,11 +4,8 @@ import signal
 import socket
 import subprocess
 import sys
-import threading
-from contextlib import contextmanager
 
 import pytest
-import uvicorn
 from playwright.sync_api import expect
 from starlette.responses import HTMLResponse
 
@@ -16,23 +13,9 @@ from audit_pipeline.review.app import review_app
 from audit_pipeline.review.queue import review_queue
 from audit_pipeline.review.session import Session
 from tests.support import query
-from tests.unit.test_review import doubtful_ad, labelled_ad, recorded, with_ads
+from tests.unit.test_review import doubtful_ad, hosting, labelled_ad, recorded, with_ads
 
 MARKUP = '<img src=x onerror="document.title=1"><script>document.title=1</script> & <b>more</b>'
-
-
-@contextmanager
-def hosting(app_for_port):
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        port = listener.getsockname()[1]
-        server = uvicorn.Server(uvicorn.Config(app_for_port(port), log_config=None, lifespan="off", ws="none"))
-        thread = threading.Thread(target=server.run, args=([listener],))
-        thread.start()
-        try:
-            yield f"http://127.0.0.1:{port}"
-        finally:
-            server.should_exit = True
-            thread.join()
 
 
 @pytest.fixture

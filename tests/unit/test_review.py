@@ -1,12 +1,17 @@
 """The queue, the sample and the server, on a database whose labels are set here."""
 
 import json
+import socket
+import threading
 from collections import Counter
+from contextlib import closing, contextmanager
+from http.client import HTTPConnection
+from types import SimpleNamespace
 
 import duckdb
 import polars as pl
 import pytest
-from starlette.testclient import TestClient
+import uvicorn
 
 from audit_pipeline.enrich import corrections
 from audit_pipeline.errors import AuditError
@@ -17,8 +22,6 @@ from audit_pipeline.review.session import Session
 from audit_pipeline.storage.ledger import read_ledger
 from audit_pipeline.tables.enrich import AD_LABELS
 from audit_pipeline.tables.snapshots import ADS
-
-ADDRESS = "http://127.0.0.1:3001"
 
 
 def labelled_ad(ad_id, text, label="other", **fields):
@@ -172,22 +175,46 @@ def test_a_sample_must_reach_every_class(large):
     assert read_ledger(large) == []
 
 
+@contextmanager
+def hosting(app_for_port):
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        port = listener.getsockname()[1]
+        server = uvicorn.Server(uvicorn.Config(app_for_port(port), log_config=None, lifespan="off", ws="none"))
+        thread = threading.Thread(target=server.run, args=([listener],))
+        thread.start()
+        try:
+            yield f"http://127.0.0.1:{port}"
+        finally:
+            server.should_exit = True
+            thread.join()
+
+
+@contextmanager
 def page_client(session):
-    """Sends what the page itself sends."""
-    client = TestClient(review_app(session, 3001, lambda: None), ADDRESS)
-    secret = client.get("/").text.split('name="review-secret" content="')[1].split('"')[0]
-    client.headers.update({"origin": ADDRESS, "x-review-secret": secret, "content-type": "application/json"})
-    return client
+    """Yields a function that sends what the page would, but for the headers given. None leaves one out."""
+    with hosting(lambda port: review_app(session, port, lambda: None)) as address:
+        usual = {"origin": address, "content-type": "application/json"}
+
+        def send(path, body=None, headers=()):
+            sent = {name: value for name, value in (usual | dict(headers)).items() if value is not None}
+            with closing(HTTPConnection(address.removeprefix("http://"), timeout=60)) as connection:
+                connection.request("POST" if body else "GET", path, body, sent)
+                reply = connection.getresponse()
+                return SimpleNamespace(status=reply.status, headers=reply.headers, text=reply.read().decode())
+
+        usual["x-review-secret"] = send("/").text.split('name="review-secret" content="')[1].split('"')[0]
+        yield send
 
 
 @pytest.fixture
-def client(mixed):
-    return page_client(Session(mixed, review_queue(mixed), "ana", "Queue"))
+def send(mixed):
+    with page_client(Session(mixed, review_queue(mixed), "ana", "Queue")) as send:
+        yield send
 
 
-def test_relabelling_appends_and_repeating_does_not(mixed, client):
+def test_relabelling_appends_and_repeating_does_not(mixed, send):
     for answer in ({"label": "other"}, *[{"label": "housing", "subclasses": ["sale", "rent"]}] * 2):
-        assert client.post("/api/items/0", json=answer).json()["labelled"] == 1
+        assert json.loads(send("/api/items/0", json.dumps(answer)).text)["labelled"] == 1
     assert recorded(mixed, "ad_id label subclasses reviewer is_current") == [
         ("5", "other", [], "ana", False),
         ("5", "housing", ["rent", "sale"], "ana", True),
@@ -198,20 +225,17 @@ def test_relabelling_appends_and_repeating_does_not(mixed, client):
     ("headers", "status"),
     [
         ({"host": "rebound.example:3001", "origin": "http://rebound.example:3001"}, 403),
-        ({"origin": "http://127.0.0.1:3002"}, 403),
+        ({"origin": "http://other.example"}, 403),
         ({"origin": "null"}, 403),
         ({"origin": None}, 403),
         ({"x-review-secret": "guess"}, 403),
         ({"x-review-secret": None}, 403),
         ({"content-type": "text/plain"}, 415),
-        ({"transfer-encoding": "chunked"}, 411),
     ],
 )
 @pytest.mark.parametrize("path", ["/api/items/0", "/api/finish"])
-def test_only_the_page_may_write(mixed, client, path, headers, status):
-    for name, value in headers.items():
-        client.headers.pop(name) if value is None else client.headers.update({name: value})
-    assert client.post(path, content='{"label": "other"}').status_code == status
+def test_only_the_page_may_write(mixed, send, path, headers, status):
+    assert send(path, '{"label": "other"}', headers).status == status
     assert recorded(mixed) == []
 
 
@@ -223,29 +247,30 @@ def test_only_the_page_may_write(mixed, client, path, headers, status):
         (0, '{"label": 1}', 400),
         (0, b'{"label": "\xff"}', 400),
         (0, '{"label": "other"}' + " " * 5000, 413),
+        (0, [b'{"label": "other"}'], 411),
         (6, '{"label": "other"}', 404),
     ],
-    ids=["label", "subclass", "type", "encoding", "size", "item"],
+    ids=["label", "subclass", "type", "encoding", "size", "chunked", "item"],
 )
-def test_a_bad_answer_records_nothing(mixed, client, place, body, status):
-    assert client.post(f"/api/items/{place}", content=body).status_code == status
+def test_a_bad_answer_records_nothing(mixed, send, place, body, status):
+    assert send(f"/api/items/{place}", body).status == status
     assert recorded(mixed) == []
 
 
-def test_another_site_can_neither_read_nor_frame_the_page(client):
-    assert client.get("/", headers={"host": "rebound.example:3001"}).status_code == 403
-    assert client.get("/api/items/0", headers={"x-review-secret": ""}).status_code == 403
-    policy = client.get("/").headers["content-security-policy"].split("; ")
+def test_another_site_can_neither_read_nor_frame_the_page(send):
+    assert send("/", headers={"host": "rebound.example:3001"}).status == 403
+    assert send("/api/items/0", headers={"x-review-secret": ""}).status == 403
+    policy = send("/").headers["content-security-policy"].split("; ")
     assert {"default-src 'none'", "script-src 'self'", "frame-ancestors 'none'"} <= set(policy)
 
 
 def test_nothing_of_the_models_view_reaches_the_browser_in_a_sample(mixed):
     sample = open_sample(mixed, 100, 0)
     items = unlabelled_items(mixed, sample)
-    client = page_client(Session(mixed, items, "ana", "Blind sample", sample["sample_id"]))
-    sent = json.dumps([client.get(f"/api/items/{place}").json() for place in range(len(items))])
+    with page_client(Session(mixed, items, "ana", "Blind sample", sample["sample_id"])) as send:
+        sent = "".join(send(f"/api/items/{place}").text for place in range(len(items)))
+        send("/api/items/0", '{"label": "other"}')
     assert "Likely loan" in sent
     for hint in ("housing", "credit", "unclear", "telltale", "0.7", "stratum", "facebook"):
         assert hint not in sent
-    client.post("/api/items/0", json={"label": "other"})
     assert recorded(mixed, "ad_id sample_id") == [(items[0].ad_id, sample["sample_id"])]
