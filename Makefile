@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install demo test test-unit lint lock docs
+.PHONY: install demo test test-unit lint lock docs install-models models
 
 install: .venv/installed
 
@@ -35,3 +35,10 @@ lock:
 
 docs: install
 	$(BIN)/python scripts/write_data_dictionary.py
+
+# PyTorch is large, so it is pinned apart and installed only on request.
+install-models: install
+	$(BIN)/python -m pip install --quiet --constraint requirements.lock --requirement requirements-models.lock
+
+models: install-models
+	$(BIN)/python scripts/train_shipped_models.py

@@ -10,6 +10,7 @@ from audit_pipeline.assets.graph import STEPS
 from audit_pipeline.gate.build import Build, Built
 from audit_pipeline.gate.step import Step
 from audit_pipeline.gate.validate import FailedChecksError
+from audit_pipeline.tables.enrich import TRAINING_ADS
 from audit_pipeline.tables.raw import IMPORTED_FILES, SOURCES
 
 BUILDING = "Building"
@@ -58,7 +59,9 @@ def _metadata(step: Step, built: Built, build: Build) -> dict[str, Any]:
     }
     if file := {"audit_duckdb": build.study.database, "report": build.study.report}.get(step.name):
         metadata["path"] = dg.MetadataValue.path(file)
-    if not build.objection(SOURCES.name) and build.read(SOURCES.name).filter(status="active")["is_synthetic"].any():
+    if step.table is TRAINING_ADS:
+        metadata["synthetic"] = "These ads are model-written."
+    elif not build.objection(SOURCES.name) and build.read(SOURCES.name).filter(status="active")["is_synthetic"].any():
         metadata["synthetic"] = "The study's ads are generated, and describe no real advertiser."
     return metadata
 

@@ -3,8 +3,8 @@
 import polars as pl
 
 from audit_pipeline.expectations.common import has_parent, same_ads_as
-from audit_pipeline.gate.rules import Rule, Tables, between, equal, one_of
-from audit_pipeline.tables.common import CLASSES, SUBCLASSES, UNCLEAR
+from audit_pipeline.gate.rules import Rule, Tables, at_least, between, equal, one_of, unique
+from audit_pipeline.tables.common import AUDITED_CLASSES, CLASSES, SUBCLASSES, UNCLEAR
 
 _EVERY_AD = same_ads_as("ads", "Every ad is here, and no other.")
 
@@ -32,6 +32,90 @@ def _dates(times: pl.DataFrame, tables: Tables) -> pl.DataFrame:
     )
 
 
+def _against_corrections(labels: pl.DataFrame, tables: Tables) -> pl.DataFrame:
+    current = tables.read("corrections").filter("is_current").select("text_sha256", corrected="label")
+    return labels.join(current, on="text_sha256", how="left").with_columns(
+        due_label=pl.coalesce("corrected", "model_label")
+    )
+
+
+def _held_out_counts(confusion: pl.DataFrame, tables: Tables) -> pl.DataFrame:
+    key = ["split", "language", "label"]
+    held_out = tables.read("training_ads", key).filter(pl.col("split") != "train").group_by(key).agg(held_out=pl.len())
+    scored = confusion.filter(pl.col("language") != "all").group_by(key).agg(scored=pl.col("ads").sum())
+    return held_out.join(scored, on=key, how="full", coalesce=True)
+
+
+def _quotes(phrase: str) -> Rule:
+    def evidence(frame: pl.DataFrame, tables: Tables) -> pl.DataFrame:
+        fields = ["text", "link_title", "link_description"]
+        words = pl.concat_str(fields, separator="\n", ignore_nulls=True)
+        joined = frame.join(tables.read("ads", ["ad_id", *fields]), on="ad_id", how="left")
+        return joined.with_columns(is_quoted_exactly=words.str.contains(pl.col(phrase), literal=True))
+
+    return Rule(
+        "quoted_exactly", "Each phrase stands in its ad, word for word.", (one_of("is_quoted_exactly", True),), evidence
+    )
+
+
+def _of_an_audited_ad(wording: pl.DataFrame, tables: Tables) -> pl.DataFrame:
+    joined = wording.join(tables.read("ad_labels", ["ad_id", "label"]), on="ad_id", how="left")
+    return joined.with_columns(pl.col("label").fill_null("none"))
+
+
+TRAINING_ADS = (
+    Rule(
+        "no_leak",
+        "No text occurs twice, so none is both trained and tested on.",
+        (unique("letters"),),
+        lambda frame, _: frame.with_columns(letters=pl.col("text").str.to_lowercase().str.replace_all(r"\P{L}+", "")),
+    ),
+)
+
+CLASSIFIER_CONFUSION = (
+    Rule(
+        "ads_add_up",
+        "Every held-out ad is scored, and no other.",
+        (equal("scored", "held_out"),),
+        _held_out_counts,
+        ("split", "language", "label"),
+    ),
+)
+
+CLASSIFIER_SCORES = (
+    Rule(
+        "counts_in_order",
+        "No more ads are right than were due, or were predicted.",
+        (at_least("ads", "correct_ads"), at_least("predicted_ads", "correct_ads")),
+    ),
+)
+
+CORRECTIONS = (
+    Rule(
+        "one_current",
+        "Each corrected text has one current correction.",
+        (one_of("current", 1),),
+        lambda frame, _: frame.group_by("text_sha256").agg(current=pl.col("is_current").sum()),
+        ("text_sha256",),
+    ),
+)
+
+AD_JOBS = (
+    same_ads_as("ad_labels", "Every employment ad is here, and no other.", pl.col("label") == "employment"),
+    Rule("pay_in_order", "The most pay is not below the least.", (at_least("pay_upper", "pay_lower"),)),
+    _quotes("pay_phrase"),
+)
+
+AD_WORDING = (
+    Rule(
+        "audited_only",
+        "Only housing, employment and credit ads are here.",
+        (one_of("label", *AUDITED_CLASSES),),
+        _of_an_audited_ad,
+    ),
+    _quotes("phrase"),
+)
+
 CLASSIFIER = (
     Rule(
         "trained",
@@ -39,10 +123,9 @@ CLASSIFIER = (
         (
             between("models", 1, None),
             between("training_ads", 1, None),
-            between("terms", 1, None),
             one_of("classes", len(CLASSES)),
         ),
-        lambda frame, _: frame.select(pl.col("training_ads", "terms", "classes").min(), models=pl.len()),
+        lambda frame, _: frame.select(pl.col("training_ads", "classes").min(), models=pl.len()),
         (),
     ),
 )
@@ -50,6 +133,12 @@ CLASSIFIER = (
 AD_LABELS = (
     _EVERY_AD,
     has_parent("classifier", "model_id"),
+    Rule(
+        "corrections_hold",
+        "A corrected text has the person's label, and any other the model's.",
+        (equal("label", "due_label"),),
+        _against_corrections,
+    ),
     Rule(
         "grounded",
         "An ad with no text is unclear; any other label has a confidence, and only its own class's subclasses.",

@@ -11,8 +11,11 @@ from typing import Any
 import click
 
 from audit_pipeline import __version__
+from audit_pipeline.cli.options import STUDY_HELP, named_folder, study_option
+from audit_pipeline.cli.review import review
 from audit_pipeline.errors import AuditError
 from audit_pipeline.storage.study import Study
+from audit_pipeline.tables import MODES
 from audit_pipeline.wording import printable
 
 
@@ -32,10 +35,6 @@ class _Commands(click.Group):
             raise click.ClickException(printable(f"{place}{error.strerror or error}.")) from None
 
 
-def _study(context: click.Context, _: click.Parameter, folder: str | None) -> Study:
-    return Study.at(folder or context.find_root().params.get("study_folder"))
-
-
 def _country(_: click.Context, __: click.Parameter, written: str | None) -> str | None:
     from audit_pipeline.raw.options import country_code
 
@@ -45,12 +44,8 @@ def _country(_: click.Context, __: click.Parameter, written: str | None) -> str 
         raise click.BadParameter(str(error)) from None
 
 
-_STUDY_HELP = "The study's folder. [default: $ADAUDIT_STUDY, or ./study]"
-study_option = click.option("--study", metavar="DIR", callback=_study, help=_STUDY_HELP)
-
-
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
-@click.option("--study", "study_folder", metavar="DIR", help=_STUDY_HELP)
+@click.option("--study", "study_folder", metavar="DIR", help=STUDY_HELP)
 @click.version_option(__version__, prog_name="adaudit")
 def main(study_folder: str | None) -> None:
     """Who was shown which housing, employment and credit ads, traced to the raw bytes.
@@ -106,6 +101,32 @@ def withdraw(source: str, reason: str | None, undo: bool, study: Study) -> None:
 
 
 @main.command()
+@click.argument("file")
+@click.option("--mode", type=click.Choice(MODES, case_sensitive=False), help="[default: the study's, or default]")
+@click.option("--encoder", metavar="NAME", help="For the encoder mode: a model on the hub, or a folder.")
+@click.option("--study", "folder", metavar="DIR", help="Use this study's mode, word lists and retraining.")
+@click.pass_context
+def classify(context: click.Context, file: str, mode: str | None, encoder: str | None, folder: str | None) -> None:
+    """Label ads without a study: JSON lines in, JSON lines out.
+
+    Each line of FILE (or of standard input, for -) has `id` and `text`, and may have `title` and `page_name`.
+    """
+    from audit_pipeline.cli.classify import print_labels
+
+    named = named_folder(context, folder) or os.environ.get("ADAUDIT_STUDY")
+    print_labels(file, mode, encoder, Study.at(named) if named else None)
+
+
+@main.command()
+@study_option
+def retrain(study: Study) -> None:
+    """Have the model learn from the corrections so far, and build."""
+    from audit_pipeline.cli import workflow
+
+    workflow.retrain(study)
+
+
+@main.command()
 @click.argument("query")
 @click.option("--format", "form", type=click.Choice(["table", "csv", "json"]), default="table", show_default=True)
 @study_option
@@ -124,3 +145,6 @@ def ui(port: int, study: Study) -> None:
     from audit_pipeline.cli.ui import serve
 
     serve(study, port)
+
+
+main.add_command(review)

@@ -8,6 +8,7 @@ import click
 
 from audit_pipeline.assets.graph import STEPS
 from audit_pipeline.cli.terminal import print_table, progress_display, say
+from audit_pipeline.enrich.corrections import request_retraining
 from audit_pipeline.errors import AuditError
 from audit_pipeline.gate.build import locked_build
 from audit_pipeline.publish.overview import interval_text, read_overview
@@ -26,7 +27,7 @@ def run(study: Study, paths: Sequence[Path], options: ImportOptions) -> bool:
         raise AuditError(without_tokens(f"{', '.join(missing)}: no such file or folder. Nothing was imported."))
     refused = _import(study.create(), paths, options) if paths else []
     try:
-        _build_and_summarise(study.open())
+        build_and_summarise(study.open())
     finally:
         for message in refused:
             say(f"Error: not imported: {message}")
@@ -53,7 +54,16 @@ def withdraw(study: Study, reference: str, reason: str | None, undo: bool) -> No
     else:
         register.withdraw(study, source, reason)
         say(f"Withdrew {name}. The raw store and the ledger keep it.")
-    _build_and_summarise(study)
+    build_and_summarise(study)
+
+
+def retrain(study: Study) -> None:
+    if not (texts := request_retraining(study.open())):
+        raise AuditError(
+            "There is no correction to learn from; those of a blind sample never count. See `adaudit review`."
+        )
+    say(f"The model learns from {counted(texts, 'corrected text')}.")
+    build_and_summarise(study)
 
 
 def _import(study: Study, paths: Sequence[Path], options: ImportOptions) -> list[str]:
@@ -70,7 +80,7 @@ def _import(study: Study, paths: Sequence[Path], options: ImportOptions) -> list
     return staged.refused
 
 
-def _build_and_summarise(study: Study) -> None:
+def build_and_summarise(study: Study) -> None:
     with progress_display() as progress:
         with locked_build(study, STEPS, progress) as build:
             stale = build.out_of_date()
@@ -103,7 +113,7 @@ def _summarise(study: Study) -> None:
         ]
         headers = ("Class", "Ads", "Advertisers", "Women", "95% interval", "Men", "Unknown")
         print_table(headers, rows, [False, *[True] * 6])
-        click.echo("\nShares are means over ads. Classes come from a model: read the ads before you cite one.")
+        click.echo(f"\nShares are means over ads. {overview.labelling} Read the ads before you cite a class.")
     for gap in overview.gaps:
         click.echo(gap)
     click.echo(printable(f"Database: {study.database}\nReport: {study.report}"))

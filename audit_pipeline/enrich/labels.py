@@ -1,42 +1,97 @@
-"""Trains the classifier and labels ads with it."""
+"""A study's classifier, and the labels of its ads."""
 
+from dataclasses import asdict, replace
 from pathlib import Path
 
 import polars as pl
 
-from audit_pipeline.enrich.naive_bayes import MODE, NaiveBayes
-from audit_pipeline.enrich.training_ads import read_corpus
+from audit_pipeline.enrich import corrections
+from audit_pipeline.enrich.classifier import Classifier
+from audit_pipeline.enrich.models.weights import load_weights, save_weights, unpacked
+from audit_pipeline.enrich.models.word_lists import read_word_lists
+from audit_pipeline.enrich.predictions import classify_once
+from audit_pipeline.enrich.settings import classifier_settings
+from audit_pipeline.enrich.training import Training
+from audit_pipeline.enrich.training_ads import training_examples
 from audit_pipeline.gate.step import Product
 from audit_pipeline.progress import Progress, no_progress
+from audit_pipeline.storage.files import sha256_json
+from audit_pipeline.storage.ledger import Entry
 from audit_pipeline.storage.study import Study
+from audit_pipeline.tables.common import UNCLEAR
 
-_BATCH = 5000
+AD_COLUMNS = ["ad_id", "page_name", "text", "link_title", "link_description", "declared_categories"]
+"""What labelling needs of `ads`."""
 
 
-def train_classifier(study: Study, scratch: Path) -> Product:
-    corpus = read_corpus()
-    model = NaiveBayes.train(corpus)
-    target = study.derived / "models" / f"{MODE}.npz"
-    model.save(scratch / target.name)
+def study_training(
+    study: Study, ledger: list[Entry], corpus: pl.DataFrame, progress: Progress = no_progress
+) -> Training:
+    examples = training_examples(corpus, corrections.trained_on(ledger))
+    return Training(classifier_settings(study), examples, read_word_lists(study.word_lists), progress)
+
+
+def training_version(study: Study, ledger: list[Entry]) -> str:
+    """Changes with the settings, the study's word lists, and a retraining; not with a correction alone."""
+    settings = classifier_settings(study)
+    settings = replace(settings, encoder=settings.encoder.removeprefix(str(study.root)))
+    own_lists = read_word_lists(study.word_lists) if study.word_lists.is_dir() else None
+    learned = [(item["text_sha256"], item["label"], item["subclasses"]) for item in corrections.trained_on(ledger)]
+    return sha256_json([asdict(settings), own_lists, learned])
+
+
+def train_classifier(study: Study, training: Training, scratch: Path) -> Product:
+    weights, target = training.run(), study.derived / "models" / "classifier.npz"
+    save_weights(weights, scratch / target.name, compress=False)
+    mode, model_id = unpacked(weights["identity"])
+    corrected = training.examples["corpus_id"].str.starts_with("correction").sum()
     row = {
-        "mode": MODE,
-        "model_id": model.model_id,
+        "mode": mode,
+        "model_id": model_id,
         "model_path": target.relative_to(study.root).as_posix(),
-        "training_ads": corpus.height,
-        "classes": len(model.heads["label"]),
-        "terms": len(model.terms),
+        "training_ads": training.examples.height - corrected,
+        "corrections": corrected,
+        "classes": training.examples["label"].n_unique(),
     }
     return Product(pl.DataFrame([row]), {target: scratch / target.name})
 
 
-def label_ads(ads: pl.DataFrame, model: NaiveBayes, progress: Progress = no_progress) -> pl.DataFrame:
-    """Each distinct text is classified once."""
-    ads = ads.with_columns(pl.col("text").fill_null(""))
-    texts = ads["text"].unique().sort().to_list() or [""]
-    batches = []
-    for start in range(0, len(texts), _BATCH):
-        batch = texts[start : start + _BATCH]
-        batches.append(model.predict(batch).with_columns(text=pl.Series(batch)))
-        progress("Classifying texts", start + len(batch), len(texts))
-    labelled = ads.join(pl.concat(batches), on="text", how="left")
-    return labelled.with_columns(mode=pl.lit(MODE), model_id=pl.lit(model.model_id))
+def load_classifier(study: Study, classifier: pl.DataFrame, progress: Progress = no_progress) -> Classifier:
+    """The model that the `classifier` table describes."""
+    weights = load_weights(study.root / classifier["model_path"].item())
+    return Classifier(weights, classifier_settings(study).encoder, progress)
+
+
+def label_ads(
+    ads: pl.DataFrame,
+    classifier: Classifier,
+    corrected: pl.DataFrame,
+    memory: Path | None = None,
+    progress: Progress = no_progress,
+) -> pl.DataFrame:
+    words = ["text", "link_title", "link_description"]
+    texts = ads.select(words).unique()
+    hashes = pl.Series([corrections.text_sha256(*row) for row in texts.iter_rows()], dtype=pl.String)
+    ads = ads.join(texts.with_columns(text_sha256=hashes), on=words, nulls_equal=True).with_columns(
+        title=pl.concat_str("link_title", "link_description", separator="\n", ignore_nulls=True).replace("", None)
+    )
+    labels = classify_once(ads, classifier, memory, progress).with_columns(
+        model_label="label", mode=pl.lit(classifier.mode), model_id=pl.lit(classifier.model_id)
+    )
+    return _with_corrections(labels, corrected, classifier)
+
+
+def _with_corrections(labels: pl.DataFrame, corrected: pl.DataFrame, classifier: Classifier) -> pl.DataFrame:
+    """Where a person gave a class and no subclass, the model still supplies that."""
+    current = corrected.filter("is_current").select("text_sha256", "label", "subclasses", "reviewer", "corrected_at")
+    changed = labels.drop("label", "subclasses").join(current, on="text_sha256")
+    said = pl.format("Labelled by {} on {}.", "reviewer", pl.col("corrected_at").dt.date())
+    changed = changed.with_columns(
+        subclasses=pl.when(pl.col("subclasses").list.len() > 0)
+        .then("subclasses")
+        .otherwise(classifier.subclasses.predict(changed, changed["label"])),
+        confidence=pl.when(pl.col("label") != UNCLEAR).then(1.0),
+        is_doubtful=False,
+        reason=said,
+    )
+    return pl.concat([labels.join(current, on="text_sha256", how="anti"), changed], how="diagonal")

@@ -16,6 +16,11 @@ SELECT count(*) AS ads, count(DISTINCT page_id) AS advertisers, count(*) - count
        min(started_at)::DATE AS first_start, max(started_at)::DATE AS last_start, count(started_at) AS dated_ads,
        (SELECT count(*) FROM ad_skew) AS ads_with_demographics,
        (SELECT avg(female_share) FROM ad_skew) AS female_share,
+       (SELECT mode FROM classifier) AS mode,
+       (SELECT count(reviewer) FROM ad_labels) AS reviewed,
+       (SELECT count(*) FROM ad_labels WHERE is_doubtful AND is_language_supported AND label = 'unclear') AS held_back,
+       (SELECT count(*) FROM ad_labels WHERE is_doubtful AND label <> 'unclear') AS doubtful,
+       (SELECT count(*) FROM ad_labels WHERE is_doubtful AND NOT is_language_supported) AS unsupported,
        (SELECT count(*) FROM observations) AS observations,
        (SELECT count(*) FROM rejected_records) AS rejected,
        (SELECT count(*) FROM sources WHERE status = 'active') AS sources,
@@ -46,6 +51,11 @@ class Overview:
         return sentence
 
     @property
+    def labelling(self) -> str:
+        reviewed = f"{self.totals['reviewed']:,}" if self.totals["reviewed"] else "none"
+        return f"Labels come from the {self.totals['mode']} model, and a person has checked {reviewed} of them."
+
+    @property
     def gaps(self) -> list[str]:
         """What the study lacks or left out."""
         totals = self.totals
@@ -60,6 +70,9 @@ class Overview:
         tallies = (
             (lacking, "ad", "with no demographics: counted, and left out of the shares."),
             (totals["ads_without_text"], "ad", "with no text: labelled unclear."),
+            (totals["held_back"], "doubtful ad", "held back as unclear: `adaudit review` goes through them."),
+            (totals["doubtful"], "doubtful label", "counted in the classes, as this mode does: see `adaudit review`."),
+            (totals["unsupported"], "ad", "in a language that the model does not support: labelled unclear."),
             (totals["ads_without_advertiser"], "ad", "with no known advertiser."),
             (totals["rejected"], "record", "set aside as unreadable: see the table rejected_records."),
             (totals["withdrawn"], "file", "withdrawn, and left out."),

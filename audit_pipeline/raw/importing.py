@@ -90,7 +90,7 @@ def _files_under(path: Path, study: Study, staged: Staged) -> Iterator[Path]:
     if not path.is_dir():
         yield path
         return
-    own = {study.raw, study.derived, study.report.parent, study.config, study.ledger, study.database}
+    own = {study.raw, study.derived, study.report.parent, study.word_lists, study.config, study.ledger, study.database}
     is_empty = True
     for folder, subfolders, names in os.walk(path, onerror=lambda error: _set_aside(path, error, True, staged)):
         here = Path(folder)

@@ -15,7 +15,7 @@ def class_ads(
     skew: pl.DataFrame,
     targeting: pl.DataFrame,
 ) -> pl.DataFrame:
-    listing = labels.filter(label=label).join(ads, on="ad_id")
+    listing = labels.filter(label=label).drop("declared_categories").join(ads, on="ad_id")
     for part in (times, skew.drop(_ORIGIN), targeting.drop(_ORIGIN)):
         listing = listing.join(part, on="ad_id", how="left")
     return listing

@@ -11,8 +11,14 @@ _HOST = r"^(?:https?://)?(?:www\.)?((?:[\p{L}\p{N}-]+\.)+\p{L}{2,})(?:[/:?#\n]|$
 
 def build_ads(records: pl.LazyFrame, observations: pl.DataFrame, sources: pl.DataFrame) -> pl.DataFrame:
     """Each part comes whole from one observation, so a date that is absent there is not filled from an older one."""
-    seen = observations.group_by("ad_id").agg(
-        observations=pl.len(), search_terms=pl.col("search_terms").drop_nulls().unique().sort()
+    seen = (
+        observations.group_by("ad_id")
+        .agg(
+            pl.col("search_terms").drop_nulls(),
+            pl.col("declared_categories").explode().drop_nulls(),
+            observations=pl.len(),
+        )
+        .with_columns(pl.col("search_terms", "declared_categories").list.unique().list.sort())
     )
     # An ad with no text anywhere takes its status, and any caption, from its best observation.
     text_first = observations.with_columns(rank=pl.col("rank") + pl.when("has_text").then(0).otherwise(pl.len()))

@@ -19,6 +19,7 @@ def rank_observations(records: pl.LazyFrame, sources: pl.DataFrame) -> pl.DataFr
             "place",
             "ad_id",
             "search_terms",
+            "declared_categories",
             "impressions_lower",
             reach=pl.coalesce("eu_total_reach", pl.when(counted > 0).then(counted)),
             has_text=pl.col("text_status") == "present",

@@ -14,9 +14,13 @@ from audit_pipeline.storage.files import write_atomically
 FORMAT = 1
 
 _NEW_CONFIG = f"""\
-# An adaudit study. This file, ledger.jsonl and raw/ are its record: back them up.
+# An adaudit study. This file, ledger.jsonl, raw/ and words/ are its record: back them up.
 # Everything else in this folder can be deleted, and `adaudit run` rebuilds it.
 format = {FORMAT}
+
+[classifier]
+# default, encoder (needs the `encoder` extra), or the paper's naive_bayes, rules or strict.
+mode = "default"
 """
 
 
@@ -40,6 +44,10 @@ class Study:
     @property
     def raw(self) -> Path:
         return self.root / "raw"
+
+    @property
+    def word_lists(self) -> Path:
+        return self.root / "words"
 
     @property
     def derived(self) -> Path:
@@ -97,6 +105,13 @@ class Study:
             return tomllib.loads(data.decode(encoding, errors="replace"))
         except tomllib.TOMLDecodeError as error:
             raise AuditError(f"{self.config} is not valid TOML: {error}.") from None
+
+    def section(self, name: str) -> dict[str, Any]:
+        """One table of the settings, whatever the letter case of its keys."""
+        section = {key.lower(): value for key, value in self.settings().items()}.get(name, {})
+        if not isinstance(section, dict):
+            raise AuditError(f"{self.config}: {name} must be a table, headed [{name}].")
+        return {key.lower(): value for key, value in section.items()}
 
 
 def check_format(found: object, path: Path) -> None:

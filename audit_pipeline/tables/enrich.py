@@ -1,38 +1,160 @@
 """Tables of the enrich stage."""
 
-from audit_pipeline.tables.common import AD_ID, LABEL
+from audit_pipeline.tables import MODES
+from audit_pipeline.tables.common import AD_ID, CLASSES, DECLARED_CATEGORIES, JOB_FAMILIES, LABEL, LABELS
 from audit_pipeline.tables.schema import Column, Table, count
 
+SPLITS = ("train", "development", "test")
+
 MODEL_ID = Column("model_id", "text", "A hash of the model's training data and settings.", required=True)
-MODE = Column("mode", "text", "The kind of model.", required=True)
+MODE = Column("mode", "text", "The kind of model.", required=True, values=MODES)
+SPLIT = Column("split", "text", "The part of the corpus, fixed by a hash of each text.", required=True, values=SPLITS)
+SUBCLASS_LIST = Column("subclasses", "texts", "Kinds of credit or housing, or the job family.", required=True)
+
+TRAINING_ADS = Table(
+    "training_ads",
+    "enrich",
+    "The synthetic corpus that the classifier learns from: model-written and model-labelled. One row per ad.",
+    ("corpus_id",),
+    (
+        Column("corpus_id", "text", "The ad's language, and a hash of its text.", required=True),
+        SPLIT,
+        Column("language", "text", "The language that it was written in.", required=True),
+        Column("label", "text", "The class that it was written as.", required=True, values=CLASSES),
+        SUBCLASS_LIST,
+        Column("resembles", "text", "For a near miss, the class that it could be taken for.", values=CLASSES),
+        Column("page_name", "text", "A fictional advertiser.", required=True),
+        Column("title", "text", "Its link title."),
+        Column("text", "text", "Its body.", required=True),
+    ),
+)
 
 CLASSIFIER = Table(
     "classifier",
     "enrich",
-    "The trained model, learned from the model-written corpus that ships with adaudit. One row per model.",
+    "The study's trained model, in the mode that `study.toml` names. One row.",
     ("mode",),
     (
         MODE,
         MODEL_ID,
         Column("model_path", "text", "Its weights, as plain arrays, within the study.", required=True),
-        count("training_ads", "Ads that it learned from."),
-        count("classes", "Classes that it can give."),
-        count("terms", "Features that it weighs."),
+        count("training_ads", "Corpus ads that it learned from."),
+        count("corrections", "Corrected texts that it learned from."),
+        count("classes", "Classes that it learned."),
+    ),
+)
+
+CLASSIFIER_CONFUSION = Table(
+    "classifier_confusion",
+    "enrich",
+    "What the model calls the synthetic ads that it did not train on. One row per split, language and pair of labels.",
+    ("split", "language", "label", "predicted_label"),
+    (
+        SPLIT,
+        Column("language", "text", "The ads' language, or `all`.", required=True),
+        Column("label", "text", "The class that it was written as.", required=True, values=CLASSES),
+        Column("predicted_label", "text", "What the model called them.", required=True, values=LABELS),
+        count("ads", "Ads."),
+    ),
+)
+
+CLASSIFIER_SCORES = Table(
+    "classifier_scores",
+    "enrich",
+    "Scores on those synthetic ads, which are easier than real ones. One row per split, language and class.",
+    ("split", "language", "label"),
+    (
+        *CLASSIFIER_CONFUSION.columns[:3],
+        count("ads", "Ads of the class."),
+        count("predicted_ads", "Ads that the model gave the class."),
+        count("correct_ads", "Ads that are both."),
+        Column("precision", "share", "Correct over predicted; NULL if none was predicted."),
+        Column("recall", "share", "Correct over the class's ads."),
+        Column("f1", "share", "Their harmonic mean."),
+    ),
+)
+
+CORRECTIONS = Table(
+    "corrections",
+    "enrich",
+    "Every label that a person gave, from the ledger. One row per correction, replaced ones included.",
+    ("correction_number",),
+    (
+        Column("correction_number", "integer", "Its place in the order that they were made.", True, bounds=(1, None)),
+        Column("text_sha256", "text", "The text that it applies to.", required=True),
+        Column("ad_id", "text", "The ad that the person saw.", required=True),
+        LABEL,
+        SUBCLASS_LIST,
+        Column("reviewer", "text", "Who made it.", required=True),
+        Column("corrected_at", "time", "When.", required=True),
+        Column("sample_id", "text", "The blind random sample that it was made in, if any."),
+        Column("is_current", "flag", "Whether it is the latest for its text.", required=True),
     ),
 )
 
 AD_LABELS = Table(
     "ad_labels",
     "enrich",
-    "What each ad offers, as a model reads it. One row per ad.",
+    "What each ad offers, and why. One row per ad. A person's correction overrides the model.",
     ("ad_id",),
     (
         AD_ID,
         LABEL.as_paper("predicted_label"),
-        Column("subclasses", "texts", "Kinds of credit or housing, or the job family.", True, paper="ad_subClass"),
-        Column("confidence", "share", "The model's probability for the label; NULL for `unclear`."),
+        SUBCLASS_LIST.as_paper("ad_subClass"),
+        Column("confidence", "share", "The chance that the label is right: 1 if corrected, NULL for `unclear`."),
+        Column("reason", "text", "The terms, rule, examples or correction behind the label.", required=True),
+        Column(
+            "is_doubtful", "flag", "Whether the label is too unsure to rest a finding on, and waits for review.", True
+        ),
+        Column("suggested_label", "text", "The model's best guess, even where it is doubtful.", values=CLASSES),
+        Column("audited_probability", "share", "The model's chance that it is a housing, employment or credit ad."),
+        Column("rule_labels", "texts", "Every class whose rule matched, in the modes `rules` and `strict`."),
+        Column("language", "text", "The text's language, where it can be told."),
+        Column("is_language_supported", "flag", "Whether the model knows that language."),
+        DECLARED_CATEGORIES,
+        Column("model_label", "text", "The model's label, before any correction.", required=True, values=LABELS),
+        Column("reviewer", "text", "Who corrected or confirmed the label, if anyone."),
+        Column("text_sha256", "text", "A hash of the body, link title and link description."),
         MODE,
         MODEL_ID,
+    ),
+)
+
+AD_JOBS = Table(
+    "ad_jobs",
+    "enrich",
+    "The job family and stated pay. One row per employment ad.",
+    ("ad_id",),
+    (
+        AD_ID,
+        Column(
+            "job_family", "text", "The US occupation major group; NULL if unsure.", values=(*JOB_FAMILIES.values(),)
+        ),
+        Column("soc_code", "text", "Its code in the Standard Occupational Classification."),
+        Column("isco_code", "text", "The nearest ISCO-08 sub-major group, or major group if none is nearest."),
+        Column("isco_group", "text", "That group's name."),
+        Column("pay_lower", "number", "The least pay stated; NULL for 'up to'.", bounds=(0, None)),
+        Column("pay_upper", "number", "The most pay stated; NULL for 'from'.", bounds=(0, None)),
+        Column("pay_currency", "text", "Its ISO code; NULL where the sign, such as $ or kr, could be several."),
+        Column("pay_currency_sign", "text", "The currency as written."),
+        Column("pay_period", "text", "What it is paid for.", values=("hour", "shift", "day", "week", "month", "year")),
+        Column("pay_phrase", "text", "The ad's words for it."),
+    ),
+)
+
+AD_WORDING = Table(
+    "ad_wording",
+    "enrich",
+    "Wording in housing, employment and credit ads that may put a group off. One row per phrase. It may be lawful.",
+    ("ad_id", "phrase_number"),
+    (
+        AD_ID,
+        Column("phrase_number", "integer", "Its place among the ad's phrases, from 1.", True, bounds=(1, None)),
+        Column("ground", "text", "Whom it concerns.", True, ("age", "gender", "disability", "origin", "family")),
+        Column("kind", "text", "`explicit` for a stated limit, `proxy` for a hint.", True, ("explicit", "proxy")),
+        Column("phrase", "text", "The ad's own words.", required=True),
+        Column("context", "text", "The words around them.", required=True),
+        Column("rule", "text", "The pattern that matched.", required=True),
     ),
 )
 

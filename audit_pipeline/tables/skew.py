@@ -88,7 +88,7 @@ CLASS_ADS = {
         ("ad_id",),
         (
             AD_ID,
-            *_borrow(AD_LABELS, "label", "subclasses", "confidence"),
+            *_borrow(AD_LABELS, "label", "subclasses", "confidence", "is_doubtful", "reason", "reviewer"),
             *_borrow(ADS, "page_id", "page_name", "text", "link_title", "link_description", "link_caption"),
             *_borrow(ADS, "embedded_url", "site", "funder", "created_at", "started_at", "stopped_at"),
             *_borrow(AD_TIME_FEATURES, "duration_days"),

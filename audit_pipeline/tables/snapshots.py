@@ -1,6 +1,6 @@
 """Tables of the snapshots stage."""
 
-from audit_pipeline.tables.common import AD_ID, AGE, GENDER, IS_SYNTHETIC, PLACE, POSITION, SOURCE
+from audit_pipeline.tables.common import AD_ID, AGE, DECLARED_CATEGORIES, GENDER, IS_SYNTHETIC, PLACE, POSITION, SOURCE
 from audit_pipeline.tables.schema import Column, Table, count
 
 
@@ -74,6 +74,7 @@ OBSERVATIONS = Table(
         Column("rank", "integer", "1 for the ad's best observation, 2 for the next.", required=True, bounds=(1, None)),
         Column("requested_at", "time", "When the page was requested. Imported files do not say."),
         Column("search_terms", "text", "The search terms that found it, where the source says."),
+        DECLARED_CATEGORIES,
         count("reach", "Accounts reached: Meta's EU total, or else the sum of the counts.", required=False),
         count("impressions_lower", "Lower bound of the times that it was shown.", required=False),
         *(
@@ -117,6 +118,7 @@ ADS = Table(
         Column("embedded_url", "text", "The first web address in the text.", paper="embedded_url"),
         Column("site", "text", "The host in the link caption, or else in the embedded address."),
         EU_TOTAL_REACH,
+        DECLARED_CATEGORIES,
         Column("library_url", "text", "The ad's public page in the Ad Library."),
         Column("search_terms", "texts", "Every search that found it, where sources say.", True, paper="search term"),
         Column("requested_at", "time", "When the best observation was requested, if known.", paper="date of request"),

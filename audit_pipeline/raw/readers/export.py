@@ -13,13 +13,20 @@ Written = msgspec.Raw | bytes | str
 """A field's value, not yet read: JSON as bytes, or a table's cell as text."""
 
 
+class Query(NamedTuple):
+    """The search that found a record, as far as its file says."""
+
+    search_terms: str | None = None
+    ad_type: str | None = None
+
+
 class Record(NamedTuple):
     place: str
     fields: Mapping[str, Written]
     """By the names that the file uses."""
     fault: str | None = None
     """Why the record has no fields."""
-    search_terms: str | None = None
+    query: Query = Query()
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,17 @@ from urllib.parse import parse_qs
 import msgspec
 
 from audit_pipeline.errors import SourceError
-from audit_pipeline.raw.readers.export import Export, Record, Written, by_field_name, decoded, field_name, lenient_json
+from audit_pipeline.raw.readers.export import (
+    Export,
+    Query,
+    Record,
+    Written,
+    by_field_name,
+    decoded,
+    field_name,
+    lenient_json,
+)
+from audit_pipeline.raw.readers.values import text
 from audit_pipeline.wording import quoted
 
 # Notes above the data, as people and chat tools leave them.
@@ -95,34 +105,32 @@ def _is_page(value: Any) -> bool:
 
 def _records(value: Any, place: str | None) -> Iterator[Record]:
     """The ads in one JSON value: a page of them, a list of them, or itself."""
-    terms = None
+    query = Query()
     if _is_page(value):
         page = by_field_name(value)
-        value, terms = _outline(page["data"]), _search_terms(decoded(page.get("paging")))
+        value, query = _outline(page["data"]), _query(decoded(page.get("paging")))
     elif isinstance(value, list) and not (value and all(bytes(memoryview(item)[:1]) == b"{" for item in value)):
         yield Record(place or "record 1", {}, "it is a list, not an ad")
         return
     if isinstance(value, list):
         for number, item in enumerate(value, 1):
-            yield _record(_outline(item), f"{place}, record {number}" if place else f"record {number}", terms)
+            yield _record(_outline(item), f"{place}, record {number}" if place else f"record {number}", query)
     elif isinstance(value, dict) and "id" not in value and isinstance(error := decoded(value.get("error")), dict):
         fault = f"it is an error reply from the API: {quoted(error.get('message'))}"
         if place is None:
             raise SourceError(fault)
         yield Record(place, {}, fault)
     else:
-        yield _record(value, place or "record 1", None)
+        yield _record(value, place or "record 1", query)
 
 
-def _record(value: Any, place: str, terms: str | None) -> Record:
+def _record(value: Any, place: str, query: Query) -> Record:
     if isinstance(value, dict):
-        return Record(place, value, None, terms)
-    return Record(place, {}, f"it is {'a list' if isinstance(value, list) else quoted(value)}, not an ad", terms)
+        return Record(place, value, None, query)
+    return Record(place, {}, f"it is {'a list' if isinstance(value, list) else quoted(value)}, not an ad", query)
 
 
-def _search_terms(paging: Any) -> str | None:
+def _query(paging: Any) -> Query:
     link = by_field_name(paging).get("next") if isinstance(paging, dict) else None
-    if not isinstance(link, str):
-        return None
-    terms = parse_qs(link.partition("?")[2]).get("search_terms")
-    return terms[0] if terms else None
+    parameters = parse_qs(link.partition("?")[2]) if isinstance(link, str) else {}
+    return Query(*(text(parameters.get(name, [None])[0]) for name in Query._fields))

@@ -79,6 +79,10 @@ def read_observations(records: Sequence[Record], date_order: str | None) -> dict
         "locations": batch.column("target_locations", targeting.target_locations),
         "regions": [batch.field(row, "delivery_by_region", audience.regions) for row in rows],
         "is_synthetic": batch.column("synthetic", lambda value: str(value).strip().lower() == "true"),
+        "declared_categories": [
+            targeting.declared_categories(record.query.ad_type, *(names or ()))
+            for record, names in zip(records, batch.column("categories", values.words), strict=True)
+        ],
         "reason": batch.reasons,
     }
     out["spend_lower"], out["spend_upper"] = batch.pairs("spend", values.bounds)

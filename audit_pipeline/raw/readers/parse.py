@@ -110,7 +110,7 @@ def _write(export: Export, parse: Parse, sha256: str, target: Path, date_order: 
                 source_sha256=[sha256] * len(batch),
                 position=range(parse.records + 1, parse.records + len(batch) + 1),
                 place=[record.place for record in batch],
-                search_terms=[record.search_terms for record in batch],
+                search_terms=[record.query.search_terms for record in batch],
             )
             writer.write_table(to_arrow(columns))
             rejections = [
@@ -119,7 +119,7 @@ def _write(export: Export, parse: Parse, sha256: str, target: Path, date_order: 
             parse.records += len(batch)
             parse.rejected += len(rejections)
             parse.first_rejection = parse.first_rejection or next(iter(rejections), None)
-            parse.search_terms = parse.search_terms or batch[0].search_terms
+            parse.search_terms = parse.search_terms or batch[0].query.search_terms
             parse.is_synthetic |= any(columns["is_synthetic"])
     if not parse.records:
         raise NoAdsError("it holds no ads")

@@ -1,6 +1,7 @@
-"""What an EU or UK ad discloses about its targeting and who paid."""
+"""What an EU or UK ad discloses about its targeting, its category and who paid."""
 
 import re
+from functools import lru_cache
 from typing import Any
 
 from audit_pipeline.raw.readers.export import by_field_name
@@ -11,6 +12,20 @@ Location = tuple[str | None, str | None, bool | None, int | None]
 """Name, type, whether it is excluded, and how many places it stands for."""
 
 _GENDERS = {"all": "all", "women": "female", "female": "female", "men": "male", "male": "male"}
+_CATEGORIES = {
+    "employment": "employment",
+    "housing": "housing",
+    "credit": "credit",
+    "financial_products": "financial",  # Wider than credit, which it replaced in 2025.
+    "political": "political",
+}
+
+
+@lru_cache(maxsize=256)
+def declared_categories(*names: str | None) -> list[str]:
+    """Meta's special categories among these names: a query's `ad_type`, or a record's `categories`."""
+    written = [name.lower() for name in names if name]
+    return sorted(kind for start, kind in _CATEGORIES.items() if any(name.startswith(start) for name in written))
 
 
 def target_gender(value: Any) -> str | None:

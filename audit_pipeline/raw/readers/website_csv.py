@@ -61,7 +61,7 @@ def _export(data: bytes, header_lines: int, separator: str, header: list[str]) -
                 raise SourceError(f"line {first_line:,} is not valid CSV: {error}") from None
             if lines.ran_out:
                 raise SourceError(f"it is cut short: the quoted cell in the row at line {first_line:,} never ends")
-            if not any(cell.strip(" \t-=") for cell in row) or _repeats(row, names):
+            if not any(cell.strip(" \t-=`") for cell in row) or _repeats(row, names):
                 continue
             if len(row) < len(header) and not lines.last.endswith(("\n", "\r")):
                 raise SourceError(f"it is cut short: line {first_line:,} has {len(row)} of {len(header)} cells")

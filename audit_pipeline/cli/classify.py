@@ -1,0 +1,29 @@
+"""What `classify` does."""
+
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+import msgspec
+
+from audit_pipeline.cli.terminal import progress_display
+from audit_pipeline.enrich.classifier import Classifier
+from audit_pipeline.enrich.labels import study_training
+from audit_pipeline.enrich.loose_ads import described, read_loose_ads
+from audit_pipeline.enrich.training import Training
+from audit_pipeline.enrich.training_ads import read_corpus
+from audit_pipeline.storage.ledger import read_ledger
+from audit_pipeline.storage.study import Study
+
+
+def print_labels(file: str, mode: str | None, encoder: str | None, study: Study | None) -> None:
+    ids, ads = read_loose_ads(sys.stdin.buffer.read() if file == "-" else Path(file).read_bytes(), file)
+    with progress_display() as progress:
+        training = Training(progress=progress)
+        if study and study.config.exists():
+            training = study_training(study.open(), read_ledger(study), read_corpus(), progress)
+        chosen = training.settings
+        training.settings = replace(chosen, mode=mode or chosen.mode, encoder=encoder or chosen.encoder)
+        classifier = Classifier(training.run(), training.settings.encoder)
+        lines = msgspec.json.Encoder().encode_lines(described(ids, ads, classifier, progress))
+    sys.stdout.buffer.write(lines)

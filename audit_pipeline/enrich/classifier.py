@@ -1,0 +1,87 @@
+"""A trained classifier of any mode."""
+
+from typing import Protocol
+
+import polars as pl
+
+from audit_pipeline.enrich.language import CORPUS_LANGUAGES, ENCODER_LANGUAGES, identify_languages
+from audit_pipeline.enrich.models.encoder import Encoder
+from audit_pipeline.enrich.models.linear import Linear
+from audit_pipeline.enrich.models.naive_bayes import NaiveBayes
+from audit_pipeline.enrich.models.rules import Rules, Strict
+from audit_pipeline.enrich.models.sentence_encoder import DEFAULT_ENCODER, SentenceEncoder
+from audit_pipeline.enrich.models.subclasses import Subclasses
+from audit_pipeline.enrich.models.weights import Weights, part, unpacked
+from audit_pipeline.progress import Progress, no_progress
+from audit_pipeline.tables.common import UNCLEAR
+from audit_pipeline.tables.enrich import AD_LABELS
+
+INPUT = pl.Schema(dict.fromkeys(("page_name", "title", "text"), pl.String()))
+"""`title` is the link title and description."""
+
+_OUTPUT = "label subclasses confidence reason is_doubtful suggested_label audited_probability rule_labels language is_language_supported"
+OUTPUT = pl.Schema({name: AD_LABELS.schema[name] for name in _OUTPUT.split()})
+
+
+class _Model(Protocol):
+    def predict(self, ads: pl.DataFrame) -> pl.DataFrame:
+        """A NULL `reason` means that the model had nothing to go on."""
+
+
+class Classifier:
+    def __init__(self, weights: Weights, encoder: str = DEFAULT_ENCODER, progress: Progress = no_progress) -> None:
+        self.mode, self.model_id = unpacked(weights["identity"])
+        self.subclasses = Subclasses(part("subclasses", weights))
+        self._model = _model(self.mode, weights, encoder, progress)
+        # An encoded text takes a hundred times longer, so progress is shown and saved more often.
+        self.batch_size = 500 if self.mode == "encoder" else 10_000
+
+    def classify(self, ads: pl.DataFrame) -> pl.DataFrame:
+        """A row of OUTPUT for each row of INPUT."""
+        if ads.is_empty():
+            return OUTPUT.to_frame()
+        words = ads.select(pl.concat_str("text", "title", separator="\n", ignore_nulls=True)).to_series()
+        languages = identify_languages(words, CORPUS_LANGUAGES)
+        verdicts = self._model.predict(ads.with_columns(is_foreign=languages["is_foreign"]))
+        is_supported = ~pl.col("is_foreign")
+        if self.mode == "encoder":
+            is_supported |= pl.col("language").is_in(ENCODER_LANGUAGES).fill_null(False)
+        has_words = words.str.contains(r"\p{L}")
+        has_grounds = has_words & pl.col("reason").is_not_null()
+        doubt = "Doubtful: may be " + pl.col("suggested_label") + ". "
+        verdicts = verdicts.hstack(languages).with_columns(
+            label=pl.when(has_grounds & is_supported).then("label").otherwise(pl.lit(UNCLEAR)),
+            suggested_label=pl.when(has_grounds).then("suggested_label"),
+            audited_probability=pl.when(has_grounds).then("audited_probability"),
+            is_doubtful=has_words & (pl.col("is_doubtful") | ~has_grounds | ~is_supported),
+            is_language_supported=pl.when(has_words).then(is_supported),
+            reason=pl.when(~has_words)
+            .then(pl.lit("The ad has no words."))
+            .when(~is_supported)
+            .then("Unsupported language" + (" (" + pl.col("language") + ")").fill_null("") + ".")
+            .when(~has_grounds)
+            .then(pl.lit("This mode reads only the body, and knows no term in it."))
+            .otherwise(pl.when("is_doubtful").then(doubt).otherwise(pl.lit("")) + pl.col("reason")),
+        )
+        return verdicts.with_columns(
+            confidence=pl.when(pl.col("label") != UNCLEAR).then("confidence"),
+            subclasses=self.subclasses.predict(ads, verdicts["label"]),
+            rule_labels="rule_labels" if "rule_labels" in verdicts.columns else pl.lit(None, OUTPUT["rule_labels"]),
+        ).select(OUTPUT.names())
+
+
+def _model(mode: str, weights: Weights, encoder: str, progress: Progress) -> _Model:
+    match mode:
+        case "naive_bayes":
+            return NaiveBayes(part("naive_bayes", weights))
+        case "rules":
+            return Rules(part("rules", weights))
+        case "strict":
+            return Strict(
+                NaiveBayes(part("naive_bayes", weights)), Rules(part("rules", weights)), part("strict", weights)
+            )
+        case "encoder":
+            return Encoder(
+                Linear(part("linear", weights)), SentenceEncoder(encoder), part("encoder", weights), progress
+            )
+    return Linear(part("linear", weights))

@@ -1,0 +1,1 @@
+"""The classifiers. Each is trained to plain arrays, and predicts from those alone."""

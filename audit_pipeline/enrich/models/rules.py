@@ -1,0 +1,118 @@
+"""The `rules` and `strict` modes, of Kingsley et al. 2020, on the body alone."""
+
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from audit_pipeline.enrich.models import calibration
+from audit_pipeline.enrich.models.naive_bayes import NaiveBayes
+from audit_pipeline.enrich.models.terms import Vocabulary, folded, strongest_terms, tokens, with_pairs
+from audit_pipeline.enrich.models.weights import Weights, nested, packed, part, unpacked
+from audit_pipeline.enrich.models.word_lists import Lists, Matcher, quoted_matches
+from audit_pipeline.tables.common import CLASSES, UNCLEAR
+
+LEAST_ADS = 6
+LEAST_PURITY = 0.9
+"""A term joins a class's vector if that many of its ads have it, and they are that part of all that do."""
+
+POINTS_TO_MATCH = 3
+"""A learned term is worth one point. An entry of the class's word list is worth all three."""
+
+SETTINGS = {"revision": 1, "vector": (LEAST_ADS, LEAST_PURITY, POINTS_TO_MATCH), "priors": calibration.PRIORS}
+
+_RULED = CLASSES[:-1]
+
+
+def train_rules(ads: pl.DataFrame, lists: Lists) -> Weights:
+    plain, classes = folded(ads["text"]), calibration.class_numbers(ads["label"])
+    found = with_pairs(tokens(plain)).unique()
+    vocabulary, matcher = Vocabulary.of(found, LEAST_ADS), Matcher.of({name: lists[name] for name in _RULED})
+    present, listed = vocabulary.counts(found, ads.height), matcher.counts(matcher.matches(plain), ads.height)
+    membership = np.eye(len(CLASSES))[classes] * ads["importance"].to_numpy()[:, None]
+
+    def vectors(rows: Any) -> Any:
+        ads_with_term = present[rows].T @ membership[rows]
+        is_telling = (ads_with_term >= LEAST_ADS) & (
+            ads_with_term >= LEAST_PURITY * ads_with_term.sum(axis=1, keepdims=True)
+        )
+        return is_telling[:, : len(_RULED)]
+
+    held_out = calibration.held_out_scores(
+        ads.height, lambda seen, unseen: _scores(present[unseen], vectors(seen), listed[unseen])
+    )
+    return {
+        "terms": packed(vocabulary.terms),
+        "vectors": vectors(slice(None)),
+        "held_out": held_out,
+        **nested("matcher", matcher.weights()),
+        **nested("calibration", calibration.fit_calibration(held_out, classes)),
+    }
+
+
+def _scores(present: Any, vectors: Any, listed: Any) -> Any:
+    """Points per class, on a log scale. `other` has just too few to match, so it wins when no rule does."""
+    points = present @ vectors.astype(np.float32) + POINTS_TO_MATCH * listed
+    return np.log1p(np.column_stack([points, np.full(len(points), POINTS_TO_MATCH - 0.5)]))
+
+
+class Rules:
+    def __init__(self, weights: Weights) -> None:
+        self.weights = weights
+        self.vocabulary = Vocabulary(unpacked(weights["terms"]))
+        self.matcher = Matcher.load(part("matcher", weights))
+
+    def score(self, ads: pl.DataFrame) -> tuple[Any, pl.DataFrame]:
+        """The scores; and each ad's `rule_labels` and `reason`."""
+        plain, vectors = folded(ads["text"]), self.weights["vectors"]
+        present, matches = (
+            self.vocabulary.counts(with_pairs(tokens(plain)).unique(), ads.height),
+            self.matcher.matches(plain),
+        )
+        scores = _scores(present, vectors, self.matcher.counts(matches, ads.height))
+        matched = scores[:, :-1] > scores[:, -1:]
+        reasons = []
+        for number, name in enumerate(_RULED):
+            learned = strongest_terms(present, vectors, np.full(ads.height, number), self.vocabulary.terms)
+            terms = pl.concat_str(
+                quoted_matches(matches.filter(list=number), ads.height), learned, separator=", ", ignore_nulls=True
+            )
+            reasons.append(pl.when(pl.Series(matched[:, number])).then(f"Rule for {name}: " + terms + "."))
+        labels = pl.Series(
+            [[name for name, hit in zip(_RULED, row, strict=True) if hit] for row in matched.tolist()],
+            dtype=pl.List(pl.String),
+        )
+        reason = pl.concat_str(reasons, separator=" ", ignore_nulls=True).replace("", "No rule matched.")
+        return scores, labels.to_frame("rule_labels").with_columns(reason=pl.when(plain != "").then(reason))
+
+    def predict(self, ads: pl.DataFrame) -> pl.DataFrame:
+        scores, grounds = self.score(ads)
+        probabilities = calibration.calibrated(scores, part("calibration", self.weights))
+        return calibration.verdicts(probabilities, scores.argmax(axis=1)).hstack(grounds)
+
+
+def train_strict(ads: pl.DataFrame, naive_bayes: Weights, rules: Weights) -> Weights:
+    held_out = np.column_stack([naive_bayes["held_out"], rules["held_out"]])
+    return calibration.fit_calibration(held_out, calibration.class_numbers(ads["label"]))
+
+
+class Strict:
+    """Naive Bayes' label, if a rule gives it too; `other`, if that is its label and no rule matches."""
+
+    def __init__(self, naive_bayes: NaiveBayes, rules: Rules, weights: Weights) -> None:
+        self.naive_bayes, self.rules, self.weights = naive_bayes, rules, weights
+
+    def predict(self, ads: pl.DataFrame) -> pl.DataFrame:
+        (bayes_scores, bayes_reason), (rule_scores, grounds) = self.naive_bayes.score(ads), self.rules.score(ads)
+        probabilities = calibration.calibrated(np.column_stack([bayes_scores, rule_scores]), self.weights)
+        labels = pl.col("rule_labels").list
+        agree = labels.contains(pl.col("label")) | ((pl.col("label") == CLASSES[-1]) & (labels.len() == 0))
+        return (
+            calibration.verdicts(probabilities, bayes_scores.argmax(axis=1))
+            .hstack(grounds)
+            .with_columns(
+                label=pl.when(agree).then("label").otherwise(pl.lit(UNCLEAR)),
+                is_doubtful=pl.col("is_doubtful") | ~agree,
+                reason=pl.concat_str(bayes_reason, "reason", separator=" "),
+            )
+        )

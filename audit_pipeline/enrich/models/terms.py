@@ -1,0 +1,76 @@
+"""Counts words and pairs of words. It gives what scikit-learn's CountVectorizer does, several times faster."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+WORD = r"[\p{L}\p{N}_]{2,}"
+
+
+def tokens(texts: pl.Series, pattern: str = WORD) -> pl.DataFrame:
+    """One row per word, in order: the text's `row`, and the `word` in lower case."""
+    words = pl.col("text").fill_null("").str.to_lowercase().str.extract_all(pattern)
+    frame = texts.cast(pl.String).to_frame("text").with_row_index("row")
+    return frame.lazy().select("row", word=words).explode("word").drop_nulls().collect()
+
+
+def with_pairs(words: pl.DataFrame) -> pl.DataFrame:
+    """`row` and `term`, for each word and each two words in a row."""
+    pairs = words.select("row", term=pl.col("word") + " " + pl.col("word").shift(-1))
+    return pl.concat([words.rename({"word": "term"}), pairs.filter(pl.col("row") == pl.col("row").shift(-1))])
+
+
+@dataclass(frozen=True)
+class Vocabulary:
+    terms: pl.Series
+
+    @classmethod
+    def of(cls, found: pl.DataFrame, least_rows: int = 1) -> "Vocabulary":
+        frequent = found.unique().group_by("term").len().filter(pl.col("len") >= least_rows)
+        return cls(frequent["term"].sort())
+
+    def counts(self, found: pl.DataFrame, rows: int) -> Any:
+        """A sparse matrix of rows by terms. Terms outside the vocabulary are left out."""
+        from scipy.sparse import csr_matrix
+
+        known = found.join(self.terms.to_frame("term").with_row_index("column"), on="term")
+        places = (known["row"].to_numpy(), known["column"].to_numpy())
+        return csr_matrix((np.ones(known.height, np.float32), places), shape=(rows, len(self.terms)))
+
+
+def folded(texts: pl.Series) -> pl.Series:
+    """Lower case, without accents or invisible marks, and with decorative letters made plain."""
+    return texts.fill_null("").str.normalize("NFKD").str.replace_all(r"[\p{M}\p{Cf}]+", "").str.to_lowercase()
+
+
+def spellings(words: pl.Series, lengths: range) -> pl.DataFrame:
+    """`row` and `term`, for each distinct run of characters in each word, its two ends included."""
+    padded = pl.DataFrame({"word": " " + words + " "}).with_row_index("row").lazy()
+    runs = [
+        padded.with_columns(start=pl.int_ranges(0, pl.col("word").str.len_chars().cast(pl.Int64) - length + 1))
+        .explode("start")
+        .drop_nulls()
+        .select("row", term=pl.col("word").str.slice("start", length))
+        for length in lengths
+    ]
+    return pl.concat(runs).collect()
+
+
+def strongest_terms(matrix: Any, weights: Any, chosen: Any, terms: pl.Series, most: int = 6) -> pl.Series:
+    """For each row of a sparse matrix, the terms that add most to its chosen column of `weights`, as text."""
+    rows = np.repeat(np.arange(matrix.shape[0]), np.diff(matrix.indptr))
+    gains = matrix.data * weights[matrix.indices, chosen[rows]]
+    helpful = gains > 0
+    # Gains are squeezed below 1, so that one sort orders by row and then by gain.
+    order = np.argsort(rows[helpful] + 1 / (1 + gains[helpful].astype(np.float64)), kind="stable")
+    rows, columns = rows[helpful][order], matrix.indices[helpful][order]
+    top = np.arange(len(rows)) - np.searchsorted(rows, rows) < most
+    return joined_by_row(pl.DataFrame({"row": rows[top], "term": terms.gather(columns[top])}), matrix.shape[0])
+
+
+def joined_by_row(found: pl.DataFrame, rows: int) -> pl.Series:
+    """Each row's terms as one text; NULL for a row that has none."""
+    joined = found.group_by("row").agg(pl.col("term").str.join(", "))
+    return pl.repeat(None, rows, dtype=pl.String, eager=True).scatter(joined["row"], joined["term"])

@@ -1,0 +1,116 @@
+"""Labels in a study: modes, corrections and retraining."""
+
+import json
+
+import polars as pl
+
+from audit_pipeline.enrich.classifier import Classifier
+from audit_pipeline.enrich.corrections import Correction, record_corrections, request_retraining, trained_on
+from audit_pipeline.enrich.training import Training
+from audit_pipeline.enrich.training_ads import read_corpus
+from audit_pipeline.storage.ledger import read_ledger
+from tests.records import JOB, PIZZA, ad, as_lines, as_page
+from tests.support import SHARED, adaudit, needs_shared, query, saved
+
+JARGON = "Zorblat quillows for every frimble in the valley. Ask us about quillows."
+
+
+def correction(text, label, subclasses=(), **fields):
+    return Correction("1", label, subclasses, text, None, None, "Example Café", **fields)
+
+
+def test_the_corpus_and_its_scores_are_tables(built):
+    assert [split for (split,) in query(built, "select distinct split from training_ads order by 1")] == [
+        "development",
+        "test",
+        "train",
+    ]
+    ((scored,),) = query(built, "select sum(ads) from classifier_scores where split = 'test' and language = 'all'")
+    assert scored == read_corpus().filter(split="test").height
+    assert query(built, "select count(distinct language) from classifier_confusion") == [(12,)]
+
+
+def test_training_gives_the_shipped_models():
+    test = read_corpus().filter(split="test")
+    shipped, fresh = (Classifier(Training(may_use_shipped=use).run()).classify(test) for use in (True, False))
+    # Another build of the solver may stop at slightly other weights.
+    assert (shipped["audited_probability"] - fresh["audited_probability"]).abs().max() < 0.02, "run `make models`"
+    assert (shipped["subclasses"] == fresh["subclasses"]).mean() > 0.99
+
+
+def test_new_ads_bring_their_details_and_no_old_text_is_classified_again(study, tmp_path, monkeypatch):
+    text = f"{JOB} €14,50 per hour. We want young professionals."
+    link = "https://example.com/?ad_type=HOUSING_ADS&search_terms=drivers"
+    classify, seen = Classifier.classify, []
+    monkeypatch.setattr(Classifier, "classify", lambda self, batch: seen.extend(batch["text"]) or classify(self, batch))
+    page = as_page([ad(6, text), ad(7, text), ad(8, PIZZA, categories=["UNKNOWN", "CREDIT"])], paging={"next": link})
+    adaudit(study, "run", saved(tmp_path / "more.json", page))
+    assert seen == [text]
+    labels = "select label, declared_categories from ad_labels where ad_id in ('1', '6', '8') order by ad_id"
+    assert query(study, labels) == [("employment", []), ("employment", ["housing"]), ("other", ["credit", "housing"])]
+    job = "select soc_code, isco_code, pay_lower, pay_currency, pay_period from ad_jobs where ad_id = '6'"
+    assert query(study, job) == [("53-0000", "83", 14.5, "EUR", "hour")]
+    assert query(study, "select ground, kind, phrase from ad_wording where ad_id = '6'") == [
+        ("age", "proxy", "young professionals")
+    ]
+
+
+def test_a_correction_overrides_every_identical_text_and_trains_nothing(study):
+    model = query(study, "select model_id from classifier")
+    record_corrections(
+        study, [correction(JOB, "credit"), correction(PIZZA, "employment", ("sales",))], "first reviewer"
+    )
+    record_corrections(study, [correction(JOB, "other")], "second reviewer")
+    assert "a person has checked 3 of them" in adaudit(study, "run").stdout
+    assert query(
+        study, "select ad_id, label, subclasses, model_label, reviewer from ad_labels where reviewer is not null"
+    ) == [
+        ("1", "other", [], "employment", "second reviewer"),
+        ("4", "employment", ["sales"], "other", "first reviewer"),
+        ("5", "other", [], "employment", "second reviewer"),
+    ]
+    assert query(study, "select ad_id from employment_ads") == [("4",)]
+    assert query(study, "select is_current from corrections") == [(False,), (True,), (True,)]
+    assert query(study, "select model_id from classifier") == model
+
+
+def test_retraining_learns_from_corrections_but_never_from_a_sample(study, tmp_path):
+    def classified():
+        file = saved(tmp_path / "new.jsonl", as_lines([{"id": 1, "text": f"New this week! {JARGON}"}]))
+        return json.loads(adaudit(study, "classify", file).stdout)
+
+    before = classified()
+    assert "no correction" in adaudit(study, "retrain", exit_code=1).stderr
+    taught = [correction(f"{JARGON} Offer {number}.", "credit") for number in range(4)]
+    record_corrections(study, [*taught, correction(PIZZA, "other", sample_id="blind")], "reviewer")
+    assert "4 corrected texts" in adaudit(study, "retrain").stderr
+    ((model_id, corrections),) = query(study, "select model_id, corrections from classifier")
+    assert (corrections, model_id == before["model_id"]) == (4, False)
+    assert before["suggested_label"] != "credit"
+
+    record_corrections(study, [correction(JOB, "other")], "reviewer")
+    assert len(trained_on(read_ledger(study))) == 4
+    after = classified()
+    assert (after["suggested_label"], after["model_id"]) == ("credit", model_id)
+    assert request_retraining(study) == len(trained_on(read_ledger(study))) == 5
+
+
+def test_the_mode_and_word_lists_are_the_studys(study):
+    study.config.write_text(study.config.read_text().replace('"default"', '"rules"'))
+    saved(study.word_lists / "credit.txt", b"free dessert\n")
+    adaudit(study, "run")
+    assert query(study, "select mode, label, reason from ad_labels where ad_id = '4'") == [
+        ("rules", "credit", "Rule for credit: free dessert.")
+    ]
+
+
+@needs_shared
+def test_real_ads_are_labelled_with_high_precision(new_study):
+    """A floor against regressions. The measured figures are in the model card."""
+    path = SHARED / "labelled/ads.jsonl"
+    said = [json.loads(line)["label"] for line in adaudit(new_study, "classify", path).stdout.split("\n") if line]
+    pairs = pl.read_ndjson(path, infer_schema_length=None).with_columns(said=pl.Series(said))
+    audited = ["housing", "employment", "credit"]
+    right = pairs.filter(pl.col("label") == pl.col("said"), pl.col("label").is_in(audited)).height
+    assert right / pairs["said"].is_in(audited).sum() >= 0.85
+    assert right / pairs["label"].is_in(audited).sum() >= 0.55
