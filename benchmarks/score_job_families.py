@@ -37,7 +37,8 @@ def main(path: str) -> None:
     for name, rows in {"all": titles, **{name: titles.filter(category=name) for name in ACCEPTED}}.items():
         given, right = rows["is_right"].count(), int(rows["is_right"].sum())
         print(
-            f"{name}: {rows.height} distinct titles, family given {share(given, rows.height)}, agreeing {share(right, given)}"
+            f"{name}: {rows.height} distinct titles, family given {share(given, rows.height)}, "
+            f"agreeing {share(right, given)}"
         )
 
 

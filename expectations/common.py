@@ -41,7 +41,15 @@ def declared_rules(table: Table) -> tuple[Rule, ...]:
         ("column",),
         detail=by_row,
     )
-    return by_column, Rule("unique_key", f"No two rows have the same {', '.join(table.key)}.", (unique(*table.key),))
+    unique_key = Rule(
+        "unique_key",
+        f"No two rows have the same {', '.join(table.key)}.",
+        (equal("distinct_keys", "rows"),),
+        lambda frame, _: frame.select(rows=pl.len(), distinct_keys=frame.select(table.key).n_unique()),
+        (),
+        detail=Rule("duplicates", "Names the rows behind a failure of `unique_key`.", (unique(*table.key),)),
+    )
+    return by_column, unique_key
 
 
 def _without_nan(frame: pl.DataFrame) -> pl.DataFrame:
@@ -68,7 +76,7 @@ def _profile(column: Column, frame: pl.DataFrame) -> dict[str, object]:
 def has_parent(parent: str, *on: str) -> Rule:
     def evidence(frame: pl.DataFrame, tables: Tables) -> pl.DataFrame:
         parents = tables.read(parent, list(on)).unique().with_columns(has_parent=True)
-        children = frame.select(on).unique().join(parents, on=on, how="left").sort(on)
+        children = frame.select(on).unique().join(parents, on=on, how="left")
         return children.with_columns(pl.col("has_parent").fill_null(False))
 
     return Rule(
@@ -90,7 +98,6 @@ def same_ads_as(other: str, description: str, where: pl.Expr | None = None) -> R
             .unique()
             .join(frame.select("ad_id", is_present=True).unique(), on="ad_id", how="full", coalesce=True)
             .fill_null(False)
-            .sort("ad_id")
         )
 
     return Rule("complete", description, (equal("is_present", "is_expected"),), evidence, ("ad_id",))
@@ -99,7 +106,7 @@ def same_ads_as(other: str, description: str, where: pl.Expr | None = None) -> R
 def shares_sum_to_one(*per: str, columns: tuple[str, ...] = ("share",)) -> Rule:
     def evidence(frame: pl.DataFrame, _: Tables) -> pl.DataFrame:
         sums = (pl.when(pl.col(name).count() > 0).then(pl.col(name).sum()).alias(f"sum_of_{name}") for name in columns)
-        return frame.group_by(per).agg(sums).sort(per)
+        return frame.group_by(per).agg(sums)
 
     expectations = tuple(between(f"sum_of_{name}", *ONE) for name in columns)
     return Rule("shares_sum_to_one", f"The shares of each {', '.join(per)} sum to 1.", expectations, evidence, per)

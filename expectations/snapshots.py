@@ -38,7 +38,7 @@ def _text_faults(ads: pl.DataFrame, _: Tables) -> pl.DataFrame:
 def _counts_against_shares(cells: pl.DataFrame, _: Tables) -> pl.DataFrame:
     gap = (pl.col("share") - pl.col("reach") / pl.col("reach").sum().over("ad_id")).abs()
     counted = cells.select("ad_id", "share", "reach").drop_nulls("reach").with_columns(gap=gap)
-    return counted.group_by("ad_id").agg(shares_follow_counts=pl.col("gap").max() < 1e-9).sort("ad_id")
+    return counted.group_by("ad_id").agg(shares_follow_counts=pl.col("gap").max() < 1e-9)
 
 
 REJECTED_RECORDS = (has_parent("sources", "source_sha256"),)

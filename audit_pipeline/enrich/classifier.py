@@ -19,8 +19,11 @@ from audit_pipeline.tables.enrich import AD_LABELS
 INPUT = pl.Schema(dict.fromkeys(("page_name", "title", "text"), pl.String()))
 """`title` is the link title and description."""
 
-_OUTPUT = "label subclasses confidence reason is_doubtful suggested_label audited_probability rule_labels language is_language_supported"
-OUTPUT = pl.Schema({name: AD_LABELS.schema[name] for name in _OUTPUT.split()})
+_OUTPUT = (
+    *("label", "subclasses", "confidence", "reason", "is_doubtful", "suggested_label", "audited_probability"),
+    *("rule_labels", "language", "is_language_supported"),
+)
+OUTPUT = pl.Schema({name: AD_LABELS.schema[name] for name in _OUTPUT})
 
 
 class _Model(Protocol):
@@ -33,8 +36,8 @@ class Classifier:
         self.mode, self.model_id = unpacked(weights["identity"])
         self.subclasses = Subclasses(part("subclasses", weights))
         self._model = _model(self.mode, weights, encoder, progress)
-        # An encoded text takes a hundred times longer, so progress is shown and saved more often.
-        self.batch_size = 500 if self.mode == "encoder" else 10_000
+        # The encoder has threads of its own, and is so much slower that its progress is shown and saved more often.
+        self.batch_size, self.threads = (500, 1) if self.mode == "encoder" else (5000, 2)
 
     def classify(self, ads: pl.DataFrame) -> pl.DataFrame:
         """A row of OUTPUT for each row of INPUT."""

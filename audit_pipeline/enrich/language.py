@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cache
+from threading import Lock
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,7 @@ ENCODER_LANGUAGES = (
 _BYTES_READ = 240
 _NAMED_FROM = 0.5
 _FOREIGN_BELOW = 0.05
+_LOADING = Lock()
 
 
 def identify_languages(texts: pl.Series, known: Sequence[str]) -> pl.DataFrame:
@@ -42,7 +44,8 @@ def language_chances(texts: list[bytes]) -> tuple[Any, list[str]]:
     from scipy.sparse import csr_matrix
     from scipy.special import softmax
 
-    moves, move_rows, features, log_chances, priors, names = _model()
+    with _LOADING:
+        moves, move_rows, features, log_chances, priors, names = _model()
     lengths = np.array([len(text) for text in texts])
     letters = np.array(texts, dtype=f"S{max(lengths.max(), 1)}").view(np.uint8).reshape(len(texts), -1)
     found, states = np.empty(letters.shape, np.int32), np.zeros(len(texts), np.int64)

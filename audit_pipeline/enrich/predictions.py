@@ -1,6 +1,7 @@
 """Classifies each distinct text once per model, and remembers the answers."""
 
 import io
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import polars as pl
@@ -22,12 +23,18 @@ def classify_once(
         pl.concat(answers), on="key", how="anti", maintain_order="left"
     )
     done = 0
-    for batch in new.iter_slices(classifier.batch_size):
-        answers.append(classifier.classify(batch).with_columns(batch["key"]))
-        if memory:
-            _remember(memory, answers[-1])
-        done += batch.height
-        progress("Classifying texts", done, new.height)
+    batches = list(new.iter_slices(classifier.batch_size))
+    # Most of the work is in polars and SciPy, which let other threads run meanwhile.
+    pool = ThreadPoolExecutor(classifier.threads)
+    try:
+        for batch, answer in zip(batches, pool.map(classifier.classify, batches), strict=True):
+            answers.append(answer.with_columns(batch["key"]))
+            if memory:
+                _remember(memory, answers[-1])
+            done += batch.height
+            progress("Classifying texts", done, new.height)
+    finally:
+        pool.shutdown(cancel_futures=True)
     answered = distinct.join(pl.concat(answers).unique("key"), on="key").drop("key")
     return ads.join(answered, on=INPUT.names(), how="left", nulls_equal=True, maintain_order="left")
 

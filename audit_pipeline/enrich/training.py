@@ -77,7 +77,10 @@ class Training:
             zip((keys[row] for row in new), model.encode([texts[row] for row in new], self.progress), strict=True)
         )
         vectors = np.array([known[key] for key in keys], np.float32)
-        return encoder.train_encoder(self.examples, vectors, self.parts["linear"]) | {"keys": packed(keys)}
+        return encoder.train_encoder(self.examples, vectors, self.parts["linear"]) | {
+            "keys": packed(keys),
+            "fingerprint": packed([model.fingerprint]),
+        }
 
 
 def _shipped(name: str) -> Weights:

@@ -1,6 +1,7 @@
 """Runs rules through Great Expectations and names the rows that fail."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
@@ -50,24 +51,39 @@ class FailedChecksError(GateError):
 
 def enforce(table: Table, frame: pl.DataFrame, rules: Sequence[Rule], inputs: Tables) -> list[Verdict]:
     """Every rule's verdict, if all pass; otherwise FailedChecksError, which carries them."""
-    verdicts = [_judge(rule, table, frame, inputs) for rule in rules]
+    # Polars gathers the next rule's evidence while Great Expectations, which is bound to one core, judges this one's.
+    with ThreadPoolExecutor(1) as pool:
+        gathered = pool.map(lambda rule: _evidence(rule, table, frame, inputs), rules)
+        verdicts = [
+            _judge(rule, evidence, table, frame, inputs) for rule, evidence in zip(rules, gathered, strict=True)
+        ]
     if not all(verdict.passed for verdict in verdicts):
         raise FailedChecksError(table.name, verdicts)
     return verdicts
 
 
-def _judge(rule: Rule, table: Table, frame: pl.DataFrame, inputs: Tables) -> Verdict:
-    import great_expectations as gx
+def _key(rule: Rule, table: Table) -> list[str]:
+    return list(table.key if rule.key is None else rule.key)
 
-    key = list(table.key if rule.key is None else rule.key)
-    checked = list(dict.fromkeys(name for expect in rule.expectations for name in expect.columns))
+
+def _checked(expectations: Iterable[Expect]) -> list[str]:
+    return list(dict.fromkeys(name for expect in expectations for name in expect.columns))
+
+
+def _evidence(rule: Rule, table: Table, frame: pl.DataFrame, inputs: Tables) -> pl.DataFrame | Fault:
     try:
         evidence = rule.evidence(frame, inputs) if rule.evidence else frame
-        evidence = evidence.select(list(dict.fromkeys([*key, *checked])))
+        return evidence.select(list(dict.fromkeys([*_key(rule, table), *_checked(rule.expectations)])))
     except pl.exceptions.PolarsError as error:
-        return Verdict(rule, 0, (Fault(f"could not be checked: {str(error).splitlines()[0]}", 0),))
+        return Fault(f"could not be checked: {str(error).splitlines()[0]}", 0)
 
-    batch = _batch_definition().get_batch({"dataframe": _for_pandas(evidence.select(checked))})
+
+def _judge(rule: Rule, evidence: pl.DataFrame | Fault, table: Table, frame: pl.DataFrame, inputs: Tables) -> Verdict:
+    import great_expectations as gx
+
+    if isinstance(evidence, Fault):
+        return Verdict(rule, 0, (evidence,))
+    batch = _batch(evidence.select(_checked(rule.expectations)))
     suite = gx.ExpectationSuite(
         f"{table.name}.{rule.name}",
         expectations=[_expectation(expect, number) for number, expect in enumerate(rule.expectations)],
@@ -75,20 +91,25 @@ def _judge(rule: Rule, table: Table, frame: pl.DataFrame, inputs: Tables) -> Ver
     # Listing failed rows costs a second pass, so it is asked for only after a failure.
     results = batch.validate(suite, result_format="BOOLEAN_ONLY").results
     passed = {result.expectation_config.meta["number"] for result in results if result.success}
-    faults = [_explain(expect, batch, evidence, key) for n, expect in enumerate(rule.expectations) if n not in passed]
+    faults = [
+        _explain(expect, evidence, _key(rule, table)) for n, expect in enumerate(rule.expectations) if n not in passed
+    ]
     if faults and rule.detail:
-        faults += [fault for fault in _judge(rule.detail, table, frame, inputs).faults if fault.rows]
+        by_row = _judge(rule.detail, _evidence(rule.detail, table, frame, inputs), table, frame, inputs)
+        faults += [fault for fault in by_row.faults if fault.rows]
     return Verdict(rule, evidence.height, tuple(faults))
 
 
-def _for_pandas(frame: pl.DataFrame) -> Any:
+def _batch(frame: pl.DataFrame) -> Any:
     # Lists are only checked for presence, and would each become a Python object.
     lists = [name for name, dtype in frame.schema.items() if dtype == pl.List]
-    return frame.with_columns(pl.col(name).list.len() for name in lists).to_pandas()
+    converted = frame.with_columns(pl.col(name).list.len() for name in lists).to_pandas()
+    return _batch_definition().get_batch({"dataframe": converted})
 
 
-def _explain(expect: Expect, batch: Any, evidence: pl.DataFrame, key: list[str]) -> Fault:
-    result = batch.validate(_expectation(expect, 0), result_format="SUMMARY").result
+def _explain(expect: Expect, evidence: pl.DataFrame, key: list[str]) -> Fault:
+    evidence = evidence.sort(key) if key else evidence
+    result = _batch(evidence.select(expect.columns)).validate(_expectation(expect, 0), result_format="SUMMARY").result
     if not result.get("unexpected_count"):
         return Fault(f"could not be checked for: {expect.fault}", 0)
     shown = list(dict.fromkeys([*key, *expect.columns]))

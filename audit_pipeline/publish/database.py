@@ -1,6 +1,7 @@
 """Builds `audit.duckdb` aside, so that a reader who holds the old file neither blocks nor sees half of it."""
 
 from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import duckdb
@@ -13,19 +14,10 @@ from audit_pipeline.tables.schema import Table
 
 def write_database(parquet: Mapping[Table, Path], target: Path) -> pl.DataFrame:
     """Load each table from its parquet file, and return what the finished database holds."""
-    with duckdb.connect(target) as database:
-        database.execute("SET enable_progress_bar = false; BEGIN")
-        for table, path in parquet.items():
-            # DuckDB reads a path as a pattern, and a study's folder may have brackets in its name.
-            pattern = "".join(f"[{character}]" if character in "[*?" else character for character in str(path))
-            load = f'CREATE TABLE "{table.name}" AS FROM read_parquet(?, hive_partitioning = false)'
-            database.execute(load, [pattern])
-            comments = [f'COMMENT ON TABLE "{table.name}" IS {_literal(table.description)}']
-            comments += [
-                f'COMMENT ON COLUMN "{table.name}"."{c.name}" IS {_literal(c.description)}' for c in table.columns
-            ]
-            database.execute(";".join(comments))
-        database.execute("COMMIT")
+    with duckdb.connect(target) as database, ThreadPoolExecutor(2) as pool:
+        # DuckDB compresses one table's text on one core, so two tables are loaded at a time.
+        for load in [pool.submit(_load, database.cursor(), table, path) for table, path in parquet.items()]:
+            load.result()
     with duckdb.connect(target, read_only=True) as database:
         rows = [
             (
@@ -37,6 +29,17 @@ def write_database(parquet: Mapping[Table, Path], target: Path) -> pl.DataFrame:
             for table, path in parquet.items()
         ]
     return pl.DataFrame(rows, schema=AUDIT_DUCKDB.schema, orient="row")
+
+
+def _load(database: duckdb.DuckDBPyConnection, table: Table, path: Path) -> None:
+    # DuckDB reads a path as a pattern, and a study's folder may have brackets in its name.
+    pattern = "".join(f"[{character}]" if character in "[*?" else character for character in str(path))
+    comments = [f'COMMENT ON TABLE "{table.name}" IS {_literal(table.description)}']
+    comments += [f'COMMENT ON COLUMN "{table.name}"."{c.name}" IS {_literal(c.description)}' for c in table.columns]
+    with database:
+        database.execute("SET enable_progress_bar = false; BEGIN")
+        database.execute(f'CREATE TABLE "{table.name}" AS FROM read_parquet(?, hive_partitioning = false)', [pattern])
+        database.execute(";".join([*comments, "COMMIT"]))
 
 
 def _literal(text: str) -> str:

@@ -10,6 +10,7 @@ from audit_pipeline.enrich.models.features import whole_text
 from audit_pipeline.enrich.models.linear import Linear
 from audit_pipeline.enrich.models.sentence_encoder import SentenceEncoder
 from audit_pipeline.enrich.models.weights import Weights, nested, packed, part, unpacked
+from audit_pipeline.errors import AuditError
 from audit_pipeline.progress import Progress
 from audit_pipeline.tables.common import AUDITED_CLASSES, CLASSES
 
@@ -67,6 +68,11 @@ class Encoder:
         rows = np.flatnonzero(is_open)
         cosines = np.zeros((0, len(self.ids)))
         if len(rows):
+            if self.encoder.fingerprint != unpacked(self.weights["fingerprint"]).item():
+                raise AuditError(
+                    f"The encoder {self.encoder.name} has changed since the study's model was trained. "
+                    f"Delete derived/models and run again."
+                )
             cosines = self.encoder.encode(whole_text(ads[rows]).to_list(), self.progress) @ self.examples.T
             both = np.column_stack([scores[rows], _kernel(cosines) @ self.weights["slopes"]])
             probabilities[rows] = calibration.calibrated(both, part("calibration", self.weights))

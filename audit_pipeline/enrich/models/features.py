@@ -98,7 +98,12 @@ def _rarity(counts: Any, languages: pl.Series) -> Any:
 
 
 def _tf_idf(counts: Any, idf: Any) -> Any:
-    from sklearn.preprocessing import normalize
-
-    counts.data = (1 + np.log(counts.data)) * idf.astype(np.float32)[counts.indices]
-    return normalize(counts, copy=False)
+    """Scaled in place, to rows of length 1."""
+    values = counts.data
+    np.log(values, out=values)
+    values += 1
+    values *= idf.astype(np.float32).take(counts.indices)
+    sizes = np.diff(counts.indptr)
+    filled = sizes > 0
+    values /= np.repeat(np.sqrt(np.add.reduceat(values * values, counts.indptr[:-1][filled])), sizes[filled])
+    return counts
