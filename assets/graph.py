@@ -171,6 +171,7 @@ def _add_group_steps(tables: skew.GroupTables) -> None:
     @step(tables.skew, "ads ad_labels ad_skew", skew_rules.group_skew(by))
     def _skew(build: Inputs) -> pl.DataFrame:
         described = build.read("ads", ["ad_id", "page_id", "funder", "text", "embedded_url", "site"])
+        described = described.join(build.read("ad_labels", ["ad_id", "is_doubtful"]), on="ad_id")
         return groups.group_skew(members(build), described, build.read("ad_skew"))
 
     @step(

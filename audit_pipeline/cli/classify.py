@@ -6,7 +6,7 @@ from pathlib import Path
 
 import msgspec
 
-from audit_pipeline.cli.terminal import progress_display
+from audit_pipeline.cli.terminal import progress_display, say
 from audit_pipeline.enrich.classifier import Classifier
 from audit_pipeline.enrich.labels import study_training
 from audit_pipeline.enrich.loose_ads import described, read_loose_ads
@@ -18,6 +18,8 @@ from audit_pipeline.storage.study import Study
 
 def print_labels(file: str, mode: str | None, encoder: str | None, study: Study | None) -> None:
     ids, ads = read_loose_ads(sys.stdin.buffer.read() if file == "-" else Path(file).read_bytes(), file)
+    if study and not study.config.exists():
+        say(f"Warning: there is no study in {study.root}, so the shipped model is used.")
     with progress_display() as progress:
         training = Training(progress=progress)
         if study and study.config.exists():

@@ -11,13 +11,13 @@ from typing import Any
 import duckdb
 import msgspec
 
+from audit_pipeline.assets.graph import STEPS
 from audit_pipeline.cli.terminal import print_table, say
 from audit_pipeline.errors import AuditError
+from audit_pipeline.gate.build import Build
 from audit_pipeline.publish.query import open_database
-from audit_pipeline.raw.register import register_version, registered_sources
-from audit_pipeline.storage.ledger import read_ledger
-from audit_pipeline.storage.manifest import read_manifest
 from audit_pipeline.storage.study import Study
+from audit_pipeline.tables.publish import AUDIT_DUCKDB
 
 Row = tuple[Any, ...]
 
@@ -35,24 +35,21 @@ def print_query(study: Study, query: str, form: str) -> None:
             raise AuditError("Give one query, such as `select * from class_skew`.")
         if statements[0].type not in (duckdb.StatementType.SELECT, duckdb.StatementType.EXPLAIN):
             raise AuditError("The database is read-only: it is rebuilt from the study's record. Give a SELECT query.")
-        _warn(study)
+        _warn(study, database)
         cursor = database.execute(query)
         names = [column[0] for column in cursor.description]
         {"table": _print_table, "csv": _print_csv, "json": _print_json}[form](names, _rows(cursor))
 
 
-def _warn(study: Study) -> None:
-    ledger, manifest = read_ledger(study), read_manifest(study)
-    if any(source.is_synthetic and source.status == "active" for source in registered_sources(ledger).values()):
+def _warn(study: Study, database: duckdb.DuckDBPyConnection) -> None:
+    if database.execute("FROM sources WHERE is_synthetic AND status = 'active'").fetchall():
         say("Synthetic data: these ads were generated.")
-    published = manifest.published
-    is_current = (
-        "audit_duckdb" in published
-        and published["sources"].inputs.get("record") == register_version(study, ledger)
-        and all(published[name].data_version == version for name, version in published["audit_duckdb"].inputs.items())
-    )
-    if manifest.failures or not is_current:
-        say("Warning: these are the last tables that passed, and the study has changed since. Run `adaudit run`.")
+    try:
+        objection = Build(study, STEPS).objection(AUDIT_DUCKDB.name)
+    except AuditError as error:
+        objection = str(error).rstrip(".")
+    if objection:
+        say(f"Warning: these are the last tables that passed, but {objection}. Run `adaudit run`.")
 
 
 def _rows(cursor: duckdb.DuckDBPyConnection) -> Iterator[Row]:

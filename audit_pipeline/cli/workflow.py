@@ -103,6 +103,7 @@ def _summarise(study: Study) -> None:
             (
                 row["label"],
                 f"{row['ads']:,}",
+                f"{row['doubtful_ads']:,}",
                 f"{row['advertisers']:,}",
                 percent(row["female_share"]),
                 interval_text(row),
@@ -111,8 +112,8 @@ def _summarise(study: Study) -> None:
             )
             for row in overview.classes
         ]
-        headers = ("Class", "Ads", "Advertisers", "Women", "95% interval", "Men", "Unknown")
-        print_table(headers, rows, [False, *[True] * 6])
+        headers = ("Class", "Ads", "Doubtful", "Advertisers", "Women", "95% interval", "Men", "Unknown")
+        print_table(headers, rows, [False, *[True] * 7])
         click.echo(f"\nShares are means over ads. {overview.labelling} Read the ads before you cite a class.")
     for gap in overview.gaps:
         click.echo(gap)

@@ -192,9 +192,10 @@ _REACH = 60
 
 
 def stated_pay(text: str) -> Pay | None:
-    """The first amount with a period, or else the first with a pay word beside it."""
+    """The first amount that a pay word introduces, with a period if any has one; a period alone may be a perk's."""
     plain = folded(text)
-    first, previous_end = None, 0
+    found: dict[tuple[bool, bool], Pay] = {}
+    previous_end = 0
     for amount in _AMOUNT.finditer(plain):
         priced = any(amount.group("before1", "after1", "before2", "after2"))
         before = _CLAUSE.split(plain[max(previous_end, amount.start() - _REACH) : amount.start()])[-1]
@@ -202,12 +203,10 @@ def stated_pay(text: str) -> Pay | None:
             # What comes before the "and" describes the previous amount.
             before = before.rpartition(" and ")[2]
         if pay := _as_pay(text, amount, before, priced):
-            if pay.period:
-                return pay
-            first = first or pay
+            found.setdefault((bool(_CUE.search(before)), pay.period is not None), pay)
         if priced:
             previous_end = amount.end()
-    return first
+    return found[max(found)] if found else None
 
 
 def _as_pay(text: str, amount: re.Match[str], before: str, priced: bool) -> Pay | None:

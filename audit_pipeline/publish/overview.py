@@ -71,7 +71,11 @@ class Overview:
             (lacking, "ad", "with no demographics: counted, and left out of the shares."),
             (totals["ads_without_text"], "ad", "with no text: labelled unclear."),
             (totals["held_back"], "doubtful ad", "held back as unclear: `adaudit review` goes through them."),
-            (totals["doubtful"], "doubtful label", "counted in the classes, as this mode does: see `adaudit review`."),
+            (
+                totals["doubtful"],
+                "doubtful label",
+                "counted in the classes: review them before you name an advertiser.",
+            ),
             (totals["unsupported"], "ad", "in a language that the model does not support: labelled unclear."),
             (totals["ads_without_advertiser"], "ad", "with no known advertiser."),
             (totals["rejected"], "record", "set aside as unreadable: see the table rejected_records."),

@@ -54,13 +54,15 @@ def find_source(study: Study, reference: str) -> Source:
     """The source with this hash, start of a hash or file name, or with this file's content."""
     sources = registered_sources(read_ledger(study))
     path = Path(reference)
-    if path.is_file() and (sha256 := sha256_bytes(remove_tokens(path.read_bytes())[0])) in sources:
-        return sources[sha256]
     shown = without_tokens(reference)
+    if path.is_file():
+        if (sha256 := sha256_bytes(remove_tokens(path.read_bytes())[0])) in sources:
+            return sources[sha256]
+        raise AuditError(f"{shown} was not imported, or has changed since. Name the source by its hash.")
     found = [
         source
         for source in sources.values()
-        if without_tokens(path.name) in source.file_names
+        if shown in source.file_names
         or (len(reference) >= _SHORTEST_PREFIX and source.sha256.startswith(reference.lower()))
     ]
     if not found:

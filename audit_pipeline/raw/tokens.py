@@ -7,8 +7,8 @@ from audit_pipeline.raw.readers.encoding import decode_wide, wide_encoding
 _REMOVED = b"REMOVED"
 
 # What can stand between the name and its value: in a link, an escaped link, JSON, JSON in a cell, or Python.
-_LINK = rb"(?:=|%(?:25)*3[Dd]|\\+u003[Dd]|&#61;|(?:\\*[\"'])+\s*:\s*(?:\\*[\"'])+)"
-_VALUE = rb"((?:[\w.|~-]|%(?:25)*7[Cc])+)"
+_LINK = rb"(?:=|(?:%|\\+u0025)(?:25)*3[Dd]|\\+u003[Dd]|&#61;|(?:\\*[\"'])+\s*:\s*(?:\\*[\"'])+)"
+_VALUE = rb"((?:[\w.|~-]|(?:%|\\+u0025)(?:25)*7[Cc]|\\+u007[Cc])+)"
 
 _NAMES = (rb"_(?:(?<=access_)token|(?<=ACCESS_)TOKEN|(?<=Access_)Token|(?<=client_)secret)", rb"Token(?<=accessToken)")
 
@@ -16,7 +16,7 @@ _NAMES = (rb"_(?:(?<=access_)token|(?<=ACCESS_)TOKEN|(?<=Access_)Token|(?<=clien
 _PATTERNS = (
     *(re.compile(name + _LINK + _VALUE) for name in _NAMES),
     # A token anywhere else, by its form; not the same letters in the middle of a cursor or other base64.
-    re.compile(rb"(EAA(?:(?<![A-Za-z0-9+/]EAA)|(?<=\\[nrt]EAA)|(?<=%[0-9A-F]{2}EAA))[A-Za-z0-9]{30,})"),
+    re.compile(rb"(EAA(?:(?<![A-Za-z0-9+/]EAA)|(?<=\\[nrt]EAA)|(?<=%..EAA)|(?<=\\u....EAA))[A-Za-z0-9]{30,})"),
 )
 
 

@@ -20,12 +20,14 @@ def members(labels: pl.DataFrame, by: Sequence[str]) -> pl.DataFrame:
 
 
 def group_skew(groups: pl.DataFrame, ads: pl.DataFrame, skew: pl.DataFrame) -> pl.DataFrame:
+    """`ads` also has each ad's `is_doubtful`."""
     by = _keys(groups)
     counts = (
         groups.join(ads, on="ad_id")
         .group_by(by)
         .agg(
             ads=pl.len(),
+            doubtful_ads=pl.col("is_doubtful").sum(),
             advertisers=_distinct("page_id"),
             ads_without_advertiser=pl.col("page_id").null_count(),
             funders=_distinct("funder"),

@@ -39,6 +39,8 @@ def ad_skew(demographics: pl.DataFrame) -> pl.DataFrame:
         top_cell_share=pl.max_horizontal(list(CELLS)).round(DECIMALS),
     )
     by_gender = {name: pl.col(f"{name}_share") for name in GENDERS}
+    # Nothing is known of the ungrouped part, so it counts against a claim of one gender.
+    proven = {name: share * (1 - pl.col("ungrouped_share").fill_null(0)) for name, share in by_gender.items()}
     from_45 = pl.col("45-54") + pl.col("55-64") + pl.col("65+")
     return sums.join(sizes, on="ad_id").select(
         pl.exclude("reach", *CELLS, *AGES),
@@ -47,8 +49,8 @@ def ad_skew(demographics: pl.DataFrame) -> pl.DataFrame:
         top_age=_largest({band: pl.col(band) for band in AGES}),
         top_cell_gender=_largest({name: pl.max_horizontal(_cells(name, 0)) for name in GENDERS}),
         top_cell_age=_largest({band: pl.max_horizontal(_cells(band, 1)) for band in AGES}),
-        only_gender=_first_at_least(by_gender, 1),
-        nearly_only_gender=_first_at_least(by_gender, NEARLY_ALL),
+        only_gender=_first_at_least(proven, 1),
+        nearly_only_gender=_first_at_least(proven, NEARLY_ALL),
         age_40_plus_share_low=from_45.round(DECIMALS),
         age_40_plus_share_high=(from_45 + pl.col("35-44") + pl.col("unknown")).round(DECIMALS),
     )

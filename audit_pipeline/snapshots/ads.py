@@ -2,8 +2,8 @@
 
 import polars as pl
 
-from audit_pipeline.snapshots.observations import RECORD_KEY, best, chosen_records
-from audit_pipeline.tables.snapshots import DETAIL_COLUMNS, TEXT_COLUMNS
+from audit_pipeline.snapshots.observations import RECORD_KEY, chosen_records
+from audit_pipeline.tables.snapshots import PARTS
 
 _ADDRESS = r"""(?i)\b((?:https?://|www\.)[\p{L}\p{N}][\p{L}\p{N}\-._~:/?#@!$&*+,;=%]*[\p{L}\p{N}/=])"""
 _HOST = r"^(?:https?://)?(?:www\.)?((?:[\p{L}\p{N}-]+\.)+\p{L}{2,})(?:[/:?#\n]|$)"
@@ -20,18 +20,27 @@ def build_ads(records: pl.LazyFrame, observations: pl.DataFrame, sources: pl.Dat
         )
         .with_columns(pl.col("search_terms", "declared_categories").list.unique().list.sort())
     )
-    # An ad with no text anywhere takes its status, and any caption, from its best observation.
-    text_first = observations.with_columns(rank=pl.col("rank") + pl.when("has_text").then(0).otherwise(pl.len()))
-    text = chosen_records(records, best(text_first), *(column.name for column in TEXT_COLUMNS))
-    details = chosen_records(records, best(observations, "details"), *(column.name for column in DETAIL_COLUMNS))
+    ranked = observations.select(*RECORD_KEY, "rank", *(f"has_{part}" for part in PARTS))
+    columns = [name for _, names in PARTS.values() for name in names]
+    observed = chosen_records(records, observations.select(RECORD_KEY), "eu_total_reach", *columns).join(
+        ranked, on=RECORD_KEY
+    )
     ads = (
-        chosen_records(records, best(observations), "eu_total_reach")
+        observed.filter(rank=1)
+        .select("ad_id", *RECORD_KEY, "eu_total_reach")
         .join(sources.select("source_sha256", "requested_at", "is_synthetic"), on="source_sha256", how="left")
         .join(seen, on="ad_id", how="left")
-        .join(text.rename({name: f"text_{name}" for name in RECORD_KEY}), on="ad_id", how="left")
-        .join(details.rename({name: f"details_{name}" for name in RECORD_KEY}), on="ad_id", how="left")
-        .with_columns(embedded_url=pl.col("text").str.extract(_ADDRESS))
     )
+    for part, (_, names) in PARTS.items():
+        # Where no observation has the part, the best one still gives what it has, such as the reason for no text.
+        order = pl.col("rank") + pl.when(f"has_{part}").then(0).otherwise(observed.height)
+        chosen = observed.select(
+            "ad_id", *names, *(pl.col(name).alias(f"{part}_{name}") for name in RECORD_KEY), order=order
+        )
+        ads = ads.join(
+            chosen.filter(pl.col("order") == pl.col("order").min().over("ad_id")).drop("order"), on="ad_id", how="left"
+        )
+    ads = ads.with_columns(embedded_url=pl.col("text").str.extract(_ADDRESS))
     is_in_library = ~pl.col("is_synthetic") & pl.col("ad_id").str.contains(r"^[0-9]+$")
     return ads.with_columns(
         funder=pl.coalesce("byline", "payer"),

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from audit_pipeline.tables.snapshots import DETAIL_COLUMNS, TARGET_COLUMNS
+from audit_pipeline.tables.snapshots import PARTS, TARGET_COLUMNS
 
 RECORD_KEY = ["source_sha256", "position"]
 
@@ -23,7 +23,11 @@ def rank_observations(records: pl.LazyFrame, sources: pl.DataFrame) -> pl.DataFr
             "impressions_lower",
             reach=pl.coalesce("eu_total_reach", pl.when(counted > 0).then(counted)),
             has_text=pl.col("text_status") == "present",
-            has_details=pl.any_horizontal(pl.col(column.name).is_not_null() for column in DETAIL_COLUMNS),
+            has_page=pl.col("page_id").is_not_null(),
+            has_dates=_any_known(*PARTS["dates"][1]),
+            has_funder=_any_known(*PARTS["funder"][1]),
+            has_ranges=_any_known("spend_lower", "impressions_lower", "audience_size_lower"),
+            has_placement=_any_known(*PARTS["placement"][1]),
             has_demographics=pl.col("cells").list.len() > 0,
             has_regions=pl.col("regions").list.len() > 0,
             has_targeting=pl.any_horizontal(
@@ -35,6 +39,10 @@ def rank_observations(records: pl.LazyFrame, sources: pl.DataFrame) -> pl.DataFr
         .sort(_BEST_FIRST, descending=True, nulls_last=True)
         .with_columns(rank=pl.int_range(1, pl.len() + 1).over("ad_id"))
     )
+
+
+def _any_known(*names: str) -> pl.Expr:
+    return pl.any_horizontal(pl.col(name).is_not_null() for name in names)
 
 
 def best(observations: pl.DataFrame, *having: str) -> pl.DataFrame:

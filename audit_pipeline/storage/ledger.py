@@ -15,6 +15,8 @@ Entry = dict[str, Any]
 def read_ledger(study: Study) -> list[Entry]:
     """Every entry, oldest first, after checking the chain."""
     if not study.ledger.exists():
+        if study.config.exists() and study.raw.exists():
+            raise AuditError(f"{study.ledger} is missing, though the study has sources. Restore it from a backup.")
         return []
     entries: list[Entry] = []
     for number, line in enumerate(study.ledger.read_bytes().splitlines(), 1):

@@ -10,8 +10,11 @@ from filelock import BaseFileLock, FileLock, Timeout
 
 from audit_pipeline.errors import AuditError
 from audit_pipeline.storage.files import write_atomically
+from audit_pipeline.wording import quoted
 
 FORMAT = 1
+
+_SETTINGS = ("format", "classifier", "augmenters")
 
 _NEW_CONFIG = f"""\
 # An adaudit study. This file, ledger.jsonl, raw/ and words/ are its record: back them up.
@@ -81,7 +84,10 @@ class Study:
         """This study, once it is known to exist in a format that this release reads."""
         if not self.config.is_file():
             raise AuditError(f"There is no study in {self.root}. Start one with `adaudit run FILE` or `adaudit demo`.")
-        check_format(self.settings().get("format"), self.config)
+        settings = {key.lower(): value for key, value in self.settings().items()}
+        check_format(settings.get("format"), self.config)
+        for key in sorted(settings.keys() - set(_SETTINGS)):
+            raise AuditError(f"{self.config}: {quoted(key)} is not a setting. There are: {', '.join(_SETTINGS)}.")
         return self
 
     def create(self) -> "Study":
@@ -96,6 +102,8 @@ class Study:
                     "Name another folder with --study."
                 )
             write_atomically(self.config, _NEW_CONFIG.encode())
+        if not self.raw.exists():
+            self.ledger.touch()
         return self.open()
 
     def settings(self) -> dict[str, Any]:

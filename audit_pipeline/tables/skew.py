@@ -68,7 +68,7 @@ SINGLE_GENDER_ADS = Table(
     (
         AD_ID,
         LABEL,
-        *_borrow(AD_LABELS, "subclasses"),
+        *_borrow(AD_LABELS, "subclasses", "confidence", "is_doubtful", "reviewer"),
         GENDER,
         Column("share", "share", "That gender's part of the audience.", required=True),
         Column("is_exact", "flag", "Whether the ad reached no other gender at all: the paper's measure.", True),
@@ -130,6 +130,7 @@ def _group_tables(noun: str, *keys: Column) -> GroupTables:
     skew = (
         count("ads", "Ads, with or without demographics."),
         Column("share_of_ads", "share", "Their part of all the study's ads.", required=True),
+        count("doubtful_ads", "Those whose label waits for review."),
         count("advertisers", "Distinct known pages."),
         count("ads_without_advertiser", "Ads whose page is unknown."),
         count("funders", "Distinct funders."),

@@ -13,8 +13,8 @@ def _range(name: str, what: str, paper: str) -> tuple[Column, Column]:
 
 def _origin(part: str, what: str) -> tuple[Column, Column]:
     return (
-        Column(f"{part}_source_sha256", "text", f"The file that {what} from."),
-        Column(f"{part}_position", "integer", f"The record that {what} from.", bounds=(1, None)),
+        Column(f"{part}_source_sha256", "text", f"The file behind {what}."),
+        Column(f"{part}_position", "integer", f"The record behind {what}.", bounds=(1, None)),
     )
 
 
@@ -49,6 +49,16 @@ DETAIL_COLUMNS = (
     Column("languages", "texts", "Its languages, as Meta gives them."),
 )
 
+PARTS = {
+    "text": ("the text", tuple(column.name for column in TEXT_COLUMNS)),
+    "page": ("the page", ("page_id", "page_name")),
+    "dates": ("the dates", ("created_at", "started_at", "stopped_at")),
+    "funder": ("the byline, payer and beneficiary", ("byline", "payer", "beneficiary")),
+    "ranges": ("the currency and ranges", ("currency", *(c.name for c in DETAIL_COLUMNS if c.kind == "integer"))),
+    "placement": ("the platforms and languages", ("publisher_platforms", "languages")),
+}
+"""The groups of columns in `ads` that each come whole from one observation."""
+
 EU_TOTAL_REACH = count("eu_total_reach", "Meta's estimate of the accounts reached in the EU.", required=False)
 
 TARGET_COLUMNS = (
@@ -80,8 +90,7 @@ OBSERVATIONS = Table(
         *(
             Column(f"has_{part}", "flag", f"Whether it holds {what}.", required=True)
             for part, what in (
-                ("text", "ad text"),
-                ("details", "a page, date, funder, spend or the like"),
+                *((part, what) for part, (what, _) in PARTS.items()),
                 ("demographics", "an audience by gender and age"),
                 ("regions", "an audience by region"),
                 ("targeting", "targeting"),
@@ -108,7 +117,7 @@ REJECTED_RECORDS = Table(
 ADS = Table(
     "ads",
     "snapshots",
-    "One row per ad, from its best observation. Text and details come from the best observation that has any.",
+    "One row per ad, from its best observation. Each part comes from the best observation that has it.",
     ("ad_id",),
     (
         AD_ID.as_paper("archiveID"),
@@ -126,8 +135,7 @@ ADS = Table(
         IS_SYNTHETIC,
         SOURCE,
         POSITION,
-        *_origin("text", "the text comes"),
-        *_origin("details", "the page, dates, funder and ranges come"),
+        *(column for part, (what, _) in PARTS.items() for column in _origin(part, what)),
     ),
 )
 

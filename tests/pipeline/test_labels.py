@@ -61,6 +61,7 @@ def test_a_correction_overrides_every_identical_text_and_trains_nothing(study):
         study, [correction(JOB, "credit"), correction(PIZZA, "employment", ("sales",))], "first reviewer"
     )
     record_corrections(study, [correction(JOB, "other")], "second reviewer")
+    assert "the inputs of corrections have changed" in adaudit(study, "sql", "from class_skew").stderr
     assert "a person has checked 3 of them" in adaudit(study, "run").stdout
     assert query(
         study, "select ad_id, label, subclasses, model_label, reviewer from ad_labels where reviewer is not null"

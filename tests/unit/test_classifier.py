@@ -127,10 +127,15 @@ def test_a_page_name_alone_labels_nothing(text):
     assert (row["label"], row["is_doubtful"], row["reason"]) == ("unclear", False, "The ad has no words.")
 
 
-def test_a_doubtful_ad_is_in_no_audited_class():
-    chances = np.array([[0.9, 0, 0, 0, 0.1], [0, 0.45, 0, 0, 0.55], [0, 0, 0.1, 0.6, 0.3]])
+def test_doubt_marks_a_label_or_withholds_it():
+    chances = np.array([[0.9, 0, 0, 0, 0.1], [0, 0, 0.7, 0, 0.3], [0, 0.45, 0, 0, 0.55], [0, 0, 0.1, 0.6, 0.3]])
     rows = calibration.cautious_verdicts(chances).select("label", "suggested_label", "is_doubtful").rows()
-    assert rows == [("housing", "housing", False), ("unclear", "employment", True), ("political", "political", False)]
+    assert rows == [
+        ("housing", "housing", False),
+        ("credit", "credit", True),
+        ("unclear", "employment", True),
+        ("political", "political", False),
+    ]
 
 
 def test_naive_bayes_is_scikit_learns_on_unigrams_and_bigrams():

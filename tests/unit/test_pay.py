@@ -97,3 +97,15 @@ def test_a_long_text_takes_little_time(piece):
     started = time.process_time()
     stated_pay("$5 " + piece * (50_000 // len(piece)))
     assert time.process_time() - started < 2
+
+
+@pytest.mark.parametrize(
+    ("text", "lower"),
+    [
+        ("Health insurance from $25 per month. Salary $80,000 per year", 80_000),
+        ("Childcare for $10 a day. Pay $22/hour", 22),
+        ("Salary 45k. Free gym, normally $50 a month", 45_000),
+    ],
+)
+def test_the_salary_wins_over_the_price_of_a_perk(text, lower):
+    assert stated_pay(text).lower == lower

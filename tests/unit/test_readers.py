@@ -187,6 +187,10 @@ def test_ids_are_never_guessed(fields, ad_id):
         ({"age_country_gender_reach_breakdown": counts(b25_34=(-3, 1))}, "-3 is not a count"),
         ({"impressions": {"lower_bound": "9", "upper_bound": "1"}}, "impressions: the upper bound 1 is below"),
         ({"spend": {"min": 1}}, "spend: {'min': 1} has no lower_bound or upper_bound"),
+        (
+            {"age_country_gender_reach_breakdown": [{"age_gender_breakdowns": [{"males": 9, "female": 1}]}]},
+            "'males' is not one of Meta's genders",
+        ),
         ({"target_ages": ["40", "25"]}, "target_ages: ['40', '25'] is not a range"),
     ],
 )
@@ -243,6 +247,7 @@ def test_encodings(shape, encoding):
         lambda ads: as_csv(ads).replace(b"\r\n", b"\r"),
         lambda ads: as_csv(ads).replace(b"ad_archive_id,page_id", b"Ad Archive ID, PAGE_ID "),
         lambda ads: as_csv(ads).rstrip(),
+        lambda ads: as_csv(ads).replace(b"\r\n", b"  \r\n"),
         lambda ads: as_csv(ads[:2] + ads[4:]).partition(b"\n")[0] + b"\n" + codecs.BOM_UTF8 + as_csv(ads),
         lambda ads: (
             as_page(ads).replace(b'"data"', b'"Data"').replace(b'"age"', b'"AGE"').replace(b'"male":', b'"Male":')
@@ -280,6 +285,10 @@ def test_json_cut_anywhere_is_refused(shape):
         (b"[]", NoAdsError, "no ads"),
         (b"ad_archive_id,page_id\n", NoAdsError, "no ads"),
         (b'[{"id": 1, "name": "a cat"}]', UnrelatedFileError, "no Ad Library fields"),
+        (b'[{"id": "1_2", "page_id": "1", "message": "a post"}]', UnrelatedFileError, "no Ad Library fields"),
+        (b'[{"id": 1, "spend": 12, "currency": "USD"}]', UnrelatedFileError, "no Ad Library fields"),
+        (as_page([ad(1)]) * 2, SourceError, "joined end to end.*line 1"),
+        (b'ad_archive_id,ad_creative_bodies,page_id\n1,"open,5\n2,"shut",6\n', SourceError, "line 2 is not valid CSV"),
         (b"[1, 2]", UnrelatedFileError, "no Ad Library fields"),
         (b"name,age\ncat,3\n", UnrelatedFileError, "neither JSON nor"),
         (b"ad_id,page_id,ad_creative_body\n1,2,x\n", UnrelatedFileError, "neither JSON nor"),

@@ -51,7 +51,12 @@ def test_a_damaged_ledger_is_named(new_study, damage, message):
 
 
 @pytest.mark.parametrize(
-    ("config", "message"), [("format = 2", "format 2.*Upgrade"), ("format =", "not valid TOML.*line 1")]
+    ("config", "message"),
+    [
+        ("format = 2", "format 2.*Upgrade"),
+        ("format = 1\n[clasifier]", "'clasifier' is not a setting"),
+        ("format =", "not valid TOML.*line 1"),
+    ],
 )
 def test_a_config_that_cannot_be_used_is_named(new_study, config, message):
     saved(new_study.config, f"{config}\n".encode())
@@ -157,6 +162,8 @@ def test_a_source_is_found_by_file_name_or_hash_unless_that_is_ambiguous(new_stu
     assert register.find_source(new_study, sha256[:8].upper()).sha256 == sha256
     with pytest.raises(AuditError, match="matches 2 sources"):
         register.find_source(new_study, "a.json")
+    with pytest.raises(AuditError, match="was not imported"):
+        register.find_source(new_study, str(saved(tmp_path / "a.json", as_page([ad(3)]))))
     with pytest.raises(AuditError, match="No source"):
         register.find_source(new_study, sha256[:2])
 
@@ -169,3 +176,10 @@ def test_real_data_supersedes_synthetic_data(new_study, tmp_path):
         "demo.json": "superseded",
         "real.json": "active",
     }
+
+
+def test_a_lost_ledger_is_not_taken_for_an_empty_study(new_study, tmp_path):
+    imported(new_study, saved(tmp_path / "a.json", as_page([ad(1)])))
+    new_study.ledger.unlink()
+    with pytest.raises(AuditError, match=r"ledger\.jsonl is missing"):
+        read_ledger(new_study.create())

@@ -24,7 +24,7 @@ def counted(ad_id, women, men, **fields):
 def one_class(ads):
     tables = snapshot(ads)
     members = tables.ads.select("ad_id", label=pl.lit("employment"))
-    return members, tables.ads, ad_skew(tables.demographics), tables.demographics
+    return members, tables.ads.with_columns(is_doubtful=False), ad_skew(tables.demographics), tables.demographics
 
 
 def class_row(ads):
@@ -160,3 +160,9 @@ def test_only_none_or_all_is_printed_as_such():
         ">99.9%",
         "100.0%",
     ]
+
+
+def test_delivery_in_no_group_counts_against_a_claim_of_one_gender():
+    app = "All (Automated App Ads)"
+    row = skew_of(("25-34", "male", 0.001), (app, app, 0.999))
+    assert (row["male_share"], row["only_gender"], row["nearly_only_gender"]) == (1, None, None)

@@ -30,7 +30,7 @@ def test_text_and_details_survive_a_better_observation_that_lacks_them():
     tables = snapshot([reached(10)], [bare])
     (row,) = tables.ads.to_dicts()
     assert (row["eu_total_reach"], row["text"], row["page_id"]) == (99, JOB, "77")
-    assert row["text_source_sha256"] == row["details_source_sha256"] == tables.demographics["source_sha256"].item()
+    assert row["text_source_sha256"] == row["page_source_sha256"] == tables.demographics["source_sha256"].item()
     assert row["source_sha256"] != row["text_source_sha256"]
 
 
@@ -107,3 +107,11 @@ def test_time_features():
     assert [row[f"stop_{part}"] for part in parts] == [2023, 1, 27, 3, 2]
     durations = [row[f"duration_{unit}"] for unit in ("seconds", "minutes", "hours", "days", "weeks", "months")]
     assert durations == pytest.approx([15_768_000, 262_800, 4380, 182.5, 182.5 / 7, 182.5 / 30.4375])
+
+
+@pytest.mark.parametrize("sparse", [{"currency": "EUR"}, {"page_id": "0", "ad_creation_time": "2024-03-01"}])
+def test_a_sparser_observation_does_not_erase_the_advertiser(sparse):
+    ads = snapshot([reached(10, bylines="Example BV")], [{"id": "1", "eu_total_reach": 99, **sparse}]).ads
+    assert ads.select("page_id", "funder", "impressions_lower", "eu_total_reach").rows() == [
+        ("77", "Example BV", 1000, 99)
+    ]

@@ -7,7 +7,7 @@ from tests.records import TOKEN
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "utf-16-be", "cp1252"])
-@pytest.mark.parametrize("token", [TOKEN, "123|app-secret_1"])
+@pytest.mark.parametrize("token", [TOKEN, "123|app-secret_1", r"123\u00257Csecret", "123%7Csecret"])
 @pytest.mark.parametrize(
     "setting",
     [
@@ -26,7 +26,8 @@ def test_a_token_goes_and_nothing_else_changes(setting, token, encoding):
 
 
 @pytest.mark.parametrize(
-    "setting", ["Authorization: Bearer {}", "Malformed access token {}", r"see\n{}", "fb_exchange_token={}"]
+    "setting",
+    ["Authorization: Bearer {}", "Malformed access token {}", r"see\n{}", r"t\u003d{}", "fb_exchange_token={}"],
 )
 def test_a_token_is_known_by_its_form_alone(setting):
     assert remove_tokens(setting.format(TOKEN).encode())[0] == setting.format("REMOVED").encode()

@@ -12,8 +12,11 @@ from audit_pipeline.tables.common import AUDITED_CLASSES, CLASSES, UNCLEAR
 PRIORS = (0.07, 0.07, 0.07, 0.26, 0.53)
 """The share of each class assumed in a study. The corpus has more of the first three than real searches find."""
 
-SURE = 0.6
+LIKELY = 0.6
 """The probability from which an ad is called a housing, employment or credit ad."""
+
+SURE = 0.8
+"""Below this, such a label waits for review, and is too weak to name an advertiser on."""
 
 DOUBTFUL = 0.25
 """An ad that is not called one, but is one with at least this probability, waits for review."""
@@ -55,12 +58,12 @@ def calibrated(scores: Any, calibration: Weights) -> Any:
 
 
 def cautious_verdicts(probabilities: Any) -> pl.DataFrame:
-    """An ad that may be of an audited class, but not surely, is `unclear`."""
+    """An ad that may be of an audited class, but is not likely to be, is `unclear`."""
     audited = probabilities[:, : len(AUDITED_CLASSES)]
     is_candidate = audited.sum(axis=1) >= DOUBTFUL
     ordinary = len(AUDITED_CLASSES) + probabilities[:, len(AUDITED_CLASSES) :].argmax(axis=1)
     return verdicts(probabilities, np.where(is_candidate, audited.argmax(axis=1), ordinary)).with_columns(
-        label=pl.when("is_doubtful").then(pl.lit(UNCLEAR)).otherwise("label")
+        label=pl.when(pl.Series(is_candidate & (audited.max(axis=1) < LIKELY))).then(pl.lit(UNCLEAR)).otherwise("label")
     )
 
 

@@ -14,7 +14,7 @@ from audit_pipeline.errors import AuditError
 from audit_pipeline.progress import Progress
 from audit_pipeline.tables.common import AUDITED_CLASSES, CLASSES
 
-_RIDGE, _SHARPNESS = 0.3, 2.0
+_RIDGE, _SHARPNESS = 0.5, 4.0
 SETTINGS = {"revision": 1, "kernel": (_RIDGE, _SHARPNESS), "priors": calibration.PRIORS}
 
 SCREEN = 0.02

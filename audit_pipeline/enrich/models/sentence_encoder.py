@@ -1,6 +1,7 @@
 """A pretrained multilingual sentence encoder, from the model hub or a folder. It needs the `encoder` extra."""
 
 import os
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -55,19 +56,9 @@ class SentenceEncoder:
         try:
             import torch  # noqa: F401
             import transformers  # noqa: F401
-            from huggingface_hub import snapshot_download
         except ImportError:
             raise AuditError('The encoder mode needs its extra. In a clone, run: pip install ".[encoder]"') from None
-        folder = Path(self.name)
-        if not folder.is_dir():
-            try:
-                wanted = ["*.json", "*.safetensors", "*.model", "vocab.txt", "merges.txt"]
-                folder = Path(snapshot_download(self.name, allow_patterns=wanted, ignore_patterns=["*/*"]))
-            except Exception as error:
-                cause = str(error).splitlines()[0]
-                raise AuditError(
-                    f"The encoder {self.name} is no folder, and the model hub did not give it: {cause}"
-                ) from None
+        folder = Path(self.name) if Path(self.name).is_dir() else _from_hub(self.name)
         if not any(folder.glob("*.safetensors")):
             raise AuditError(f"The encoder {self.name} has no safetensors weights. Other formats can run code.")
         return folder
@@ -85,3 +76,22 @@ class SentenceEncoder:
         except (OSError, ValueError) as error:
             raise AuditError(f"The encoder {self.name} cannot be loaded: {str(error).splitlines()[0]}") from None
         return tokenizer, model.eval()
+
+
+def _from_hub(name: str) -> Path:
+    """The hub is asked only if no whole copy is at hand."""
+    from huggingface_hub import snapshot_download
+
+    files: dict[str, Any] = {
+        "allow_patterns": ["*.json", "*.safetensors", "*.model", "vocab.txt", "merges.txt"],
+        "ignore_patterns": ["*/*"],
+    }
+    with suppress(Exception):
+        folder = Path(snapshot_download(name, local_files_only=True, **files))
+        if all((folder / file).exists() for file in ("config.json", "tokenizer.json", "model.safetensors")):
+            return folder
+    try:
+        return Path(snapshot_download(name, **files))
+    except Exception as error:
+        cause = str(error).partition("\n")[0]
+        raise AuditError(f"The encoder {name} is no folder, and the model hub did not give it: {cause}") from None

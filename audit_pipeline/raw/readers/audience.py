@@ -126,10 +126,14 @@ def _is_whole(total: float) -> bool:
 
 def _tidy_counts(entry: dict[str, Any]) -> _CountryRows:
     entry = by_field_name(entry)
-    rows = [
-        _CountRow(_age(row.get("age_range")), *(count(row.get(gender)) or 0 for gender in GENDERS))
-        for row in map(by_field_name, objects(entry.get("age_gender_breakdowns")))
-    ]
+    rows = []
+    for row in map(by_field_name, objects(entry.get("age_gender_breakdowns"))):
+        people = dict.fromkeys(GENDERS, 0)
+        for key in row.keys() - {"age_range"}:
+            if key not in _GENDERS:  # Passing over its people would shift every share.
+                raise RecordError(f"{quoted(key)} is not one of Meta's genders")
+            people[_GENDERS[key]] += count(row[key]) or 0
+        rows.append(_CountRow(_age(row.get("age_range")), **people))
     return _CountryRows(word(entry.get("country")) or "", rows)
 
 

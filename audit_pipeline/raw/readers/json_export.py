@@ -25,6 +25,7 @@ from audit_pipeline.wording import quoted
 # Notes above the data, as people and chat tools leave them.
 _PREAMBLE = re.compile(rb"(?:\s*(?:#|//|```)[^\n]*\n)*\s*")
 _FIRST_LINES = 20
+_SEVERAL = "it holds JSON documents joined end to end, each of which needs a line or a file of its own"
 _MOST_KEYS_IN_A_PAGE = 10
 _TOP_LEVEL = msgspec.json.Decoder(dict[str, msgspec.Raw] | list[msgspec.Raw])
 
@@ -78,7 +79,7 @@ def _array_records(items: list[Any]) -> Iterator[Record]:
 
 def _read_lines(data: bytes) -> Export:
     if re.match(rb"\s*[\[{]\s*\n", data[:4096]):
-        raise SourceError("it holds more than one JSON document; save each to a file of its own")
+        raise SourceError(_SEVERAL)
 
     def records() -> Iterator[Record]:
         lines = data.rstrip().splitlines()
@@ -88,6 +89,8 @@ def _read_lines(data: bytes) -> Export:
             try:
                 value = _outline(line)
             except json.JSONDecodeError as error:
+                if error.msg == "Extra data" and error.doc[error.pos] in "{[":
+                    raise SourceError(f"{_SEVERAL}, the second at line {number:,}, column {error.colno:,}") from None
                 if number == len(lines) and _ends_early(error) and line.lstrip().startswith((b"{", b"[")):
                     raise SourceError(f"it is cut short at line {number:,}, column {error.colno:,}") from None
                 yield Record(f"line {number}", {}, f"not valid JSON at column {error.colno}: {error.msg.lower()}")

@@ -73,8 +73,8 @@ def _require_ad_library_fields(export: Export, records: list[Record]) -> None:
         return
     if "snapshot" in names:
         raise UnrelatedFileError("it is a website scraper's JSON, with ads under `snapshot`")
-    is_bare = bool(names & {"id", "_id"}) and names <= COMMON_FIELDS
-    if not (names & TELLING_FIELDS or is_bare or {"id", "page_id"} <= names):
+    is_bare = names in ({"id"}, {"_id"}) or ({"id", "_id"} & names and "page_id" in names and names <= COMMON_FIELDS)
+    if not (names & TELLING_FIELDS or is_bare or (export.shape == "api_page" and names <= COMMON_FIELDS)):
         raise UnrelatedFileError("it is JSON, but has no Ad Library fields")
 
 

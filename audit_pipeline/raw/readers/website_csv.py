@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from collections.abc import Iterator
 from itertools import islice
 
@@ -9,6 +10,7 @@ from audit_pipeline.errors import SourceError, UnrelatedFileError
 from audit_pipeline.raw.readers.export import TELLING_FIELDS, Export, Record, field_name
 
 _SEPARATORS = ",;\t|"
+_PADDING = re.compile(r'(?<=") +(?=[\r\n]*\Z)')
 _HEADER_WITHIN = 50
 _LONGEST_CELL = 16 * 2**20
 
@@ -50,7 +52,8 @@ def _export(data: bytes, header_lines: int, separator: str, header: list[str]) -
         lines = _Lines(data)
         for _ in range(header_lines):
             next(lines)
-        reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+        # Without `strict`, a stray quote would swallow the next row, and give this ad that one's audience.
+        reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
         while True:
             first_line = lines.count + 1
             try:
@@ -58,9 +61,9 @@ def _export(data: bytes, header_lines: int, separator: str, header: list[str]) -
             except StopIteration:
                 return
             except csv.Error as error:
-                raise SourceError(f"line {first_line:,} is not valid CSV: {error}") from None
-            if lines.ran_out:
-                raise SourceError(f"it is cut short: the quoted cell in the row at line {first_line:,} never ends")
+                if lines.ran_out:
+                    raise SourceError(f"it is cut short: a quoted cell at line {first_line:,} never ends") from None
+                raise SourceError(f"the row at line {first_line:,} is not valid CSV: {error}") from None
             if not any(cell.strip(" \t-=`") for cell in row) or _repeats(row, names):
                 continue
             if len(row) < len(header) and not lines.last.endswith(("\n", "\r")):
@@ -100,4 +103,4 @@ class _Lines:
             raise StopIteration
         self.count += 1
         self.last = line
-        return line
+        return _PADDING.sub("", line) if line.rstrip("\r\n").endswith(" ") else line
