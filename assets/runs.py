@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import dagster as dg
+from sqlalchemy import Engine, event
 
 from audit_pipeline.assets.definitions import build_job, definitions_for, import_job
 from audit_pipeline.assets.imported import IMPORTS, imported_files
@@ -92,4 +93,12 @@ def _event_logs_held_open(study: Study, run_id: str) -> Iterator[None]:
             )
             connection.execute("PRAGMA journal_mode = WAL")
             connection.execute("SELECT count(*) FROM sqlite_master").fetchall()
+        event.listen(Engine, "connect", _sync_less_often)
+        stack.callback(event.remove, Engine, "connect", _sync_less_often)
         yield
+
+
+def _sync_less_often(connection: Any, _: Any) -> None:
+    """A power cut may then lose the last events of the run's history, which is no part of the record."""
+    if isinstance(connection, sqlite3.Connection):
+        connection.execute("PRAGMA synchronous = NORMAL")

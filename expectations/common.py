@@ -1,8 +1,10 @@
 """Rules that every table gets from its declaration, and patterns that several suites use."""
 
+import sys
+
 import polars as pl
 
-from audit_pipeline.gate.rules import Rule, Tables, at_least, between, equal, not_null, one_of, unique
+from audit_pipeline.gate.rules import Rule, Tables, between, equal, not_null, one_of, unique
 from audit_pipeline.tables.schema import Column, Table
 
 TOLERANCE = 1e-9
@@ -10,8 +12,7 @@ ONE = (1 - TOLERANCE, 1 + TOLERANCE)
 
 _PROFILE = {
     **dict.fromkeys(("column", "declared_type", "type"), pl.String()),
-    **dict.fromkeys(("missing_values", "values_outside_set"), pl.Int64()),
-    **dict.fromkeys(("smallest", "largest", "least_allowed", "most_allowed"), pl.Float64()),
+    **dict.fromkeys(("missing_values", "values_not_allowed"), pl.Int64()),
 }
 
 
@@ -33,9 +34,7 @@ def declared_rules(table: Table) -> tuple[Rule, ...]:
         (
             equal("type", "declared_type"),
             one_of("missing_values", 0),
-            one_of("values_outside_set", 0),
-            at_least("smallest", "least_allowed"),
-            at_least("most_allowed", "largest"),
+            one_of("values_not_allowed", 0),
         ),
         lambda frame, _: pl.DataFrame([_profile(column, frame) for column in table.columns], schema=_PROFILE),
         ("column",),
@@ -44,8 +43,8 @@ def declared_rules(table: Table) -> tuple[Rule, ...]:
     unique_key = Rule(
         "unique_key",
         f"No two rows have the same {', '.join(table.key)}.",
-        (equal("distinct_keys", "rows"),),
-        lambda frame, _: frame.select(rows=pl.len(), distinct_keys=frame.select(table.key).n_unique()),
+        (one_of("repeated_keys", 0),),
+        lambda frame, _: pl.DataFrame({"repeated_keys": frame.height - frame.select(table.key).n_unique()}),
         (),
         detail=Rule("duplicates", "Names the rows behind a failure of `unique_key`.", (unique(*table.key),)),
     )
@@ -65,11 +64,13 @@ def _profile(column: Column, frame: pl.DataFrame) -> dict[str, object]:
         if column.required:
             profile["missing_values"] = values.null_count()
         if column.values:
-            profile["values_outside_set"] = (~values.is_in(column.values)).sum()
+            profile["values_not_allowed"] = (~values.is_in(column.values)).sum()
         if column.limits:
             numbers = values.cast(pl.Float64).fill_nan(float("-inf"))
-            profile.update(smallest=numbers.min(), largest=numbers.max())
-            profile["least_allowed"], profile["most_allowed"] = column.limits
+            least, most = column.limits
+            profile["values_not_allowed"] = (
+                ~numbers.is_between(least, sys.float_info.max if most is None else most)
+            ).sum()
     return profile
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
-import polars as pl
+import pyarrow.parquet as pq
 
 from audit_pipeline.raw.readers.parse import Parse, parse_to_parquet
 from audit_pipeline.raw.store import raw_path
@@ -42,9 +42,10 @@ def parse_once(study: Study, sha256: str, data: bytes, date_order: str | None) -
             return Parsed(path, receipt.parse)
     except (FileNotFoundError, msgspec.DecodeError):
         pass
-    with written_aside(path) as temporary:
+    # A crash can only cost a second parse, since the receipt's hash is checked, so neither file is flushed.
+    with written_aside(path, flush=False) as temporary:
         parse = parse_to_parquet(data, sha256, temporary, date_order)
-    write_atomically(receipt_path, msgspec.json.encode(_Receipt(sha256_file(path), parse)))
+    write_atomically(receipt_path, msgspec.json.encode(_Receipt(sha256_file(path), parse)), flush=False)
     return Parsed(path, parse)
 
 
@@ -66,14 +67,15 @@ def file_row(study: Study, sha256: str, parsed: Parsed | None) -> dict[str, Any]
         "raw_path": raw_path(study, sha256).relative_to(study.root).as_posix(),
     }
     if parsed:
-        reasons = pl.read_parquet(parsed.path, columns=["reason"], glob=False)["reason"]
+        with pq.ParquetFile(parsed.path) as file:
+            reasons = file.read(["reason"], use_threads=False)["reason"]
         row.update(
             shape=parsed.parse.shape,
             encoding=parsed.parse.encoding,
             search_terms=parsed.parse.search_terms,
             records=parsed.parse.records,
-            accepted=reasons.null_count(),
-            rejected=reasons.count(),
+            accepted=reasons.null_count,
+            rejected=len(reasons) - reasons.null_count,
             parsed_path=parsed.path.relative_to(study.root).as_posix(),
         )
     return row

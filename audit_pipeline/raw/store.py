@@ -24,4 +24,4 @@ def read_raw(study: Study, sha256: str) -> bytes | None:
 def store_raw(study: Study, sha256: str, data: bytes) -> None:
     """Store the bytes unless a sound copy is there. A damaged copy is thereby repaired."""
     if read_raw(study, sha256) is None:
-        write_atomically(raw_path(study, sha256), zstandard.compress(data))
+        write_atomically(raw_path(study, sha256), zstandard.compress(data, level=1))

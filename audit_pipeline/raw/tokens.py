@@ -10,14 +10,14 @@ _REMOVED = b"REMOVED"
 _LINK = rb"(?:=|(?:%|\\+u0025)(?:25)*3[Dd]|\\+u003[Dd]|&#61;|(?:\\*[\"'])+\s*:\s*(?:\\*[\"'])+)"
 _VALUE = rb"((?:[\w.|~-]|(?:%|\\+u0025)(?:25)*7[Cc]|\\+u007[Cc])+)"
 
-_NAMES = (rb"_(?:(?<=access_)token|(?<=ACCESS_)TOKEN|(?<=Access_)Token|(?<=client_)secret)", rb"Token(?<=accessToken)")
+_NAMES = (b"access_token", b"ACCESS_TOKEN", b"Access_Token", b"accessToken", b"client_secret")
 
-# Each pattern starts with a literal, which is many times faster to search for than alternatives are.
-_PATTERNS = (
-    *(re.compile(name + _LINK + _VALUE) for name in _NAMES),
+# Each pattern is run only on a file that holds its opening letters, which are far faster to search for.
+_PATTERNS = {
+    **{name: re.compile(name + _LINK + _VALUE) for name in _NAMES},
     # A token anywhere else, by its form; not the same letters in the middle of a cursor or other base64.
-    re.compile(rb"(EAA(?:(?<![A-Za-z0-9+/]EAA)|(?<=\\[nrt]EAA)|(?<=%..EAA)|(?<=\\u....EAA))[A-Za-z0-9]{30,})"),
-)
+    b"EAA": re.compile(rb"(EAA(?:(?<![A-Za-z0-9+/]EAA)|(?<=\\[nrt]EAA)|(?<=%..EAA)|(?<=\\u....EAA))[A-Za-z0-9]{30,})"),
+}
 
 
 def remove_tokens(data: bytes) -> tuple[bytes, int]:
@@ -41,6 +41,7 @@ def _remove(data: bytes) -> tuple[bytes, int]:
         removed += match[1] != _REMOVED
         return match[0][: match.start(1) - match.start()] + _REMOVED
 
-    for pattern in _PATTERNS:
-        data = pattern.sub(replace, data)
+    for opening, pattern in _PATTERNS.items():
+        if opening in data:
+            data = pattern.sub(replace, data)
     return data, removed

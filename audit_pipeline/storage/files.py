@@ -52,17 +52,20 @@ def move_into_place(written: Path, target: Path) -> None:
 
 
 @contextmanager
-def written_aside(target: Path) -> Iterator[Path]:
+def written_aside(target: Path, *, flush: bool = True) -> Iterator[Path]:
     """A temporary path that replaces the target if the block succeeds."""
     target.parent.mkdir(parents=True, exist_ok=True)
     temporary = target.with_name(f".{uuid.uuid4().hex}.tmp")
     try:
         yield temporary
-        move_into_place(temporary, target)
+        if flush:
+            move_into_place(temporary, target)
+        else:
+            temporary.replace(target)
     finally:
         temporary.unlink(missing_ok=True)
 
 
-def write_atomically(target: Path, data: bytes) -> None:
-    with written_aside(target) as temporary:
+def write_atomically(target: Path, data: bytes, *, flush: bool = True) -> None:
+    with written_aside(target, flush=flush) as temporary:
         temporary.write_bytes(data)
