@@ -15,10 +15,10 @@ demo: install
 	$(BIN)/adaudit demo
 
 test: install
-	$(BIN)/pytest --numprocesses 2
+	$(BIN)/pytest --numprocesses 2 --dist worksteal
 
 test-unit: install
-	$(BIN)/pytest --numprocesses 2 tests/unit
+	$(BIN)/pytest --numprocesses 2 --dist worksteal tests/unit
 
 # mypy does not follow the mapping of assets/ and expectations/ into the package, so it is given links.
 lint: install

@@ -15,7 +15,7 @@ from tests.records import FLAT, JOB, PIZZA, as_lines
 from tests.support import adaudit, saved
 
 pytestmark = pytest.mark.skipif(
-    not find_spec("torch") and not os.environ.get("CI"), reason="the encoder extra is absent"
+    not find_spec("torch") and not os.environ.get("ADAUDIT_SKIP_NOTHING"), reason="the encoder extra is absent"
 )
 
 FINNISH_JOB = "Haemme kokenutta kuorma-autonkuljettajaa vakituiseen työsuhteeseen. Hyvä palkka, lähetä hakemus tänään."

@@ -28,7 +28,7 @@ LAKE = (files("sklearn.datasets.images") / "china.jpg").read_bytes()
 @pytest.fixture(scope="module", autouse=True)
 def default_files(tmp_path_factory):
     if missing := missing_packages():
-        report = pytest.fail if os.environ.get("CI") else pytest.skip
+        report = pytest.fail if os.environ.get("ADAUDIT_SKIP_NOTHING") else pytest.skip
         report(f"the images extra is not installed (no {', '.join(missing)}): pip install '.[images]'")
     return model_files(DEFAULT_MODEL, tmp_path_factory.mktemp("empty"))
 

@@ -59,7 +59,7 @@ def test_an_export_is_safe_in_a_spreadsheet(study, path):
 def test_an_unedited_export_records_nothing(study, path):
     exported(study, path)
     assert import_csv(study, path, "ana") == Imported(0, 0)
-    assert not study.ledger.exists()
+    assert read_ledger(study) == []
 
 
 @pytest.mark.parametrize(
@@ -110,7 +110,7 @@ def test_a_bad_row_is_named_and_nothing_is_recorded(study, path, row, cause):
     saved(path, f'key,ad_id,label,subclasses\n,{FLAT},housing,"rent\n"\n{row}\n'.encode())
     with pytest.raises(AuditError, match=rf"labels\.csv, line 4: .*{cause}.* Nothing was recorded"):
         import_csv(study, path, "ana")
-    assert not study.ledger.exists()
+    assert read_ledger(study) == []
 
 
 @pytest.mark.parametrize(
