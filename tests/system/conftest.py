@@ -10,7 +10,9 @@ def browser():
     names = (os.environ.get("ADAUDIT_CHROMIUM"), "chromium", "chromium-browser", "google-chrome")
     executable = next(filter(None, (shutil.which(name) for name in names if name)), None)
     if executable is None:
-        (pytest.fail if os.environ.get("ADAUDIT_SKIP_NOTHING") else pytest.skip)("Chromium is not on PATH or in ADAUDIT_CHROMIUM")
+        (pytest.fail if os.environ.get("ADAUDIT_SKIP_NOTHING") else pytest.skip)(
+            "Chromium is not on PATH or in ADAUDIT_CHROMIUM"
+        )
     with sync_playwright() as playwright:
         # Nothing but loopback resolves, so no page can reach another host.
         rules = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"

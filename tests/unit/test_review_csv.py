@@ -9,6 +9,7 @@ from audit_pipeline.review.csv_export import write_csv
 from audit_pipeline.review.csv_import import Imported, import_csv, is_safe_to_replace
 from audit_pipeline.review.queue import review_queue
 from audit_pipeline.review.sample import open_sample, unlabelled_items
+from audit_pipeline.storage.ledger import read_ledger
 from tests.support import saved
 from tests.unit.test_review import labelled_ad, recorded, with_ads
 
