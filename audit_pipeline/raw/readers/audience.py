@@ -6,6 +6,7 @@ writes; any other spelling is tidied into the same rows value by value.
 
 import re
 from functools import lru_cache
+from math import fsum  # The built-in sum rounds differently from Python 3.12 on.
 from typing import Annotated, Any, Literal, TypeVar
 
 import msgspec
@@ -82,11 +83,11 @@ def cells_from_shares(written: Written) -> tuple[list[Cell], float | None]:
     """The cells of `demographic_distribution`, and the part that is in no group."""
     rows = _typed(_SHARES, written) or [_tidy_share(row) for row in objects(decoded(written))]
     shares = _added_up([((row.age, row.gender), row.percentage) for row in rows if row.percentage])
-    whole = sum(shares.values())
+    whole = fsum(shares.values())
     if shares and not _is_whole(whole):
         raise RecordError(f"the shares sum to {whole:.4g}, not 1")
     ungrouped = shares.pop((_NO_GROUP, _NO_GROUP), 0.0)  # type: ignore[arg-type]
-    total = sum(shares.values()) if ungrouped else whole
+    total = fsum(shares.values()) if ungrouped else whole
     cells: list[Cell] = [(None, age, gender, share / total, None) for (age, gender), share in shares.items()]
     return cells, ungrouped / whole if ungrouped else None
 
@@ -95,7 +96,7 @@ def regions(written: Written) -> list[tuple[str | None, float]]:
     """The shares of `delivery_by_region`. What a short list leaves out goes to no region, so none is inflated."""
     rows = _typed(_REGIONS, written) or [_tidy_region(row) for row in objects(decoded(written))]
     shares = _added_up([(_region(row.region), row.percentage) for row in rows if row.percentage])
-    whole = sum(shares.values())
+    whole = fsum(shares.values())
     if shares and not _is_whole(whole):
         if whole > 1:
             raise RecordError(f"the shares sum to {whole:.4g}, not 1")
