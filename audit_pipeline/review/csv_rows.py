@@ -5,15 +5,12 @@ import io
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import chain
 from pathlib import Path
 
 from audit_pipeline.errors import AuditError, SourceError
+from audit_pipeline.raw.readers.delimited import HEADER_WITHIN, LONGEST_CELL, SEPARATORS, MalformedRowError, rows_below
 from audit_pipeline.raw.readers.encoding import to_utf8
 
-_SEPARATORS = ",;\t|"
-_HEADER_WITHIN = 50
-_LONGEST_CELL = 16 * 2**20
 _COLUMNS = {
     "key": ("key",),
     "ad_id": ("adid", "adarchiveid", "id"),
@@ -41,18 +38,18 @@ def bad_row(path: Path, line: int, cause: str) -> AuditError:
 def read_rows(path: Path) -> list[Row]:
     """The rows that have a label."""
     try:
-        text = to_utf8(path.read_bytes())[0].decode()
+        data = to_utf8(path.read_bytes())[0]
     except SourceError as error:
         raise AuditError(f"{path}: {error}. Save it as CSV. Nothing was recorded.") from None
-    csv.field_size_limit(_LONGEST_CELL)
-    lines = io.StringIO(text, newline="").readlines()
+    csv.field_size_limit(LONGEST_CELL)
+    lines = io.StringIO(data.decode(), newline="").readlines()
     header_line, separator, header = _find_header(path, lines)
     places = _places(header)
     for place in places.values():
         if header.count(header[place]) > 1:
             raise bad_row(path, header_line, f"column {place + 1} has the same name as a later one; keep one")
     rows = []
-    for line, cells in _records(path, lines, header_line, separator):
+    for line, cells in _records(path, data, header_line, separator):
         if not any(cell.strip("-= ") for cell in cells) or _names(cells[: len(header)]) == header:
             continue
         if any(cells[len(header) :]):
@@ -68,8 +65,8 @@ def read_rows(path: Path) -> list[Row]:
 
 
 def _find_header(path: Path, lines: list[str]) -> tuple[int, str, list[str]]:
-    for number, line in enumerate(lines[:_HEADER_WITHIN], 1):
-        for separator in _SEPARATORS:
+    for number, line in enumerate(lines[:HEADER_WITHIN], 1):
+        for separator in SEPARATORS:
             header = _names(next(csv.reader([line], delimiter=separator, skipinitialspace=True), []))
             places = _places(header)
             if "label" in places and ("key" in places or "ad_id" in places):
@@ -81,18 +78,15 @@ def _find_header(path: Path, lines: list[str]) -> tuple[int, str, list[str]]:
     )
 
 
-def _records(path: Path, lines: list[str], header_line: int, separator: str) -> Iterator[tuple[int, list[str]]]:
+def _records(path: Path, data: bytes, header_line: int, separator: str) -> Iterator[tuple[int, list[str]]]:
     """Each row below the header, with the line that it starts on."""
-    # Only a quoted cell that never ends reads on into the added line.
-    reader = csv.reader(chain(lines[header_line:], ["\n"]), delimiter=separator, skipinitialspace=True)
-    while (line := header_line + reader.line_num + 1) <= len(lines):
-        try:
-            cells = next(reader)
-        except csv.Error as error:
-            raise bad_row(path, line, f"it is not valid CSV: {error}") from None
-        if header_line + reader.line_num > len(lines):
-            raise bad_row(path, line, "a quoted cell never ends, so the file may be cut short")
-        yield line, [cell.strip() for cell in cells]
+    try:
+        for row in rows_below(data, header_line, separator):
+            yield row.line, [cell.strip() for cell in row.cells]
+    except MalformedRowError as error:
+        if error.never_ends:
+            raise bad_row(path, error.line, "a quoted cell never ends, so the file may be cut short") from None
+        raise bad_row(path, error.line, f"it is not valid CSV: {error}") from None
 
 
 def _names(cells: list[str]) -> list[str]:

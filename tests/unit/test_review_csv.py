@@ -7,6 +7,7 @@ import pytest
 from audit_pipeline.errors import AuditError
 from audit_pipeline.review.csv_export import write_csv
 from audit_pipeline.review.csv_import import Imported, import_csv, is_safe_to_replace
+from audit_pipeline.review.csv_rows import read_rows
 from audit_pipeline.review.queue import review_queue
 from audit_pipeline.review.sample import open_sample, unlabelled_items
 from audit_pipeline.storage.ledger import read_ledger
@@ -150,3 +151,10 @@ def test_a_file_is_safe_to_replace_once_its_labels_are_recorded(study, path):
     assert not is_safe_to_replace(study, saved(path, b"ad_id,label\n42,other\n"))
     import_csv(study, path, "ana")
     assert is_safe_to_replace(study, path)
+
+
+def test_a_stray_quote_does_not_give_an_ad_the_next_rows_label(tmp_path):
+    path = tmp_path / "labels.csv"
+    path.write_bytes(b'ad_id,text,label\n1,"open,other\n2,"shut",housing\n')
+    with pytest.raises(AuditError, match="line 2: it is not valid CSV"):
+        read_rows(path)

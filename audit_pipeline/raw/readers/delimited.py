@@ -1,0 +1,65 @@
+"""The rows of a CSV file below its header."""
+
+import csv
+import io
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+SEPARATORS = ",;\t|"
+HEADER_WITHIN = 50
+LONGEST_CELL = 16 * 2**20
+
+_PADDING = re.compile(r'(?<=") +(?=[\r\n]*\Z)')
+
+
+class CsvRow(NamedTuple):
+    line: int
+    """The line that it starts on."""
+    cells: list[str]
+    has_line_end: bool
+
+
+class MalformedRowError(Exception):
+    def __init__(self, error: csv.Error, line: int, never_ends: bool) -> None:
+        super().__init__(error)
+        self.line = line
+        self.never_ends = never_ends
+        """Whether the file ended inside a quoted cell."""
+
+
+def rows_below(data: bytes, header_lines: int, separator: str) -> Iterator[CsvRow]:
+    lines = _Lines(data)
+    for _ in range(header_lines):
+        next(lines)
+    # Without `strict`, a stray quote would swallow the next row, and give this one that row's cells.
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
+    first_line = header_lines + 1
+    try:
+        for cells in reader:
+            yield CsvRow(first_line, cells, lines.last.endswith(("\n", "\r")))
+            first_line = lines.count + 1
+    except csv.Error as error:
+        raise MalformedRowError(error, first_line, lines.ran_out) from None
+
+
+class _Lines:
+    """The file's lines, counted. The csv module asks for one past the end only while inside a quoted cell."""
+
+    def __init__(self, data: bytes) -> None:
+        self._text = io.TextIOWrapper(io.BytesIO(data), encoding="utf-8", newline="")
+        self.count = 0
+        self.last = ""
+        self.ran_out = False
+
+    def __iter__(self) -> "_Lines":
+        return self
+
+    def __next__(self) -> str:
+        line = self._text.readline()
+        if not line:
+            self.ran_out = True
+            raise StopIteration
+        self.count += 1
+        self.last = line
+        return _PADDING.sub("", line) if line.rstrip("\r\n").endswith(" ") else line
