@@ -84,7 +84,7 @@ class Study:
         """This study, once it is known to exist in a format that this release reads."""
         if not self.config.is_file():
             raise AuditError(f"There is no study in {self.root}. Start one with `adaudit run FILE` or `adaudit demo`.")
-        settings = {key.lower(): value for key, value in self.settings().items()}
+        settings = self.settings()
         check_format(settings.get("format"), self.config)
         for key in sorted(settings.keys() - set(_SETTINGS)):
             raise AuditError(f"{self.config}: {quoted(key)} is not a setting. There are: {', '.join(_SETTINGS)}.")
@@ -110,13 +110,14 @@ class Study:
         data = self.config.read_bytes()
         encoding = "utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"
         try:
-            return tomllib.loads(data.decode(encoding, errors="replace"))
+            written = tomllib.loads(data.decode(encoding, errors="replace"))
         except tomllib.TOMLDecodeError as error:
             raise AuditError(f"{self.config} is not valid TOML: {error}.") from None
+        return {key.lower(): value for key, value in written.items()}
 
     def section(self, name: str) -> dict[str, Any]:
         """One table of the settings, whatever the letter case of its keys."""
-        section = {key.lower(): value for key, value in self.settings().items()}.get(name, {})
+        section = self.settings().get(name, {})
         if not isinstance(section, dict):
             raise AuditError(f"{self.config}: {name} must be a table, headed [{name}].")
         return {key.lower(): value for key, value in section.items()}

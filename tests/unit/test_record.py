@@ -183,3 +183,8 @@ def test_a_lost_ledger_is_not_taken_for_an_empty_study(new_study, tmp_path):
     new_study.ledger.unlink()
     with pytest.raises(AuditError, match=r"ledger\.jsonl is missing"):
         read_ledger(new_study.create())
+
+
+def test_a_sections_name_is_read_in_any_letter_case(new_study):
+    saved(new_study.config, b"Format = 1\n[Augmenters.mine]\nstrip = true\n")
+    assert new_study.open().settings()["augmenters"] == {"mine": {"strip": True}}
