@@ -23,6 +23,11 @@ def printable(text: str) -> str:
     return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
+def spreadsheet_text(text: str) -> str:
+    """An apostrophe stops a spreadsheet from running ad text as a formula."""
+    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
+
+
 def quoted(value: object) -> str:
     """A value from a file, short enough for a message."""
     text = printable(repr(value))

@@ -18,6 +18,7 @@ from audit_pipeline.gate.build import Build
 from audit_pipeline.publish.query import open_database
 from audit_pipeline.storage.study import Study
 from audit_pipeline.tables.publish import AUDIT_DUCKDB
+from audit_pipeline.wording import spreadsheet_text
 
 Row = tuple[Any, ...]
 
@@ -72,13 +73,11 @@ def _print_table(names: list[str], rows: Iterator[Row]) -> None:
 def _print_csv(names: list[str], rows: Iterator[Row]) -> None:
     writer = csv.writer(sys.stdout, lineterminator="\n")
     writer.writerow(names)
-    writer.writerows(["" if value is None else _spreadsheet_text(value) for value in row] for row in rows)
+    writer.writerows(["" if value is None else _csv_cell(value) for value in row] for row in rows)
 
 
-def _spreadsheet_text(value: Any) -> str:
-    """An apostrophe stops a spreadsheet from running ad text as a formula."""
-    is_formula = isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@"))
-    return f"'{value}" if is_formula else _text(value)
+def _csv_cell(value: Any) -> str:
+    return spreadsheet_text(value) if isinstance(value, str) else _text(value)
 
 
 def _print_json(names: list[str], rows: Iterator[Row]) -> None:

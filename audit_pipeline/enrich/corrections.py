@@ -89,6 +89,17 @@ def corrections_version(study: Study, ledger: list[Entry]) -> str:
     return sha256_json([entry["hash"] for entry in ledger if entry["kind"] == "correction"])
 
 
+def latest_corrections(ledger: list[Entry], sample_id: str | None = None) -> dict[str, dict[str, Any]]:
+    """Each corrected text's last correction, or its last within one sample."""
+    return {
+        correction["text_sha256"]: correction
+        for entry in ledger
+        if entry["kind"] == "correction"
+        for correction in entry["corrections"]
+        if sample_id in (None, correction["sample_id"])
+    }
+
+
 def sampled_texts(ledger: list[Entry]) -> set[str]:
     """Texts drawn for measuring error, from the ledger's `sample` entries. They are never trained on."""
     drawn = {item["text_sha256"] for entry in ledger if entry["kind"] == "sample" for item in entry["items"]}
@@ -96,7 +107,7 @@ def sampled_texts(ledger: list[Entry]) -> set[str]:
 
 
 def trainable(ledger: list[Entry]) -> list[dict[str, Any]]:
-    latest = {item["text_sha256"]: item for item in _items(ledger)}
+    latest = latest_corrections(ledger)
     held_out = sampled_texts(ledger)
     return [item for key, item in sorted(latest.items()) if key not in held_out and item["label"] != UNCLEAR]
 

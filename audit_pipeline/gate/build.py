@@ -93,7 +93,8 @@ class Build:
         parquet = self._parquet(step.name, version)
         hashes = {}
         for target, source in {**files, parquet: written}.items():
-            hashes[target.relative_to(self.study.root).as_posix()] = str(sha256_file(source))
+            sha256 = version if target == parquet else str(sha256_file(source))
+            hashes[target.relative_to(self.study.root).as_posix()] = sha256
             if source != target:
                 move_into_place(source, target)
         checks = [rule.name for rule in step.rules]

@@ -1,5 +1,6 @@
 """Builds `audit.duckdb` aside, so that a reader who holds the old file neither blocks nor sees half of it."""
 
+import glob
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -33,7 +34,7 @@ def write_database(parquet: Mapping[Table, Path], target: Path) -> pl.DataFrame:
 
 def _load(database: duckdb.DuckDBPyConnection, table: Table, path: Path) -> None:
     # DuckDB reads a path as a pattern, and a study's folder may have brackets in its name.
-    pattern = "".join(f"[{character}]" if character in "[*?" else character for character in str(path))
+    pattern = glob.escape(str(path))
     comments = [f'COMMENT ON TABLE "{table.name}" IS {_literal(table.description)}']
     comments += [f'COMMENT ON COLUMN "{table.name}"."{c.name}" IS {_literal(c.description)}' for c in table.columns]
     with database:

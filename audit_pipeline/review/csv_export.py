@@ -7,6 +7,7 @@ from pathlib import Path
 from audit_pipeline.review.items import Hints, Item
 from audit_pipeline.review.keys import row_key
 from audit_pipeline.storage.files import written_aside
+from audit_pipeline.wording import spreadsheet_text
 
 _COLUMNS = (
     *("key", "ad_id", "correct_label", "subclasses", "reviewer"),
@@ -44,6 +45,4 @@ def _hint_cells(hints: Hints) -> list[object]:
 
 
 def _cell(value: object) -> str:
-    """An apostrophe stops a spreadsheet from running ad text as a formula."""
-    text = "" if value is None else str(value)[:_LONGEST_CELL]
-    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
+    return "" if value is None else spreadsheet_text(str(value)[:_LONGEST_CELL])

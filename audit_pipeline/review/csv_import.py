@@ -5,11 +5,11 @@ from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 
-from audit_pipeline.enrich.corrections import Correction, record_corrections
+from audit_pipeline.enrich.corrections import Correction, latest_corrections, record_corrections
 from audit_pipeline.errors import AuditError
 from audit_pipeline.raw.readers.values import RecordError, identifier
 from audit_pipeline.review.csv_rows import Row, bad_row, read_rows
-from audit_pipeline.review.items import Item, latest_corrections, select_items
+from audit_pipeline.review.items import Item, select_items
 from audit_pipeline.review.keys import HASH_LENGTH, parse_key
 from audit_pipeline.storage.ledger import Entry, read_ledger
 from audit_pipeline.storage.study import Study

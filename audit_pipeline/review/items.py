@@ -7,7 +7,6 @@ from typing import Any
 from audit_pipeline.enrich.corrections import Correction
 from audit_pipeline.errors import AuditError
 from audit_pipeline.publish.query import open_database
-from audit_pipeline.storage.ledger import Entry
 from audit_pipeline.storage.study import Study
 
 
@@ -69,14 +68,3 @@ def select_items(study: Study, clauses: str, *values: object) -> list[Item]:
         Item(**dict(zip(_ITEM_COLUMNS, row, strict=False)), hints=Hints(*row[len(_ITEM_COLUMNS) :]))
         for row in select_ads(study, [*_ITEM_COLUMNS, *_HINT_COLUMNS], clauses, *values)
     ]
-
-
-def latest_corrections(ledger: list[Entry], sample_id: str | None = None) -> dict[str, dict[str, Any]]:
-    """Each corrected text's last correction, or its last within one sample."""
-    return {
-        correction["text_sha256"]: correction
-        for entry in ledger
-        if entry["kind"] == "correction"
-        for correction in entry["corrections"]
-        if sample_id in (None, correction["sample_id"])
-    }

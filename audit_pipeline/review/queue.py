@@ -1,6 +1,7 @@
 """Which texts are offered for review, and in what order."""
 
-from audit_pipeline.review.items import Item, latest_corrections, select_items
+from audit_pipeline.enrich.corrections import latest_corrections
+from audit_pipeline.review.items import Item, select_items
 from audit_pipeline.storage.ledger import read_ledger
 from audit_pipeline.storage.study import Study
 from audit_pipeline.tables.common import AUDITED_CLASSES

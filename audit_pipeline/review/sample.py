@@ -6,9 +6,9 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from audit_pipeline.enrich.corrections import trained_on
+from audit_pipeline.enrich.corrections import latest_corrections, trained_on
 from audit_pipeline.errors import AuditError
-from audit_pipeline.review.items import Item, latest_corrections, select_ads, select_items
+from audit_pipeline.review.items import Item, select_ads, select_items
 from audit_pipeline.storage.files import sha256_bytes, sha256_json
 from audit_pipeline.storage.ledger import Entry, append_entry, read_ledger
 from audit_pipeline.storage.study import Study

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from audit_pipeline.snapshots.observations import RECORD_KEY, chosen_records
+from audit_pipeline.snapshots.observations import RECORD_KEY
 from audit_pipeline.tables.snapshots import PARTS
 
 _ADDRESS = r"""(?i)\b((?:https?://|www\.)[\p{L}\p{N}][\p{L}\p{N}\-._~:/?#@!$&*+,;=%]*[\p{L}\p{N}/=])"""
@@ -22,8 +22,8 @@ def build_ads(records: pl.LazyFrame, observations: pl.DataFrame, sources: pl.Dat
     )
     ranked = observations.select(*RECORD_KEY, "rank", *(f"has_{part}" for part in PARTS))
     columns = [name for _, names in PARTS.values() for name in names]
-    observed = chosen_records(records, observations.select(RECORD_KEY), "eu_total_reach", *columns).join(
-        ranked, on=RECORD_KEY
+    observed = (
+        records.select("ad_id", *RECORD_KEY, "eu_total_reach", *columns).join(ranked.lazy(), on=RECORD_KEY).collect()
     )
     ads = (
         observed.filter(rank=1)

@@ -45,14 +45,9 @@ def _any_known(*names: str) -> pl.Expr:
     return pl.any_horizontal(pl.col(name).is_not_null() for name in names)
 
 
-def best(observations: pl.DataFrame, *having: str) -> pl.DataFrame:
-    """The key of each ad's best observation among those that have these parts."""
-    return (
-        observations.filter(*(pl.col(f"has_{part}") for part in having), pl.lit(True))
-        .sort("rank")
-        .unique("ad_id", keep="first")
-        .select(RECORD_KEY)
-    )
+def best(observations: pl.DataFrame, part: str) -> pl.DataFrame:
+    """The key of each ad's best observation among those that have this part."""
+    return observations.filter(f"has_{part}").sort("rank").unique("ad_id", keep="first").select(RECORD_KEY)
 
 
 def chosen_records(records: pl.LazyFrame, chosen: pl.DataFrame, *columns: str) -> pl.DataFrame:
