@@ -5,14 +5,16 @@ import gc
 import io
 import os
 import sys
-from pathlib import Path
 from typing import Any
 
 import click
 
 from audit_pipeline import __version__
+from audit_pipeline.cli import collect, evidence, paired, publish
+from audit_pipeline.cli.collect import demo
 from audit_pipeline.cli.options import STUDY_HELP, named_folder, study_option
 from audit_pipeline.cli.review import review
+from audit_pipeline.cli.run import run
 from audit_pipeline.errors import AuditError
 from audit_pipeline.storage.study import Study
 from audit_pipeline.tables import MODES
@@ -35,15 +37,6 @@ class _Commands(click.Group):
             raise click.ClickException(printable(f"{place}{error.strerror or error}.")) from None
 
 
-def _country(_: click.Context, __: click.Parameter, written: str | None) -> str | None:
-    from audit_pipeline.raw.options import country_code
-
-    try:
-        return None if written is None else country_code(written)
-    except AuditError as error:
-        raise click.BadParameter(str(error)) from None
-
-
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.option("--study", "study_folder", metavar="DIR", help=STUDY_HELP)
 @click.version_option(__version__, prog_name="adaudit")
@@ -57,32 +50,6 @@ def main(study_folder: str | None) -> None:
     atexit.register(gc.freeze)
     # By default polars hands memory back within a second, only for the next step to fault it in again.
     os.environ.setdefault("_RJEM_MALLOC_CONF", "dirty_decay_ms:5000,muzzy_decay_ms:0")
-
-
-@main.command()
-@click.argument("paths", nargs=-1, type=click.Path(path_type=Path, readable=False))
-@click.option("--country", metavar="CC", callback=_country, help="The country of audience shares that name none.")
-@click.option("--date-order", type=click.Choice(["dmy", "mdy"]), help="How to read dates such as 01/02/2024.")
-@study_option
-def run(paths: tuple[Path, ...], country: str | None, date_order: str | None, study: Study) -> None:
-    """Import files or folders, if given, and build what is out of date."""
-    from audit_pipeline.cli import workflow
-    from audit_pipeline.raw.options import ImportOptions
-
-    if not paths and (country or date_order):
-        raise click.UsageError("--country and --date-order describe imported files, and none were given.")
-    if not workflow.run(study, paths, ImportOptions(country, date_order)):
-        sys.exit(1)
-
-
-@main.command()
-@click.option("--seed", default=0, show_default=True, help="Another seed gives other ads with the same skews.")
-@study_option
-def demo(seed: int, study: Study) -> None:
-    """Run the whole job on synthetic ads with planted skews."""
-    from audit_pipeline.cli import workflow
-
-    workflow.demo(study, seed)
 
 
 @main.command()
@@ -147,4 +114,5 @@ def ui(port: int, study: Study) -> None:
     serve(study, port)
 
 
-main.add_command(review)
+for _command in (run, review, demo, *collect.COMMANDS, *paired.COMMANDS, *evidence.COMMANDS, *publish.COMMANDS):
+    main.add_command(_command)

@@ -1,4 +1,4 @@
-"""What `run`, `demo` and `withdraw` do, and the summary that they print."""
+"""What `run`, `demo` and `withdraw` do."""
 
 import tempfile
 from collections.abc import Sequence
@@ -7,25 +7,26 @@ from pathlib import Path
 import click
 
 from audit_pipeline.assets.graph import STEPS
-from audit_pipeline.cli.terminal import print_table, progress_display, say
+from audit_pipeline.cli.importing import import_files
+from audit_pipeline.cli.summary import summarise
+from audit_pipeline.cli.terminal import progress_display, say
 from audit_pipeline.enrich.corrections import request_retraining
 from audit_pipeline.errors import AuditError
 from audit_pipeline.gate.build import locked_build
-from audit_pipeline.publish.overview import interval_text, read_overview
 from audit_pipeline.raw import register
 from audit_pipeline.raw.options import ImportOptions
 from audit_pipeline.raw.tokens import without_tokens
 from audit_pipeline.storage.ledger import read_ledger
 from audit_pipeline.storage.study import Study
 from audit_pipeline.synthetic.generator import PLANTED_FEMALE_SHARE, generate_ads, write_pages
-from audit_pipeline.wording import counted, percent, printable
+from audit_pipeline.wording import counted
 
 
 def run(study: Study, paths: Sequence[Path], options: ImportOptions) -> bool:
     """False if a file was refused. The others are still imported and built."""
     if missing := [str(path) for path in paths if not path.exists()]:
         raise AuditError(without_tokens(f"{', '.join(missing)}: no such file or folder. Nothing was imported."))
-    refused = _import(study.create(), paths, options) if paths else []
+    refused = import_files(study.create(), paths, options) if paths else []
     try:
         build_and_summarise(study.open())
     finally:
@@ -66,20 +67,6 @@ def retrain(study: Study) -> None:
     build_and_summarise(study)
 
 
-def _import(study: Study, paths: Sequence[Path], options: ImportOptions) -> list[str]:
-    before = register.registered_sources(read_ledger(study))
-    with progress_display() as progress:
-        progress("Importing files", 0, 1)
-        from audit_pipeline.assets.runs import run_import
-
-        staged = run_import(study, paths, options, progress)
-    new = {file["sha256"] for file in staged.files} - set(before)
-    say(f"Read {counted(len(staged.files), 'file')}; {len(new):,} new to the study.")
-    for message in (*(f"Skipped {message}" for message in staged.skipped), *staged.notes):
-        say(message)
-    return staged.refused
-
-
 def build_and_summarise(study: Study) -> None:
     with progress_display() as progress:
         with locked_build(study, STEPS, progress) as build:
@@ -90,31 +77,4 @@ def build_and_summarise(study: Study) -> None:
 
             run_build(study, stale, progress)
     say(f"Built {counted(len(stale), 'asset')}; every check passed." if stale else "Everything is up to date.")
-    _summarise(study)
-
-
-def _summarise(study: Study) -> None:
-    overview = read_overview(study)
-    if overview.is_synthetic:
-        click.echo("SYNTHETIC DATA: generated ads from fictional advertisers.")
-    click.echo(f"{overview.scope}\n")
-    if overview.classes:
-        rows = [
-            (
-                row["label"],
-                f"{row['ads']:,}",
-                f"{row['doubtful_ads']:,}",
-                f"{row['advertisers']:,}",
-                percent(row["female_share"]),
-                interval_text(row),
-                percent(row["male_share"]),
-                percent(row["unknown_share"]),
-            )
-            for row in overview.classes
-        ]
-        headers = ("Class", "Ads", "Doubtful", "Advertisers", "Women", "95% interval", "Men", "Unknown")
-        print_table(headers, rows, [False, *[True] * 7])
-        click.echo(f"\nShares are means over ads. {overview.labelling} Read the ads before you cite a class.")
-    for gap in overview.gaps:
-        click.echo(gap)
-    click.echo(printable(f"Database: {study.database}\nReport: {study.report}"))
+    summarise(study)

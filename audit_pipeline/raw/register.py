@@ -20,6 +20,9 @@ class Source:
     country: str | None = None
     date_order: str | None = None
     status: str = "active"
+    requested_at: str | None = None
+    """For a page pulled from the API: when, in ISO 8601 and UTC."""
+    search_terms: str | None = None
 
 
 def registered_sources(ledger: list[Entry]) -> dict[str, Source]:

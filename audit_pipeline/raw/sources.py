@@ -1,6 +1,7 @@
 """The `sources` table: the ledger's files, each checked against its hash and parsed."""
 
 from collections.abc import Iterable
+from datetime import datetime
 from typing import Any
 
 import polars as pl
@@ -39,8 +40,11 @@ def source_row(study: Study, source: Source) -> dict[str, Any]:
                 f"{source.file_names[0]} cannot be read: {error}. "
                 f"`adaudit withdraw {source.sha256[:12]}` leaves it out."
             ) from None
+    row = file_row(study, source.sha256, parsed)
     return {
-        **file_row(study, source.sha256, parsed),
+        **row,
+        "search_terms": source.search_terms or row.get("search_terms"),
+        "requested_at": source.requested_at and datetime.fromisoformat(source.requested_at).replace(tzinfo=None),
         "file_names": source.file_names,
         "status": source.status,
         "country": source.country,

@@ -14,7 +14,7 @@ from audit_pipeline.wording import quoted
 
 FORMAT = 1
 
-_SETTINGS = ("format", "classifier", "augmenters")
+_SETTINGS = ("format", "classifier", "augmenters", "collect", "mappings", "analysis", "pairs", "evidence", "deployment")
 
 _NEW_CONFIG = f"""\
 # An adaudit study. This file, ledger.jsonl, raw/ and words/ are its record: back them up.

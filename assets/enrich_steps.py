@@ -1,0 +1,62 @@
+"""From ads to their labels and features."""
+
+import polars as pl
+
+from audit_pipeline.assets.steps import Steps, stage_version
+from audit_pipeline.enrich import corrections, details, evaluation, labels, time_features, training_ads
+from audit_pipeline.expectations import enrich as enrich_rules
+from audit_pipeline.gate.step import Inputs, Product
+from audit_pipeline.tables import enrich
+
+STEPS = Steps()
+
+
+@STEPS.add(enrich.TRAINING_ADS, "", enrich_rules.TRAINING_ADS)
+def _training_ads(build: Inputs) -> pl.DataFrame:
+    return training_ads.read_corpus()
+
+
+@STEPS.add(enrich.CLASSIFIER, "training_ads", enrich_rules.CLASSIFIER, labels.training_version)
+def _classifier(build: Inputs) -> Product:
+    training = labels.study_training(build.study, build.ledger, build.read("training_ads"), build.progress)
+    return labels.train_classifier(build.study, training, build.scratch)
+
+
+@STEPS.add(enrich.CLASSIFIER_CONFUSION, "training_ads classifier", enrich_rules.CLASSIFIER_CONFUSION)
+def _classifier_confusion(build: Inputs) -> pl.DataFrame:
+    classifier = labels.load_classifier(build.study, build.read("classifier"), build.progress)
+    return evaluation.confusion(build.read("training_ads"), classifier)
+
+
+@STEPS.add(enrich.CLASSIFIER_SCORES, "classifier_confusion", enrich_rules.CLASSIFIER_SCORES)
+def _classifier_scores(build: Inputs) -> pl.DataFrame:
+    return evaluation.scores(build.read("classifier_confusion"))
+
+
+@STEPS.add(enrich.CORRECTIONS, "", enrich_rules.CORRECTIONS, corrections.corrections_version)
+def _corrections(build: Inputs) -> pl.DataFrame:
+    return corrections.corrections_table(build.ledger)
+
+
+@STEPS.add(enrich.AD_LABELS, "ads classifier corrections", enrich_rules.AD_LABELS)
+def _ad_labels(build: Inputs) -> pl.DataFrame:
+    classifier = labels.load_classifier(build.study, build.read("classifier"))
+    memory = build.study.derived / "predictions" / f"{classifier.model_id}-{stage_version('enrich')}"
+    return labels.label_ads(
+        build.read("ads", labels.AD_COLUMNS), classifier, build.read("corrections"), memory, build.progress
+    )
+
+
+@STEPS.add(enrich.AD_JOBS, "ads ad_labels", enrich_rules.AD_JOBS)
+def _ad_jobs(build: Inputs) -> pl.DataFrame:
+    return details.ad_jobs(build.read("ads", labels.AD_COLUMNS), build.read("ad_labels"))
+
+
+@STEPS.add(enrich.AD_WORDING, "ads ad_labels", enrich_rules.AD_WORDING)
+def _ad_wording(build: Inputs) -> pl.DataFrame:
+    return details.ad_wording(build.read("ads", labels.AD_COLUMNS), build.read("ad_labels"))
+
+
+@STEPS.add(enrich.AD_TIME_FEATURES, "ads", enrich_rules.AD_TIME_FEATURES)
+def _ad_time_features(build: Inputs) -> pl.DataFrame:
+    return time_features.time_features(build.read("ads", ["ad_id", "started_at", "stopped_at"]))

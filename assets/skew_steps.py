@@ -1,0 +1,67 @@
+"""The paper's aggregates and listings."""
+
+import polars as pl
+
+from audit_pipeline.assets.steps import Steps
+from audit_pipeline.expectations import skew as skew_rules
+from audit_pipeline.gate.step import Inputs
+from audit_pipeline.skew import groups, listings, per_ad
+from audit_pipeline.tables import skew
+
+STEPS = Steps()
+
+
+@STEPS.add(skew.AD_SKEW, "ad_demographics", skew_rules.AD_SKEW)
+def _ad_skew(build: Inputs) -> pl.DataFrame:
+    return per_ad.ad_skew(build.read("ad_demographics"))
+
+
+def _add_group_steps(tables: skew.GroupTables) -> None:
+    by, parent = tables.by, tables.skew.name
+
+    def members(build: Inputs) -> pl.DataFrame:
+        return groups.members(build.read("ad_labels", ["ad_id", "label", "subclasses"]), by)
+
+    @STEPS.add(tables.skew, "ads ad_labels ad_skew", skew_rules.group_skew(by))
+    def _skew(build: Inputs) -> pl.DataFrame:
+        described = build.read("ads", ["ad_id", "page_id", "funder", "text", "embedded_url", "site"])
+        described = described.join(build.read("ad_labels", ["ad_id", "is_doubtful"]), on="ad_id")
+        return groups.group_skew(members(build), described, build.read("ad_skew"))
+
+    @STEPS.add(
+        tables.demographics,
+        f"ads ad_labels ad_skew ad_demographics {parent}",
+        skew_rules.group_demographics(parent, by),
+    )
+    def _demographics(build: Inputs) -> pl.DataFrame:
+        cells = build.read("ad_demographics", ["ad_id", "gender", "age", "share"])
+        return groups.group_demographics(
+            members(build), build.read("ads", ["ad_id", "page_id"]), build.read("ad_skew"), cells
+        )
+
+    @STEPS.add(tables.top_groups, f"ad_labels ad_skew {parent}", skew_rules.group_top_groups(parent, by))
+    def _top_groups(build: Inputs) -> pl.DataFrame:
+        return groups.group_top_groups(members(build), build.read("ad_skew"))
+
+    @STEPS.add(tables.years, f"ad_labels ad_time_features {parent}", skew_rules.group_years(parent, by))
+    def _years(build: Inputs) -> pl.DataFrame:
+        return groups.group_years(members(build), build.read("ad_time_features", ["ad_id", "start_year"]))
+
+
+def _add_class_listing(label: str) -> None:
+    inputs = "ads ad_labels ad_time_features ad_skew ad_targeting"
+
+    @STEPS.add(skew.CLASS_ADS[label], inputs, skew_rules.class_ads(label))
+    def _listing(build: Inputs) -> pl.DataFrame:
+        return listings.class_ads(label, *map(build.read, inputs.split()))
+
+
+_add_group_steps(skew.BY_CLASS)
+_add_group_steps(skew.BY_SUBCLASS)
+for _label in skew.CLASS_ADS:
+    _add_class_listing(_label)
+
+
+@STEPS.add(skew.SINGLE_GENDER_ADS, "ads ad_labels ad_skew ad_targeting", skew_rules.SINGLE_GENDER_ADS)
+def _single_gender_ads(build: Inputs) -> pl.DataFrame:
+    return listings.single_gender_ads(*map(build.read, ("ads", "ad_labels", "ad_skew", "ad_targeting")))

@@ -1,0 +1,5 @@
+"""The command for paired-ad tests."""
+
+import click
+
+COMMANDS: tuple[click.Command, ...] = ()

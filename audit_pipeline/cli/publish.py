@@ -1,0 +1,5 @@
+"""The commands that hand results to a reader."""
+
+import click
+
+COMMANDS: tuple[click.Command, ...] = ()
