@@ -1,4 +1,8 @@
+import os
+import shutil
+
 import pytest
+from filelock import FileLock
 from hypothesis import settings
 
 from audit_pipeline.storage.study import Study
@@ -20,13 +24,33 @@ def new_study(tmp_path):
     return Study.at(tmp_path / "study")
 
 
+def made_once(tmp_path_factory, name, make):
+    """A study that all of pytest-xdist's workers share. The first to need it makes it, while any other waits."""
+    base = tmp_path_factory.getbasetemp()
+    folder = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / name
+    study = Study.at(folder / "study")
+    with FileLock(folder.with_suffix(".lock")):
+        if not (folder / "done").exists():
+            shutil.rmtree(folder, ignore_errors=True)
+            make(study)
+            (folder / "done").touch()
+    return study
+
+
 @pytest.fixture(scope="session")
 def built(tmp_path_factory):
     """A built study of five ads. Tests that change it take `study`, a copy."""
-    folder = tmp_path_factory.mktemp("built")
-    study = Study.at(folder / "study")
-    adaudit(study, "run", saved(folder / "first.json", as_page(varied_ads())))
-    return study
+
+    def make(study):
+        adaudit(study, "run", saved(study.root.parent / "first.json", as_page(varied_ads())))
+
+    return made_once(tmp_path_factory, "built", make)
+
+
+@pytest.fixture(scope="session")
+def demo(tmp_path_factory):
+    """The study that `adaudit demo` builds. A test that changes it takes `copy_of(demo, folder)`."""
+    return made_once(tmp_path_factory, "demo", lambda study: adaudit(study, "demo"))
 
 
 @pytest.fixture

@@ -36,13 +36,13 @@ def print_query(study: Study, query: str, form: str) -> None:
             raise AuditError("Give one query, such as `select * from class_skew`.")
         if statements[0].type not in (duckdb.StatementType.SELECT, duckdb.StatementType.EXPLAIN):
             raise AuditError("The database is read-only: it is rebuilt from the study's record. Give a SELECT query.")
-        _warn(study, database)
+        warn_about(study, database)
         cursor = database.execute(query)
         names = [column[0] for column in cursor.description]
         {"table": _print_table, "csv": _print_csv, "json": _print_json}[form](names, _rows(cursor))
 
 
-def _warn(study: Study, database: duckdb.DuckDBPyConnection) -> None:
+def warn_about(study: Study, database: duckdb.DuckDBPyConnection) -> None:
     if database.execute("FROM sources WHERE is_synthetic AND status = 'active'").fetchall():
         say("Synthetic data: these ads were generated.")
     try:

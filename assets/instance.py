@@ -1,0 +1,73 @@
+"""Dagster's SQLite event log, tuned for a process that writes thousands of events. Its files stay the standard ones."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import dagster as dg
+import sqlalchemy
+from dagster._core.storage.event_log import SqliteEventLogStorage
+from dagster._core.storage.sqlite import SQLITE_BUSY_TIMEOUT_SECONDS
+
+
+class HeldEventLog(SqliteEventLogStorage):
+    """The parent makes an engine, connects and compiles its SQL anew for each event, and asks for the schema again."""
+
+    def __init__(self, base_dir: str, inst_data: Any = None) -> None:
+        self._held: dict[str, sqlalchemy.Connection] = {}
+        self._asset_columns: set[str] = set()
+        self._has_table = cache(super().has_table)
+        self._has_index = cache(super().has_secondary_index)
+        super().__init__(base_dir, inst_data)
+        self._has_index.cache_clear()
+
+    @classmethod
+    def from_config_value(cls, inst_data: Any, config_value: Any) -> "HeldEventLog":
+        return cls(inst_data=inst_data, **config_value)
+
+    @contextmanager
+    def _connect(self, shard: str) -> Iterator[sqlalchemy.Connection]:
+        with self._db_lock:
+            if shard not in self._held:
+                self._held[shard] = self._open(shard)
+            with self._held[shard].begin():
+                yield self._held[shard]
+
+    def _open(self, shard: str) -> sqlalchemy.Connection:
+        options = {"timeout": SQLITE_BUSY_TIMEOUT_SECONDS, "check_same_thread": False}
+        engine = sqlalchemy.create_engine(
+            self.conn_string_for_shard(shard), poolclass=sqlalchemy.NullPool, connect_args=options
+        )
+        # A power cut may then lose the last events of the run's history, which is no part of the record.
+        sqlalchemy.event.listen(engine, "connect", lambda opened, _: opened.execute("PRAGMA synchronous = NORMAL"))
+        connection = engine.connect()
+        connection.exec_driver_sql("PRAGMA journal_mode = WAL")
+        connection.commit()
+        self._initdb(engine)
+        return connection
+
+    def has_table(self, table_name: str) -> bool:
+        return self._has_table(table_name)
+
+    def has_secondary_index(self, name: str) -> bool:
+        return self._has_index(name)
+
+    def _has_asset_key_col_on_connection(self, conn: sqlalchemy.Connection, column_name: str) -> bool:
+        if column_name not in self._asset_columns and super()._has_asset_key_col_on_connection(conn, column_name):
+            self._asset_columns.add(column_name)
+        return column_name in self._asset_columns
+
+    def dispose(self) -> None:
+        super().dispose()
+        with self._db_lock:
+            while self._held:
+                self._held.popitem()[1].close()
+
+
+def local_instance(home: Path, settings: Mapping[str, Any]) -> dg.DagsterInstance:
+    """The instance in this folder. Dagster would read its own dagster.yaml's path as a pattern, so it is not used."""
+    config = {"base_dir": str(home / "history" / "runs")}
+    event_log = {"module": __name__, "class": HeldEventLog.__name__, "config": config}
+    return dg.DagsterInstance.local_temp(str(home), overrides={**settings, "event_log_storage": event_log})
