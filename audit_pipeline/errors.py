@@ -13,6 +13,10 @@ class UnrelatedFileError(SourceError):
     """A file that is in no shape that adaudit reads."""
 
 
+class EmptyFileError(SourceError):
+    """A file with nothing in it but white space."""
+
+
 class NoAdsError(SourceError):
     """A well-formed export that holds no ad, such as the last page of an API query."""
 

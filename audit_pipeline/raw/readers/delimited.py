@@ -6,9 +6,11 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from audit_pipeline.raw.readers.content import Content, chunks_of
+from audit_pipeline.raw.readers.limits import LONGEST_CELL as LONGEST_CELL
+
 SEPARATORS = ",;\t|"
 HEADER_WITHIN = 50
-LONGEST_CELL = 16 * 2**20
 
 _PADDING = re.compile(r'(?<=") +(?=[\r\n]*\Z)')
 
@@ -28,7 +30,8 @@ class MalformedRowError(Exception):
         """Whether the file ended inside a quoted cell."""
 
 
-def rows_below(data: bytes, header_lines: int, separator: str) -> Iterator[CsvRow]:
+def rows_below(data: Content, header_lines: int, separator: str) -> Iterator[CsvRow]:
+    csv.field_size_limit(LONGEST_CELL)
     lines = _Lines(data)
     for _ in range(header_lines):
         next(lines)
@@ -46,8 +49,12 @@ def rows_below(data: bytes, header_lines: int, separator: str) -> Iterator[CsvRo
 class _Lines:
     """The file's lines, counted. The csv module asks for one past the end only while inside a quoted cell."""
 
-    def __init__(self, data: bytes) -> None:
-        self._text = io.TextIOWrapper(io.BytesIO(data), encoding="utf-8", newline="")
+    def __init__(self, data: Content) -> None:
+        self._lines = (
+            line
+            for chunk in chunks_of(data)
+            for line in io.TextIOWrapper(io.BytesIO(chunk), encoding="utf-8", newline="")
+        )
         self.count = 0
         self.last = ""
         self.ran_out = False
@@ -56,7 +63,7 @@ class _Lines:
         return self
 
     def __next__(self) -> str:
-        line = self._text.readline()
+        line = next(self._lines, "")
         if not line:
             self.ran_out = True
             raise StopIteration

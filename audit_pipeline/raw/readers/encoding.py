@@ -3,6 +3,7 @@
 import codecs
 
 from audit_pipeline.errors import SourceError, UnrelatedFileError
+from audit_pipeline.raw.readers.content import Content, Stream, whole
 
 _MARKS = (
     (codecs.BOM_UTF32_LE, "utf-32-le"),
@@ -14,10 +15,12 @@ _BINARY = {
     b"PK\x03\x04": "a zip archive or an Excel workbook",
     b"\x1f\x8b": "a gzip archive",
     b"PAR1": "a parquet file",
+    b"\xd0\xcf\x11\xe0": "an old or password-protected Office file; save a workbook as plain .xlsx",
     b"%PDF": "a PDF",
     b"\x89PNG": "an image",
     b"\xff\xd8\xff": "an image",
 }
+_MOST_NULS = 200
 
 
 def wide_encoding(data: bytes) -> str | None:
@@ -40,13 +43,35 @@ def decode_wide(data: bytes, encoding: str) -> str:
         raise SourceError(f"it is cut short or damaged: byte {error.start:,} is not valid {encoding}") from None
 
 
+def require_text(start: bytes) -> None:
+    for magic, kind in _BINARY.items():
+        if start.startswith(magic):
+            raise UnrelatedFileError(f"it is {kind}")
+    if start[257:262] == b"ustar" and b"\x00" in start[:257]:
+        raise UnrelatedFileError("it is a tar archive; unpack it first")
+    if start[:4096].count(b"\x00") > _MOST_NULS:
+        raise UnrelatedFileError("it is not a text file")
+
+
+def text_of(data: Content) -> tuple[Content, str]:
+    """As `to_utf8`, but a large file that already is UTF-8 stays out of memory."""
+    if isinstance(data, Stream) and all(map(_is_utf8, data.chunks())):
+        return data.without_prefix(codecs.BOM_UTF8), "utf-8"
+    return to_utf8(whole(data))
+
+
+def _is_utf8(data: bytes) -> bool:
+    try:
+        return data.isascii() or bool(data.decode())
+    except UnicodeDecodeError:
+        return False
+
+
 def to_utf8(data: bytes) -> tuple[bytes, str]:
     """The file as UTF-8 without a byte-order mark, and the encoding that it was in."""
     if encoding := wide_encoding(data):
         return decode_wide(data, encoding).lstrip("\ufeff").encode(), encoding
-    for magic, kind in _BINARY.items():
-        if data.startswith(magic):
-            raise UnrelatedFileError(f"it is {kind}")
+    require_text(data)
     data = data.removeprefix(codecs.BOM_UTF8)
     try:
         if not data.isascii():

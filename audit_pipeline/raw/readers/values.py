@@ -11,7 +11,7 @@ from audit_pipeline.wording import quoted
 
 _MISSING = frozenset({"", "-", "na", "n/a", "#n/a", "nan", "nat", "null", "none", "<na>"})
 _SURROGATE = re.compile("[\ud800-\udfff]")
-_GROUPED = re.compile(r"\d{1,3}([,. \u00a0\u202f'])\d{3}(?:\1\d{3})*")
+_GROUPED = re.compile(r"(?!0)\d{1,3}([,. \u00a0\u202f'])\d{3}(?:\1\d{3})*")
 _BOUND = re.compile(
     r"(lower|upper)[_ ]bound\W*?:\s*['\"]?([^'\"}]*?)['\"]?\s*(?=[,;]\s*['\"]?(?:lower|upper)|}|$)", re.I
 )

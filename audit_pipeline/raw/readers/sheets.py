@@ -1,0 +1,120 @@
+"""The tables in a CSV file, a workbook or a parquet file, as rows of text below a header."""
+
+import csv
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from itertools import islice
+from typing import NamedTuple
+
+from audit_pipeline.errors import SourceError
+from audit_pipeline.raw.readers.binary_tables import binary_kind, parquet_rows, workbook_rows
+from audit_pipeline.raw.readers.content import Content, start_of
+from audit_pipeline.raw.readers.delimited import HEADER_WITHIN, SEPARATORS, MalformedRowError, rows_below
+from audit_pipeline.raw.readers.limits import LONGEST_CELL
+from audit_pipeline.wording import quoted
+
+IsHeader = Callable[[list[str]], bool]
+
+
+class Row(NamedTuple):
+    line: int
+    cells: list[str]
+    """As many as the header has."""
+    fault: str | None = None
+
+
+@dataclass(frozen=True)
+class Sheet:
+    header: list[str]
+    header_line: int
+    rows: Callable[[], Iterator[Row]]
+    """Without empty rows, rules and repeats of the header."""
+    unit: str = "line"
+    """What stands before a row's number in a message."""
+    separator: str | None = None
+
+
+def bare(name: str) -> str:
+    """A column's name without case, spacing or punctuation."""
+    return "".join(filter(str.isalnum, name.casefold()))
+
+
+def find_sheets(data: Content, is_header: IsHeader) -> list[Sheet]:
+    """Each table whose header `is_header` accepts. Text must already be UTF-8."""
+    if isinstance(data, bytes) and (kind := binary_kind(data)):
+        grids = workbook_rows(data) if kind == "xlsx" else {"row": partial(parquet_rows, data)}
+        found = (grid_sheet(rows, unit, is_header) for unit, rows in grids.items())
+        return [sheet for sheet in found if sheet]
+    csv.field_size_limit(LONGEST_CELL)
+    for number, line in enumerate(islice(start_of(data)[:1_000_000].splitlines(), HEADER_WITHIN), 1):
+        written = line.decode(errors="replace")
+        splits = {mark: next(csv.reader([written], delimiter=mark, skipinitialspace=True), []) for mark in SEPARATORS}
+        for separator in sorted(splits, key=lambda mark: -len(splits[mark])):
+            if (header := _trimmed(splits[separator])) and is_header(header):
+                return [Sheet(header, number, partial(_csv_rows, data, number, separator, header), "line", separator)]
+    return []
+
+
+def grid_sheet(rows: Callable[[], Iterator[tuple[int, list[str]]]], unit: str, is_header: IsHeader) -> Sheet | None:
+    for index, (number, cells) in enumerate(islice(rows(), HEADER_WITHIN)):
+        if (header := _trimmed(cells)) and is_header(header):
+            return Sheet(header, number, partial(_grid_rows, rows, index + 1, header), unit)
+    return None
+
+
+def require_distinct(sheet: Sheet, names: Iterable[str]) -> None:
+    seen = set()
+    for name in filter(None, names):
+        if name in seen:
+            raise SourceError(f"{sheet.unit} {sheet.header_line}: the column {quoted(name)} occurs twice; keep one")
+        seen.add(name)
+
+
+def _trimmed(cells: list[str]) -> list[str]:
+    header = [cell.strip() for cell in cells]
+    while header and not header[-1]:
+        header.pop()
+    return header
+
+
+def _grid_rows(rows: Callable[[], Iterator[tuple[int, list[str]]]], above: int, header: list[str]) -> Iterator[Row]:
+    """A cell to the right of the header is a note: in a grid it cannot have shifted the others."""
+    is_filler = _filler_test(header)
+    for number, cells in islice(rows(), above, None):
+        if not is_filler(fitted := _fitted(cells, len(header))):
+            yield Row(number, fitted)
+
+
+def _csv_rows(data: Content, header_line: int, separator: str, header: list[str]) -> Iterator[Row]:
+    is_filler, width = _filler_test(header), len(header)
+    try:
+        for line, cells, has_line_end in rows_below(data, header_line, separator):
+            if is_filler(cells):
+                continue
+            if len(cells) < width and not has_line_end:
+                raise SourceError(f"it is cut short: line {line:,} has {len(cells)} of {width} cells")
+            is_misfit = len(cells) < width or any(cell.strip() for cell in cells[width:])
+            yield Row(
+                line, _fitted(cells, width), f"it has {len(cells)} cells, and the header {width}" * is_misfit or None
+            )
+    except MalformedRowError as error:
+        if error.never_ends:
+            raise SourceError(f"it is cut short: a quoted cell at line {error.line:,} never ends") from None
+        raise SourceError(f"the row at line {error.line:,} is not valid CSV: {error}") from None
+
+
+def _fitted(cells: list[str], width: int) -> list[str]:
+    return cells if len(cells) == width else [*cells, *[""] * width][:width]
+
+
+def _filler_test(header: list[str]) -> Callable[[list[str]], bool]:
+    """Empty rows, rules, and the header again, as in exports that were joined end to end."""
+    names = [bare(name) for name in header]
+
+    def is_filler(cells: list[str]) -> bool:
+        if not any(cell.strip(" \t-=`") for cell in cells):
+            return True
+        return bare(cells[0][:200]) == names[0] and [bare(cell) for cell in cells[: len(names)]] == names
+
+    return is_filler
