@@ -5,7 +5,7 @@ from typing import Any
 
 import dagster as dg
 
-from audit_pipeline.assets.display import check_results, check_specs, column_schema, plain_failure, preview
+from audit_pipeline.assets.display import check_results, check_specs, column_schema, plain_failure, preview, shown
 from audit_pipeline.assets.graph import STEPS
 from audit_pipeline.gate.build import Build, Built
 from audit_pipeline.gate.step import Step
@@ -45,7 +45,7 @@ def step_asset(step: Step) -> dg.AssetsDefinition:
                 metadata=_metadata(step, built, build),
                 check_results=check_results(built.verdicts),
             )
-        build.progress(BUILDING, len(STEPS) - len(build.out_of_date()), len(STEPS))
+        build.progress(BUILDING, len(build.done), len(context.run.asset_selection or STEPS))
 
     return materialize
 
@@ -63,7 +63,7 @@ def _metadata(step: Step, built: Built, build: Build) -> dict[str, Any]:
         metadata["synthetic"] = "These ads are model-written."
     elif not build.objection(SOURCES.name) and build.read(SOURCES.name).filter(status="active")["is_synthetic"].any():
         metadata["synthetic"] = "The study's ads are generated, and describe no real advertiser."
-    return metadata
+    return metadata | {name: shown(value) for name, value in built.metadata.items()}
 
 
 BUILT_ASSETS = [step_asset(step) for step in STEPS.values()]

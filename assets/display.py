@@ -10,6 +10,7 @@ import polars as pl
 from audit_pipeline.assets.resources import Caller
 from audit_pipeline.errors import AuditError
 from audit_pipeline.gate.rules import Rule
+from audit_pipeline.gate.step import Link, Markdown, Shown
 from audit_pipeline.gate.validate import Verdict
 from audit_pipeline.tables.schema import Table
 
@@ -51,6 +52,12 @@ def preview(frame: pl.DataFrame, rows: int = _PREVIEW_ROWS) -> dg.TableMetadataV
         dg.TableRecord({name: _cell(value) for name, value in row.items()}) for row in frame.head(rows).to_dicts()
     ]
     return dg.MetadataValue.table(records, dg.TableSchema([dg.TableColumn(name) for name in frame.columns]))
+
+
+def shown(value: Shown) -> Any:
+    if isinstance(value, Markdown):
+        return dg.MetadataValue.md(value.text)
+    return dg.MetadataValue.url(value.url) if isinstance(value, Link) else value
 
 
 @contextmanager

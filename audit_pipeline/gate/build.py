@@ -3,19 +3,21 @@
 import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import polars as pl
 from filelock import Timeout
 
 from audit_pipeline.errors import GateError
-from audit_pipeline.gate.step import Product, Step
+from audit_pipeline.gate.entry import note_failure, note_published, record_build, started
+from audit_pipeline.gate.step import Product, Shown, Step
 from audit_pipeline.gate.validate import Verdict, enforce
 from audit_pipeline.progress import Progress, no_progress
 from audit_pipeline.storage.files import move_into_place, sha256_file
 from audit_pipeline.storage.ledger import read_ledger
 from audit_pipeline.storage.manifest import Published, read_manifest, write_manifest
+from audit_pipeline.storage.stamps import Stamps
 from audit_pipeline.storage.study import Study
 
 WAITING = "Waiting for another build of this study"
@@ -29,6 +31,9 @@ class Built:
     frame: pl.DataFrame
     verdicts: list[Verdict]
     published: Published
+    metadata: dict[str, Shown] = field(default_factory=dict)
+    columns_read: dict[str, set[str]] = field(default_factory=dict)
+    """By input, what the step itself read; its rules may have read more."""
 
 
 class Build:
@@ -43,7 +48,11 @@ class Build:
         self.scratch = study.derived / "scratch"
         self._objections: dict[str, str | None] = {}
         self._fresh: dict[Path, pl.DataFrame] = {}
-        self._verified: set[tuple[str, str]] = set()
+        self.stamps = Stamps(study)
+        self.done: set[str] = set()
+        self._hashed: set[str] = set()
+        self._record_versions: dict[str, str] = {}
+        self._columns_read: dict[str, set[str]] = {}
 
     def objection(self, name: str) -> str | None:
         """Why this asset may not be read, or None if it and all that it rests on are current."""
@@ -56,13 +65,19 @@ class Build:
         return [name for name in self.steps if self.objection(name)]
 
     def path(self, name: str) -> Path:
-        """The asset's parquet file, if it may be read."""
+        """The asset's parquet file, if it may be read. Its files are hashed first, whatever their stamps say."""
+        if name not in self._hashed and not self.objection(name):
+            self._hashed.add(name)
+            files = self.manifest.published[name].files.items()
+            if not all(self.stamps.has_hash(path, expected, trust_stamp=False) for path, expected in files):
+                self._objections.clear()
         if objection := self.objection(name):
             raise GateError(f"Refusing to read {name}: {objection}. Run the build from there, or `adaudit run`.")
         return self._parquet(name, self.manifest.published[name].data_version)
 
     def read(self, name: str, columns: list[str] | None = None) -> pl.DataFrame:
         path = self.path(name)
+        self._columns_read.setdefault(name, set()).update(columns or self.steps[name].table.names)
         if path in self._fresh:
             return self._fresh[path].select(columns or pl.all())
         return pl.read_parquet(path, columns=columns, glob=False)
@@ -72,20 +87,34 @@ class Build:
         step = self.steps[name]
         for parent in step.inputs:
             self.path(parent)
+        entry = self.manifest.unrecorded = self.manifest.unrecorded or started(self.study, self.ledger, run_id)
         try:
+            # Taken afresh and beforehand, so that it never vouches for a setting that was changed meanwhile.
+            self._record_versions.pop(name, None)
+            versions = self._versions(step)
+            self._columns_read = {}
             result = step.compute(self)
+            columns_read, self._columns_read = self._columns_read, {}
             product = result if isinstance(result, Product) else Product(result)
             frame = step.table.arrange(product.frame)
             verdicts = enforce(step.table, frame, step.rules, self)
-            return Built(frame, verdicts, self._publish(step, frame, product.files, run_id))
+            published = self._publish(step, frame, product.files, versions, run_id)
+            note_published(entry, name, published, frame)
+            # A power cut can only lose the news that a table is built, so the one flush comes at the end.
+            write_manifest(self.study, self.manifest, flush=False)
         except Exception as error:
             self.manifest.failures[name] = str(error)
+            note_failure(entry, name, error)
             write_manifest(self.study, self.manifest)
             raise
         finally:
             self._objections.clear()
+        self.done.add(name)
+        return Built(frame, verdicts, published, product.metadata, columns_read)
 
-    def _publish(self, step: Step, frame: pl.DataFrame, files: dict[Path, Path], run_id: str) -> Published:
+    def _publish(
+        self, step: Step, frame: pl.DataFrame, files: dict[Path, Path], versions: dict[str, str], run_id: str
+    ) -> Published:
         written = self.scratch / f"{step.name}.parquet"
         # One chunk and fixed row groups make the bytes, and so the version, depend on the content alone.
         frame.rechunk().write_parquet(written, row_group_size=250_000)
@@ -93,16 +122,16 @@ class Build:
         parquet = self._parquet(step.name, version)
         hashes = {}
         for target, source in {**files, parquet: written}.items():
-            sha256 = version if target == parquet else str(sha256_file(source))
-            hashes[target.relative_to(self.study.root).as_posix()] = sha256
+            path = target.relative_to(self.study.root).as_posix()
+            hashes[path] = version if target == parquet else str(sha256_file(source))
             if source != target:
                 move_into_place(source, target)
+            self.stamps.note(path, hashes[path])
         checks = [rule.name for rule in step.rules]
-        published = Published(version, step.code_version, self._versions(step), hashes, frame.height, checks, run_id)
+        published = Published(version, step.code_version, versions, hashes, frame.height, checks, run_id)
         self.manifest.published[step.name] = published
         self.manifest.failures.pop(step.name, None)
-        write_manifest(self.study, self.manifest)
-        self._verified.update(hashes.items())
+        self._hashed.add(step.name)
         if sum(kept.estimated_size() for kept in (frame, *self._fresh.values())) < _BYTES_KEPT:
             self._fresh[parquet] = frame
         for superseded in set(parquet.parent.glob("*.parquet")) - {parquet}:
@@ -121,15 +150,16 @@ class Build:
         if published.inputs != self._versions(step):
             return f"the inputs of {step.name} have changed since it was built"
         for path, expected in published.files.items():
-            if (path, expected) not in self._verified and sha256_file(self.study.root / path) != expected:
+            if not self.stamps.has_hash(path, expected):
                 return f"{path} is missing or has changed since {step.name} passed its checks"
-            self._verified.add((path, expected))
         return None
 
     def _versions(self, step: Step) -> dict[str, str]:
         versions = {parent: self.manifest.published[parent].data_version for parent in step.inputs}
         if step.record_version:
-            versions["record"] = step.record_version(self.study, self.ledger)
+            if step.name not in self._record_versions:
+                self._record_versions[step.name] = step.record_version(self.study, self.ledger)
+            versions["record"] = self._record_versions[step.name]
         return versions
 
     def _parquet(self, name: str, version: str) -> Path:
@@ -138,7 +168,7 @@ class Build:
 
 @contextmanager
 def locked_build(study: Study, steps: Mapping[str, Step], progress: Progress = no_progress) -> Iterator[Build]:
-    """A build that holds the study's lock, after waiting for any other."""
+    """A build that holds the study's lock, after waiting for any other. If it runs a step, it enters the ledger."""
     lock = study.lock("build")
     try:
         lock.acquire(timeout=0)
@@ -150,9 +180,12 @@ def locked_build(study: Study, steps: Mapping[str, Step], progress: Progress = n
         build = Build(study, steps, progress)
         shutil.rmtree(build.scratch, ignore_errors=True)
         build.scratch.mkdir(parents=True)
+        record_build(study, build.manifest, was_interrupted=True)
         try:
             yield build
         finally:
             shutil.rmtree(build.scratch, ignore_errors=True)
+            build.stamps.save()
+            record_build(study, build.manifest)
     finally:
         lock.release()

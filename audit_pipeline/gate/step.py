@@ -33,12 +33,29 @@ class Inputs(Tables, Protocol):
 
 
 @dataclass(frozen=True)
+class Markdown:
+    """Rendered in the Dagster UI, so it must hold no text from an ad."""
+
+    text: str
+
+
+@dataclass(frozen=True)
+class Link:
+    url: str
+
+
+Shown = Markdown | Link | Path | str | int | float
+
+
+@dataclass(frozen=True)
 class Product:
     """A table with the files that are published along with it."""
 
     frame: pl.DataFrame
     files: dict[Path, Path] = field(default_factory=dict)
     """For each path in the study, the scratch file that replaces it; or the path itself, if it is in place."""
+    metadata: dict[str, Shown] = field(default_factory=dict)
+    """What the Dagster UI shows with the materialization. It is no part of the table's version."""
 
 
 @dataclass(frozen=True)

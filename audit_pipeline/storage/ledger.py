@@ -1,39 +1,40 @@
 """The append-only, hash-chained list of everything done to a study's record."""
 
 import json
+from contextlib import suppress
 from datetime import UTC, datetime
+from pathlib import Path
 from typing import Any
 
 from audit_pipeline import __version__
 from audit_pipeline.errors import AuditError
 from audit_pipeline.storage.files import sha256_json, write_atomically
+from audit_pipeline.storage.software import software_id, software_versions
 from audit_pipeline.storage.study import FORMAT, Study, check_format
+from audit_pipeline.wording import quoted
 
 Entry = dict[str, Any]
+
+_last_checked: tuple[bytes, tuple[Entry, ...]] = (b"", ())
+"""The last ledger that this process found sound. One that starts with the same bytes is checked from there on."""
 
 
 def read_ledger(study: Study) -> list[Entry]:
     """Every entry, oldest first, after checking the chain."""
+    global _last_checked
     if not study.ledger.exists():
         if study.config.exists() and study.raw.exists():
             raise AuditError(f"{study.ledger} is missing, though the study has sources. Restore it from a backup.")
         return []
-    entries: list[Entry] = []
-    for number, line in enumerate(study.ledger.read_bytes().splitlines(), 1):
-        if not line.strip():
-            continue
-        try:
-            entry = json.loads(line)
-        except ValueError:
-            entry = None
-        if not isinstance(entry, dict):
-            raise _damaged(study, number, "it is not a ledger entry")
-        check_format(entry.get("format"), study.ledger)
-        if entry.get("hash") != _hash(entry):
-            raise _damaged(study, number, "it was changed after it was written")
-        if entry.get("previous") != (entries[-1]["hash"] if entries else None):
-            raise _damaged(study, number, "an entry before it was removed or replaced")
-        entries.append(entry)
+    data, (checked, known) = study.ledger.read_bytes(), _last_checked
+    if not data.startswith(checked):
+        checked, known = b"", ()
+    entries = list(known)
+    for number, line in enumerate(data[len(checked) :].splitlines(), checked.count(b"\n") + 1):
+        if line.strip():
+            entries.append(_next_entry(study, number, line, entries))
+    if data.endswith(b"\n"):
+        _last_checked = data, tuple(entries)
     return entries
 
 
@@ -43,9 +44,11 @@ def append_entry(study: Study, kind: str, details: dict[str, Any]) -> Entry:
         entry = {
             "format": FORMAT,
             "position": len(entries) + 1,
-            "at": datetime.now(UTC).isoformat(timespec="seconds"),
+            "at": now(),
             "kind": kind,
             "adaudit": __version__,
+            "software": software_id(),
+            **({} if versions_of(entries, software_id()) else {"versions": software_versions()}),
             **details,
             "previous": entries[-1]["hash"] if entries else None,
         }
@@ -53,7 +56,60 @@ def append_entry(study: Study, kind: str, details: dict[str, Any]) -> Entry:
         # Replacing the file, where a plain append could be cut short, means that no reader sees half an entry.
         earlier = study.ledger.read_bytes().rstrip() + b"\n" if entries else b""
         write_atomically(study.ledger, earlier + json.dumps(entry).encode() + b"\n")
+        with suppress(OSError):  # The entry is made, whatever becomes of this note of it.
+            write_atomically(_head_path(study), json.dumps(head_of([entry])).encode(), flush=False)
     return entry
+
+
+def now() -> str:
+    return datetime.now(UTC).isoformat(timespec="seconds")
+
+
+def without_builds(ledger: list[Entry]) -> list[Entry]:
+    """The entries that can change a table. A build's only says what was made from them."""
+    return [entry for entry in ledger if entry["kind"] != "build"]
+
+
+def versions_of(ledger: list[Entry], software: str | None) -> dict[str, str]:
+    """What a `software` id stands for. The first entry with that id spells it out."""
+    return next((entry["versions"] for entry in ledger if "versions" in entry and entry["software"] == software), {})
+
+
+def head_of(ledger: list[Entry]) -> Entry:
+    """Enough of the last entry to tell if it is dropped, which the chain cannot show."""
+    return {key: ledger[-1][key] for key in ("position", "kind", "hash")}
+
+
+def last_written(study: Study) -> Entry | None:
+    """The head of the ledger when this study last added to it, if that is still known."""
+    try:
+        return dict(json.loads(_head_path(study).read_bytes()))
+    except (OSError, ValueError, TypeError):
+        return None
+
+
+def _head_path(study: Study) -> Path:
+    return study.derived / "ledger-head.json"
+
+
+def _next_entry(study: Study, number: int, line: bytes, entries: list[Entry]) -> Entry:
+    try:
+        entry = json.loads(line)
+    except (ValueError, RecursionError):
+        entry = None
+    if not isinstance(entry, dict):
+        raise _damaged(study, number, "it is not a ledger entry")
+    check_format(entry.get("format"), study.ledger)
+    if entry.get("hash") != _hash(entry):
+        raise _damaged(study, number, f"it was changed after it was written ({_named(entry)})")
+    if entry.get("previous") != (entries[-1]["hash"] if entries else None):
+        place = f"follows {_named(entries[-1])}" if entries else "comes first"
+        raise _damaged(study, number, f"an entry before it was removed or replaced ({_named(entry)} {place})")
+    return entry
+
+
+def _named(entry: Entry) -> str:
+    return f"{quoted(entry.get('kind'))} entry {quoted(entry.get('position'))}"
 
 
 def _hash(entry: Entry) -> str:

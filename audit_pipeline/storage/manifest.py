@@ -1,6 +1,7 @@
 """Which version of each asset last passed its gate. Replacing this one file is what publishes."""
 
 from pathlib import Path
+from typing import Any
 
 import msgspec
 
@@ -25,6 +26,8 @@ class Manifest(msgspec.Struct):
     published: dict[str, Published] = {}
     failures: dict[str, str] = {}
     """Why an asset's latest attempt failed, for as long as no later one has passed."""
+    unrecorded: dict[str, Any] | None = None
+    """The ledger entry of a build that is under way, so that the next can make it if this one is killed."""
 
 
 def read_manifest(study: Study) -> Manifest:
@@ -34,8 +37,8 @@ def read_manifest(study: Study) -> Manifest:
         return Manifest()  # It is derived data: without it, everything is out of date.
 
 
-def write_manifest(study: Study, manifest: Manifest) -> None:
-    write_atomically(_path(study), msgspec.json.format(msgspec.json.encode(manifest, order="sorted")))
+def write_manifest(study: Study, manifest: Manifest, *, flush: bool = True) -> None:
+    write_atomically(_path(study), msgspec.json.format(msgspec.json.encode(manifest, order="sorted")), flush=flush)
 
 
 def _path(study: Study) -> Path:

@@ -17,8 +17,8 @@ FORMAT = 1
 _SETTINGS = ("format", "classifier", "augmenters", "collect", "mappings", "analysis", "pairs", "evidence", "deployment")
 
 _NEW_CONFIG = f"""\
-# An adaudit study. This file, ledger.jsonl, raw/ and words/ are its record: back them up.
-# Everything else in this folder can be deleted, and `adaudit run` rebuilds it.
+# An adaudit study. Back up this folder, but for derived/, report/ and audit.duckdb:
+# those can be deleted, and `adaudit run` rebuilds them.
 format = {FORMAT}
 
 [classifier]
@@ -53,6 +53,10 @@ class Study:
         return self.root / "words"
 
     @property
+    def attachments(self) -> Path:
+        return self.root / "attachments"
+
+    @property
     def derived(self) -> Path:
         return self.root / "derived"
 
@@ -67,6 +71,16 @@ class Study:
     @property
     def dagster_home(self) -> Path:
         return self.root / ".dagster"
+
+    def file(self, name: str) -> Path:
+        """A file that a setting names. It must be inside the study, so that a copy or a bundle has it too."""
+        path = self.root / name
+        if "\0" in name or Path(name).is_absolute() or not path.resolve().is_relative_to(self.root.resolve()):
+            raise AuditError(
+                f"{self.config} names {quoted(name)}, which is not a path within the study's folder. "
+                "Copy the file there, and name it from that folder."
+            )
+        return path
 
     def lock(self, name: str) -> BaseFileLock:
         """A lock that the system releases when its process dies."""

@@ -1,0 +1,70 @@
+"""What the ledger says of a build. It grows in the manifest, step by step, and is entered when the build ends."""
+
+import json
+import uuid
+
+import polars as pl
+
+from audit_pipeline.gate.validate import FailedChecksError
+from audit_pipeline.raw.tokens import without_tokens
+from audit_pipeline.storage.files import sha256_file
+from audit_pipeline.storage.ledger import Entry, append_entry, now, read_ledger
+from audit_pipeline.storage.manifest import Manifest, Published, write_manifest
+from audit_pipeline.storage.named_files import named_files
+from audit_pipeline.storage.software import software_id, software_versions
+from audit_pipeline.storage.study import Study
+
+
+def started(study: Study, ledger: list[Entry], run_id: str) -> Entry:
+    # How a study is deployed changes no figure, and may name a password.
+    settings = {name: value for name, value in study.settings().items() if name != "deployment"}
+    return {
+        "build_id": uuid.uuid4().hex,
+        "run_id": run_id,
+        "started_at": now(),
+        "software": software_id(),
+        "versions": software_versions(),
+        "ledger_position": len(ledger),
+        "config": json.loads(without_tokens(json.dumps(settings, default=str)), parse_constant=str),
+        "config_files": {name: sha256_file(path) for name, path in named_files(study).items()},
+        "read": {},
+        "built": {},
+        "failed": {},
+    }
+
+
+def note_published(entry: Entry, name: str, published: Published, frame: pl.DataFrame) -> None:
+    inputs = {parent: version for parent, version in published.inputs.items() if parent != "record"}
+    entry["read"].update({parent: version for parent, version in inputs.items() if parent not in entry["built"]})
+    entry["built"][name] = {
+        "sha256": published.data_version,
+        "rows": published.rows,
+        "code": published.code_version,
+        "inputs": list(inputs),
+        "record": published.inputs.get("record"),
+        # Stored sources have entries of their own, and what is parsed from them is only a cache.
+        "files": {
+            path: sha256
+            for path, sha256 in published.files.items()
+            if not path.startswith(("raw/", "attachments/", "derived/parsed/", "derived/tables/"))
+        },
+        "passed": published.checks,
+    }
+    if name == "classifier":
+        entry["model_id"] = frame["model_id"].first()
+
+
+def note_failure(entry: Entry, name: str, error: Exception) -> None:
+    """Names the checks that failed. The message is left out, since it may quote an ad or a path."""
+    verdicts = error.verdicts if isinstance(error, FailedChecksError) else ()
+    entry["failed"][name] = [verdict.rule.name for verdict in verdicts if not verdict.passed]
+
+
+def record_build(study: Study, manifest: Manifest, *, was_interrupted: bool = False) -> None:
+    if (entry := manifest.unrecorded) is None:
+        return
+    if not any(known.get("build_id") == entry["build_id"] for known in read_ledger(study)):
+        outcome = "failed" if entry["failed"] else "interrupted" if was_interrupted else "passed"
+        append_entry(study, "build", {"outcome": outcome, **entry})
+    manifest.unrecorded = None
+    write_manifest(study, manifest)
