@@ -1,0 +1,181 @@
+"""Whom each ad reached, from an Ads Manager export or a plain table of counts."""
+
+import unicodedata
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from audit_pipeline.errors import AuditError
+from audit_pipeline.raw.saved_table import MissingColumnsError, SavedRow, read_table
+from audit_pipeline.wording import quoted
+
+_GENDER_WORDS = {
+    "women": ("women", "woman", "female", "females", "f", "w"),
+    "men": ("men", "man", "male", "males", "m"),
+    "unknown": ("unknown", "uncategorized", "undetermined", "unspecified", "other", "non-binary", "nonbinary", "u"),
+}
+_GENDER_OF = {word: gender for gender, words in _GENDER_WORDS.items() for word in words}
+_TOTALS = ("", "all", "total", "totals", "grand total", "sum")
+
+_NAMES = {
+    "ad set": ("Ad set name", "Ad set", "Ad group name", "Ad group"),
+    "ad": ("Ad name", "Ad", "Name", "Job", "Job title", "Title", "Creative", "Variant", "Label"),
+    "ad set id": ("Ad set ID", "Ad group ID"),
+    "ad id": ("Ad ID", "ID"),
+}
+_CAMPAIGN = {"campaign": ("Campaign name", "Campaign")}
+# Nobody is in two age bands or countries, so those rows add up. One person may be in two days or placements.
+_APART = {"age": ("Age", "Age range", "Age group"), "country": ("Country",)}
+_OVERLAPPING = {
+    "day": ("Day", "Date", "Week", "Month"),
+    "reporting period": ("Reporting starts",),
+    **{name: (name,) for name in ("placement", "platform", "region")},
+    "device": ("Impression device", "Device platform", "Device"),
+}
+_COLUMNS = {
+    **_NAMES,
+    **_CAMPAIGN,
+    **_APART,
+    **_OVERLAPPING,
+    "gender": ("Gender", "Sex"),
+    "reach": ("Reach", "Accounts Center accounts reached", "People", "Users", "Unique users", "Count", "N"),
+    "impressions": ("Impressions",),
+    "starts": ("Starts", "Start date"),
+    **{
+        gender: [form.format(word) for form in ("{}", "{} reach", "reach {}", "{} count", "n {}") for word in words]
+        for gender, words in _GENDER_WORDS.items()
+    },
+}
+_NAMES_LISTED = 12
+
+
+class UnclearAdError(AuditError):
+    """A name that does not pick out one ad's counts."""
+
+
+@dataclass(frozen=True)
+class Ad:
+    name: str
+    campaign: str | None
+    women: int
+    men: int
+    unknown: int | None
+    starts: str | None
+    counts_impressions: bool
+
+
+def read_counts(path: Path) -> list[SavedRow]:
+    """A table with a row per ad and gender, or a row per ad and a column per gender."""
+    try:
+        rows = read_table(path, _COLUMNS, _is_enough)
+    except MissingColumnsError:
+        raise AuditError(
+            f"{path}: no row names the columns that are needed: ad, gender and reach; or ad, women and men. "
+            "In Ads Manager, break the report down by gender before you export it."
+        ) from None
+    if not rows:
+        raise AuditError(f"{path} has a header and no counts.")
+    return rows
+
+
+def _is_enough(found: set[str]) -> bool:
+    is_long = "gender" in found and not found.isdisjoint(("reach", "impressions"))
+    return not found.isdisjoint((*_NAMES, *_CAMPAIGN)) and (is_long or {"women", "men"} <= found)
+
+
+def find_ad(rows: list[SavedRow], name: str, campaign: str | None = None) -> Ad:
+    """The one ad with this name or id; failing that, the one whose name contains it."""
+    if campaign is not None:
+        if "campaign" not in rows[0].cells:
+            raise UnclearAdError(f"The file has no campaign column, so it has no campaign {quoted(campaign)}.")
+        _, rows = _named(rows, ["campaign"], campaign, "campaign")
+    column, rows = _named(rows, [known for known in _NAMES if known in rows[0].cells] or ["campaign"], name, "ad")
+    name = rows[0].cells[column]
+    campaigns = _distinct(rows, "campaign")
+    if len(campaigns) > 1:
+        raise UnclearAdError(f"{name!r} is in {len(campaigns)} campaigns. Name one of: {_listed(campaigns)}.")
+    people = _people(rows, name)
+    return Ad(
+        name,
+        campaigns[0] if campaigns else None,
+        people.get("women", 0),
+        people.get("men", 0),
+        people.get("unknown"),
+        rows[0].text("starts"),
+        _is_long(rows[0]) and "reach" not in rows[0].cells,
+    )
+
+
+def _named(rows: list[SavedRow], columns: list[str], name: str, what: str) -> tuple[str, list[SavedRow]]:
+    wanted = _folded(name)
+    for column in columns if wanted else ():
+        if found := [row for row in rows if _folded(row.cells[column]) == wanted]:
+            return column, found
+    for column in columns if wanted else ():
+        if not column.endswith(" id") and (found := [row for row in rows if wanted in _folded(row.cells[column])]):
+            if len(names := _distinct(found, column)) > 1:
+                raise UnclearAdError(f"{quoted(name)} could be any of: {_listed(names)}. Give the whole name.")
+            return column, found
+    raise UnclearAdError(f"No {what} is named {quoted(name)}. There are: {_listed(_distinct(rows, columns[0]))}.")
+
+
+def _people(rows: list[SavedRow], name: str) -> dict[str, int]:
+    """By gender. Ads Manager writes no row for a gender that an ad did not reach."""
+    cells: dict[str, list[tuple[SavedRow, str]]] = {}
+    for row in rows:
+        if not _is_long(row):
+            for gender in _GENDER_WORDS:
+                if gender != "unknown" or row.text(gender):
+                    cells.setdefault(gender, []).append((row, gender))
+        elif (word := _folded(row.cells["gender"])) not in _TOTALS:
+            if word not in _GENDER_OF:
+                raise row.error(f"gender: {quoted(row.cells['gender'])} is not female, male or unknown")
+            cells.setdefault(_GENDER_OF[word], []).append((row, "reach" if "reach" in row.cells else "impressions"))
+    return {
+        gender: sum(_count(row, found[0][1]) for row in _without_overlap([row for row, _ in found], name))
+        for gender, found in sorted(cells.items())
+    }
+
+
+def _without_overlap(rows: list[SavedRow], name: str) -> list[SavedRow]:
+    """Of one ad's rows for one gender, those that hold each person once."""
+    varying = [
+        column
+        for column in (*_NAMES, *_APART, *_OVERLAPPING)
+        if len({_folded(row.cells.get(column, "")) for row in rows}) > 1
+    ]
+    totals = [row for row in rows if all(_folded(row.cells[column]) in _TOTALS for column in varying)]
+    if len(totals) == 1:
+        return totals
+    keys = [tuple(_folded(row.cells[column]) for column in varying if column in _APART) for row in rows]
+    if len(set(keys)) == len(keys) and all(part not in _TOTALS for key in keys for part in key):
+        return rows
+    places = f"{name!r} has several rows for one gender ({rows[0].place} and {rows[1].place})"
+    if differing := [column for column in varying if column not in _APART]:
+        advice = "Name one of those" if differing[0] in _NAMES else "Export it broken down by gender alone"
+        raise UnclearAdError(f"{places}, by {differing[0]}. One person may be in two, so they do not add up. {advice}.")
+    raise UnclearAdError(f"{places}. Keep one, or if they are different ads, give each its own name or id.")
+
+
+def _count(row: SavedRow, column: str) -> int:
+    people = row.count(column)
+    if people is None:
+        raise row.error(f"{column} is empty; write 0 if the ad reached nobody")
+    return people
+
+
+def _is_long(row: SavedRow) -> bool:
+    return not {"women", "men"} <= row.cells.keys()
+
+
+def _folded(text: str) -> str:
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+
+
+def _distinct(rows: Iterable[SavedRow], column: str) -> list[str]:
+    return sorted({_folded(row.cells[column]): row.cells[column] for row in rows if row.cells.get(column)}.values())
+
+
+def _listed(names: list[str]) -> str:
+    more = f" and {len(names) - _NAMES_LISTED:,} more" if len(names) > _NAMES_LISTED else ""
+    return ", ".join(map(repr, names[:_NAMES_LISTED])) + more

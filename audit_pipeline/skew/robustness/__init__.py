@@ -1,0 +1,1 @@
+"""Whether a result survives other choices, and the errors of the classifier behind it."""
