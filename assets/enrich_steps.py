@@ -1,14 +1,25 @@
 """From ads to their labels and features."""
 
+from pathlib import Path
+
 import polars as pl
 
 from audit_pipeline.assets.steps import Steps, stage_version
 from audit_pipeline.enrich import corrections, details, evaluation, labels, time_features, training_ads
+from audit_pipeline.enrich.memory import memory_folder
 from audit_pipeline.expectations import enrich as enrich_rules
 from audit_pipeline.gate.step import Inputs, Product
 from audit_pipeline.tables import enrich
 
 STEPS = Steps()
+
+
+def _memory(build: Inputs, name: str) -> Path:
+    return memory_folder(build.study.derived, name, stage_version("enrich"))
+
+
+def _labelled_texts(build: Inputs) -> tuple[pl.DataFrame, pl.DataFrame]:
+    return build.read("ads", ["ad_id", *enrich.WORDS]), build.read("ad_labels", ["ad_id", "label", "subclasses"])
 
 
 @STEPS.add(enrich.TRAINING_ADS, "", enrich_rules.TRAINING_ADS)
@@ -41,7 +52,7 @@ def _corrections(build: Inputs) -> pl.DataFrame:
 @STEPS.add(enrich.AD_LABELS, "ads classifier corrections", enrich_rules.AD_LABELS)
 def _ad_labels(build: Inputs) -> pl.DataFrame:
     classifier = labels.load_classifier(build.study, build.read("classifier"))
-    memory = build.study.derived / "predictions" / f"{classifier.model_id}-{stage_version('enrich')}"
+    memory = _memory(build, classifier.model_id)
     return labels.label_ads(
         build.read("ads", labels.AD_COLUMNS), classifier, build.read("corrections"), memory, build.progress
     )
@@ -49,12 +60,12 @@ def _ad_labels(build: Inputs) -> pl.DataFrame:
 
 @STEPS.add(enrich.AD_JOBS, "ads ad_labels", enrich_rules.AD_JOBS)
 def _ad_jobs(build: Inputs) -> pl.DataFrame:
-    return details.ad_jobs(build.read("ads", labels.AD_COLUMNS), build.read("ad_labels"))
+    return details.ad_jobs(*_labelled_texts(build), _memory(build, "pay"), build.progress)
 
 
 @STEPS.add(enrich.AD_WORDING, "ads ad_labels", enrich_rules.AD_WORDING)
 def _ad_wording(build: Inputs) -> pl.DataFrame:
-    return details.ad_wording(build.read("ads", labels.AD_COLUMNS), build.read("ad_labels"))
+    return details.ad_wording(*_labelled_texts(build), _memory(build, "wording"), build.progress)
 
 
 @STEPS.add(enrich.AD_TIME_FEATURES, "ads", enrich_rules.AD_TIME_FEATURES)

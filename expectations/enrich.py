@@ -2,9 +2,11 @@
 
 import polars as pl
 
+from audit_pipeline.enrich.memory import per_distinct
 from audit_pipeline.expectations.common import has_parent, same_ads_as
 from audit_pipeline.gate.rules import Rule, Tables, at_least, between, equal, one_of, unique
 from audit_pipeline.tables.common import AUDITED_CLASSES, CLASSES, SUBCLASSES, UNCLEAR
+from audit_pipeline.tables.enrich import WORDS
 
 _EVERY_AD = same_ads_as("ads", "Every ad is here, and no other.")
 
@@ -48,10 +50,12 @@ def _held_out_counts(confusion: pl.DataFrame, tables: Tables) -> pl.DataFrame:
 
 def _quotes(phrase: str) -> Rule:
     def evidence(frame: pl.DataFrame, tables: Tables) -> pl.DataFrame:
-        fields = ["text", "link_title", "link_description"]
-        words = pl.concat_str(fields, separator="\n", ignore_nulls=True)
-        joined = frame.join(tables.read("ads", ["ad_id", *fields]), on="ad_id", how="left")
-        return joined.with_columns(is_quoted_exactly=words.str.contains(pl.col(phrase), literal=True))
+        quoting = frame.filter(pl.col(phrase).is_not_null()).join(
+            tables.read("ads", ["ad_id", *WORDS]), on="ad_id", how="left"
+        )
+        words = pl.concat_str(WORDS, separator="\n", ignore_nulls=True)
+        is_quoted = words.str.contains(pl.col(phrase), literal=True).alias("is_quoted_exactly")
+        return per_distinct(quoting, [phrase, *WORDS], lambda texts: texts.select(is_quoted))
 
     return Rule(
         "quoted_exactly", "Each phrase stands in its ad, word for word.", (one_of("is_quoted_exactly", True),), evidence

@@ -1,15 +1,17 @@
 """What the text of a housing, employment or credit ad says: its job, its pay, and whom it may put off."""
 
 from dataclasses import asdict
-from functools import cache
+from pathlib import Path
 from typing import Any
 
 import polars as pl
 
 from audit_pipeline.enrich.exclusionary import exclusionary_wording
+from audit_pipeline.enrich.memory import Remembered, per_distinct
 from audit_pipeline.enrich.pay import stated_pay
+from audit_pipeline.progress import Progress, no_progress
 from audit_pipeline.tables.common import AUDITED_CLASSES, JOB_FAMILIES
-from audit_pipeline.tables.enrich import AD_JOBS, AD_WORDING
+from audit_pipeline.tables.enrich import AD_JOBS, AD_WORDING, WORDS
 
 # The two classifications cut differently, so each is only the group where most of the family's jobs fall.
 _NEAREST_ISCO = {
@@ -46,6 +48,11 @@ OCCUPATIONS = {
 }
 
 
+_PAY = pl.Schema({name: dtype for name, dtype in AD_JOBS.schema.items() if name.startswith("pay_")})
+_PHRASES = pl.Schema({"phrases": pl.List(pl.Struct(AD_WORDING.schema.to_frame().drop("ad_id").schema))})
+_WHOLE_TEXT = pl.concat_str(WORDS, separator="\n", ignore_nulls=True)
+
+
 def job_details(subclasses: list[str], words: str) -> dict[str, Any]:
     """The columns of `ad_jobs` that are known."""
     pay = stated_pay(words)
@@ -53,24 +60,33 @@ def job_details(subclasses: list[str], words: str) -> dict[str, Any]:
     return (OCCUPATIONS[subclasses[0]] if subclasses else {}) | stated
 
 
-def ad_jobs(ads: pl.DataFrame, labels: pl.DataFrame) -> pl.DataFrame:
-    details = cache(lambda subclasses, words: job_details(list(subclasses), words))
-    jobs = _with_words(ads, labels.filter(label="employment")).select("ad_id", "subclasses", "words")
-    rows = [{"ad_id": ad_id, **details(tuple(subclasses), words)} for ad_id, subclasses, words in jobs.iter_rows()]
-    return pl.DataFrame(rows, schema=AD_JOBS.schema)
+def ad_jobs(
+    ads: pl.DataFrame, labels: pl.DataFrame, memory: Path | None = None, progress: Progress = no_progress
+) -> pl.DataFrame:
+    jobs = labels.filter(label="employment").select("ad_id", job_family=pl.col("subclasses").list.first())
+    pay = Remembered("Reading pay", _pay, _PAY)
+    jobs = per_distinct(jobs.join(ads, on="ad_id"), WORDS, lambda texts: pay.answers(texts, memory, progress))
+    return jobs.join(pl.DataFrame(list(OCCUPATIONS.values())), on="job_family", how="left").select(AD_JOBS.names)
 
 
-def ad_wording(ads: pl.DataFrame, labels: pl.DataFrame) -> pl.DataFrame:
-    phrases = cache(exclusionary_wording)
-    audited = _with_words(ads, labels.filter(pl.col("label").is_in(AUDITED_CLASSES))).select("ad_id", "label", "words")
-    rows = [
-        {"ad_id": ad_id, "phrase_number": number, **asdict(phrase)}
-        for ad_id, label, words in audited.iter_rows()
-        for number, phrase in enumerate(phrases(words, label), 1)
+def ad_wording(
+    ads: pl.DataFrame, labels: pl.DataFrame, memory: Path | None = None, progress: Progress = no_progress
+) -> pl.DataFrame:
+    audited = labels.filter(pl.col("label").is_in(AUDITED_CLASSES)).select("ad_id", "label").join(ads, on="ad_id")
+    wording = Remembered("Reading wording", _phrases, _PHRASES)
+    found = per_distinct(audited, ["label", *WORDS], lambda texts: wording.answers(texts, memory, progress))
+    found = found.select("ad_id", "phrases").filter(pl.col("phrases").list.len() > 0)
+    return found.explode("phrases").unnest("phrases")
+
+
+def _pay(texts: pl.DataFrame) -> pl.DataFrame:
+    stated = (job_details([], words) for words in texts.select(_WHOLE_TEXT).to_series())
+    return pl.DataFrame([[pay.get(name) for name in _PAY] for pay in stated], schema=_PAY, orient="row")
+
+
+def _phrases(texts: pl.DataFrame) -> pl.DataFrame:
+    phrases = [
+        [{"phrase_number": number, **asdict(phrase)} for number, phrase in enumerate(exclusionary_wording(*row), 1)]
+        for row in texts.select(_WHOLE_TEXT, "label").iter_rows()
     ]
-    return pl.DataFrame(rows, schema=AD_WORDING.schema)
-
-
-def _with_words(ads: pl.DataFrame, labels: pl.DataFrame) -> pl.DataFrame:
-    words = pl.concat_str("text", "link_title", "link_description", separator="\n", ignore_nulls=True)
-    return labels.join(ads, on="ad_id").with_columns(words=words)
+    return pl.DataFrame({"phrases": phrases}, schema=_PHRASES)

@@ -17,8 +17,9 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-GROUNDS = ("age", "gender", "disability", "origin", "family")
-KINDS = ("explicit", "proxy")
+from audit_pipeline.tables.enrich import GROUNDS, KINDS
+
+__all__ = ["GROUNDS", "KINDS", "RULES", "Phrase", "exclusionary_wording", "folded"]
 
 _JOBS = ("employment",)
 _JOBS_AND_HOMES = ("employment", "housing")

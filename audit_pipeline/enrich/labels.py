@@ -7,6 +7,7 @@ import polars as pl
 
 from audit_pipeline.enrich import corrections
 from audit_pipeline.enrich.classifier import Classifier
+from audit_pipeline.enrich.memory import per_distinct
 from audit_pipeline.enrich.models.weights import load_weights, save_weights, unpacked
 from audit_pipeline.enrich.models.word_lists import read_word_lists
 from audit_pipeline.enrich.predictions import classify_once
@@ -19,8 +20,9 @@ from audit_pipeline.storage.files import sha256_json
 from audit_pipeline.storage.ledger import Entry
 from audit_pipeline.storage.study import Study
 from audit_pipeline.tables.common import UNCLEAR
+from audit_pipeline.tables.enrich import WORDS
 
-AD_COLUMNS = ["ad_id", "page_name", "text", "link_title", "link_description", "declared_categories"]
+AD_COLUMNS = ["ad_id", "page_name", *WORDS, "declared_categories"]
 """What labelling needs of `ads`."""
 
 
@@ -69,13 +71,15 @@ def label_ads(
     memory: Path | None = None,
     progress: Progress = no_progress,
 ) -> pl.DataFrame:
-    words = ["text", "link_title", "link_description"]
-    texts = ads.select(words).unique()
-    hashes = pl.Series([corrections.text_sha256(*row) for row in texts.iter_rows()], dtype=pl.String)
-    ads = ads.join(texts.with_columns(text_sha256=hashes), on=words, nulls_equal=True).with_columns(
-        title=pl.concat_str("link_title", "link_description", separator="\n", ignore_nulls=True).replace("", None)
-    )
-    labels = classify_once(ads, classifier, memory, progress).with_columns(
+    def label(texts: pl.DataFrame) -> pl.DataFrame:
+        hashes = [corrections.text_sha256(*row) for row in texts.select(WORDS).iter_rows()]
+        texts = texts.with_columns(
+            text_sha256=pl.Series(hashes, dtype=pl.String),
+            title=pl.concat_str("link_title", "link_description", separator="\n", ignore_nulls=True).replace("", None),
+        )
+        return classify_once(texts, classifier, memory, progress)
+
+    labels = per_distinct(ads, ["page_name", *WORDS], label).with_columns(
         model_label="label", mode=pl.lit(classifier.mode), model_id=pl.lit(classifier.model_id)
     )
     return _with_corrections(labels, corrected, classifier)
@@ -84,6 +88,8 @@ def label_ads(
 def _with_corrections(labels: pl.DataFrame, corrected: pl.DataFrame, classifier: Classifier) -> pl.DataFrame:
     """Where a person gave a class and no subclass, the model still supplies that."""
     current = corrected.filter("is_current").select("text_sha256", "label", "subclasses", "reviewer", "corrected_at")
+    if current.is_empty():
+        return labels.with_columns(current.select("reviewer", "corrected_at").clear(labels.height))
     changed = labels.drop("label", "subclasses").join(current, on="text_sha256")
     said = pl.format("Labelled by {} on {}.", "reviewer", pl.col("corrected_at").dt.date())
     changed = changed.with_columns(

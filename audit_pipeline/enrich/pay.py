@@ -4,8 +4,9 @@ import re
 from dataclasses import dataclass
 
 from audit_pipeline.enrich.exclusionary import folded
+from audit_pipeline.tables.enrich import PERIODS
 
-PERIODS = ("hour", "shift", "day", "week", "month", "year")
+__all__ = ["PERIODS", "Pay", "stated_pay"]
 
 
 @dataclass(frozen=True)

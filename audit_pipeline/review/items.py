@@ -5,7 +5,6 @@ from dataclasses import dataclass, fields
 from typing import Any
 
 from audit_pipeline.enrich.corrections import Correction
-from audit_pipeline.errors import AuditError
 from audit_pipeline.publish.query import open_database
 from audit_pipeline.storage.study import Study
 
@@ -58,8 +57,6 @@ _ADS_WITH_TEXT = """
 def select_ads(study: Study, columns: Sequence[str], clauses: str, *values: object) -> list[tuple[Any, ...]]:
     """Rows for the ads that have text. The database is closed again on return."""
     with open_database(study) as database:
-        if ("text_sha256",) not in database.execute("SELECT column_name FROM (DESCRIBE ad_labels)").fetchall():
-            raise AuditError(f"{study.database} was built by an earlier release. Run `adaudit run`.")
         return database.execute(f"SELECT {', '.join(columns)} FROM ({_ADS_WITH_TEXT}) {clauses}", values).fetchall()
 
 

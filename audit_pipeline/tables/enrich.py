@@ -5,6 +5,11 @@ from audit_pipeline.tables.common import AD_ID, CLASSES, DECLARED_CATEGORIES, JO
 from audit_pipeline.tables.schema import Column, Table, count
 
 SPLITS = ("train", "development", "test")
+WORDS = ("text", "link_title", "link_description")
+"""The columns of `ads` that together are its text."""
+PERIODS = ("hour", "shift", "day", "week", "month", "year")
+GROUNDS = ("age", "gender", "disability", "origin", "family")
+KINDS = ("explicit", "proxy")
 
 MODEL_ID = Column("model_id", "text", "A hash of the model's training data and settings.", required=True)
 MODE = Column("mode", "text", "The kind of model.", required=True, values=MODES)
@@ -137,7 +142,7 @@ AD_JOBS = Table(
         Column("pay_upper", "number", "The most pay stated; NULL for 'from'.", bounds=(0, None)),
         Column("pay_currency", "text", "Its ISO code; NULL where the sign, such as $ or kr, could be several."),
         Column("pay_currency_sign", "text", "The currency as written."),
-        Column("pay_period", "text", "What it is paid for.", values=("hour", "shift", "day", "week", "month", "year")),
+        Column("pay_period", "text", "What it is paid for.", values=PERIODS),
         Column("pay_phrase", "text", "The ad's words for it."),
     ),
 )
@@ -150,8 +155,8 @@ AD_WORDING = Table(
     (
         AD_ID,
         Column("phrase_number", "integer", "Its place among the ad's phrases, from 1.", True, bounds=(1, None)),
-        Column("ground", "text", "Whom it concerns.", True, ("age", "gender", "disability", "origin", "family")),
-        Column("kind", "text", "`explicit` for a stated limit, `proxy` for a hint.", True, ("explicit", "proxy")),
+        Column("ground", "text", "Whom it concerns.", True, GROUNDS),
+        Column("kind", "text", "`explicit` for a stated limit, `proxy` for a hint.", True, KINDS),
         Column("phrase", "text", "The ad's own words.", required=True),
         Column("context", "text", "The words around them.", required=True),
         Column("rule", "text", "The pattern that matched.", required=True),

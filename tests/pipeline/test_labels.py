@@ -4,6 +4,7 @@ import json
 
 import polars as pl
 
+from audit_pipeline.enrich import details
 from audit_pipeline.enrich.classifier import Classifier
 from audit_pipeline.enrich.corrections import Correction, record_corrections, request_retraining, trained_on
 from audit_pipeline.enrich.training import Training
@@ -43,9 +44,13 @@ def test_new_ads_bring_their_details_and_no_old_text_is_classified_again(study, 
     link = "https://example.com/?ad_type=HOUSING_ADS&search_terms=drivers"
     classify, seen = Classifier.classify, []
     monkeypatch.setattr(Classifier, "classify", lambda self, batch: seen.extend(batch["text"]) or classify(self, batch))
+    read = []
+    for name in ("stated_pay", "exclusionary_wording"):
+        reader = getattr(details, name)
+        monkeypatch.setattr(details, name, lambda words, *rest, f=reader: read.append(words) or f(words, *rest))
     page = as_page([ad(6, text), ad(7, text), ad(8, PIZZA, categories=["UNKNOWN", "CREDIT"])], paging={"next": link})
     adaudit(study, "run", saved(tmp_path / "more.json", page))
-    assert seen == [text]
+    assert (seen, read) == ([text], [text, text])
     labels = "select label, declared_categories from ad_labels where ad_id in ('1', '6', '8') order by ad_id"
     assert query(study, labels) == [("employment", []), ("employment", ["housing"]), ("other", ["credit", "housing"])]
     job = "select soc_code, isco_code, pay_lower, pay_currency, pay_period from ad_jobs where ad_id = '6'"
