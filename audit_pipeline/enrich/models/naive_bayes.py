@@ -48,16 +48,19 @@ class NaiveBayes:
         self.weights = weights
         self.vocabulary = Vocabulary(unpacked(weights["terms"]))
 
-    def score(self, ads: pl.DataFrame) -> tuple[Any, pl.Series]:
-        """The scores, and the terms behind the best; NULL where the body has no term that speaks for it."""
+    def score(self, ads: pl.DataFrame, *, explain: bool = True) -> tuple[Any, pl.Series]:
+        """The scores, and the terms behind the best if asked; NULL where the body has no term that speaks for it."""
         counts, slopes = self.vocabulary.counts(with_pairs(tokens(ads["text"])), ads.height), self.weights["slopes"]
         scores = _tempered(counts @ slopes + self.weights["offsets"])
-        leads = slopes - slopes.mean(axis=1, keepdims=True)
-        return scores, "Naive Bayes terms: " + strongest_terms(
-            counts, leads, scores.argmax(axis=1), self.vocabulary.terms
-        ) + "."
+        leads, best = slopes - slopes.mean(axis=1, keepdims=True), scores.argmax(axis=1)
+        if not explain:
+            has_term = pl.Series((counts @ (leads > 0))[np.arange(ads.height), best] > 0)
+            return scores, pl.select(pl.when(has_term).then(pl.lit(""))).to_series()
+        return scores, "Naive Bayes terms: " + strongest_terms(counts, leads, best, self.vocabulary.terms) + "."
 
     def predict(self, ads: pl.DataFrame) -> pl.DataFrame:
-        scores, reason = self.score(ads)
+        return self.judge(*self.score(ads))
+
+    def judge(self, scores: Any, reason: pl.Series) -> pl.DataFrame:
         probabilities = calibration.calibrated(scores, part("calibration", self.weights))
         return calibration.verdicts(probabilities, scores.argmax(axis=1)).with_columns(reason=reason)

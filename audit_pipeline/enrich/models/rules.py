@@ -59,20 +59,20 @@ def _scores(present: Any, vectors: Any, listed: Any) -> Any:
 class Rules:
     def __init__(self, weights: Weights) -> None:
         self.weights = weights
-        self.vocabulary = Vocabulary(unpacked(weights["terms"]))
+        is_telling = weights["vectors"].any(axis=1)
+        self.vocabulary = Vocabulary(unpacked(weights["terms"]).filter(is_telling))
+        self.vectors = weights["vectors"][is_telling]
         self.matcher = Matcher.load(part("matcher", weights))
 
-    def score(self, ads: pl.DataFrame) -> tuple[Any, pl.DataFrame]:
-        """The scores; and each ad's `rule_labels` and `reason`."""
-        plain, vectors = folded(ads["text"]), self.weights["vectors"]
-        present, matches = (
-            self.vocabulary.counts(with_pairs(tokens(plain)).unique(), ads.height),
-            self.matcher.matches(plain),
-        )
+    def score(self, ads: pl.DataFrame, *, explain: bool = True) -> tuple[Any, pl.DataFrame]:
+        """The scores; and each ad's `rule_labels` and `reason`, which names terms if asked."""
+        plain, vectors = folded(ads["text"]), self.vectors
+        present = self.vocabulary.counts(with_pairs(tokens(plain)), ads.height).sign()
+        matches = self.matcher.matches(plain)
         scores = _scores(present, vectors, self.matcher.counts(matches, ads.height))
         matched = scores[:, :-1] > scores[:, -1:]
-        reasons = []
-        for number, name in enumerate(_RULED):
+        reasons: list[pl.Expr] = [pl.lit(None, pl.String)]
+        for number, name in enumerate(_RULED if explain else ()):
             learned = strongest_terms(present, vectors, np.full(ads.height, number), self.vocabulary.terms)
             terms = pl.concat_str(
                 quoted_matches(matches.filter(list=number), ads.height), learned, separator=", ", ignore_nulls=True
@@ -86,7 +86,9 @@ class Rules:
         return scores, labels.to_frame("rule_labels").with_columns(reason=pl.when(plain != "").then(reason))
 
     def predict(self, ads: pl.DataFrame) -> pl.DataFrame:
-        scores, grounds = self.score(ads)
+        return self.judge(*self.score(ads))
+
+    def judge(self, scores: Any, grounds: pl.DataFrame) -> pl.DataFrame:
         probabilities = calibration.calibrated(scores, part("calibration", self.weights))
         return calibration.verdicts(probabilities, scores.argmax(axis=1)).hstack(grounds)
 
@@ -103,7 +105,11 @@ class Strict:
         self.naive_bayes, self.rules, self.weights = naive_bayes, rules, weights
 
     def predict(self, ads: pl.DataFrame) -> pl.DataFrame:
-        (bayes_scores, bayes_reason), (rule_scores, grounds) = self.naive_bayes.score(ads), self.rules.score(ads)
+        return self.judge(*self.naive_bayes.score(ads), *self.rules.score(ads))
+
+    def judge(
+        self, bayes_scores: Any, bayes_reason: pl.Series, rule_scores: Any, grounds: pl.DataFrame
+    ) -> pl.DataFrame:
         probabilities = calibration.calibrated(np.column_stack([bayes_scores, rule_scores]), self.weights)
         labels = pl.col("rule_labels").list
         agree = labels.contains(pl.col("label")) | ((pl.col("label") == CLASSES[-1]) & (labels.len() == 0))
