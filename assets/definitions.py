@@ -7,7 +7,7 @@ from audit_pipeline.assets.built import BUILT_ASSETS
 from audit_pipeline.assets.graph import STEPS
 from audit_pipeline.assets.imported import IMPORTS, imported_files
 from audit_pipeline.raw.register import import_ids, register_version
-from audit_pipeline.storage.ledger import read_ledger
+from audit_pipeline.storage.ledger import read_ledger, without_builds
 from audit_pipeline.storage.manifest import read_manifest
 from audit_pipeline.storage.study import Study
 
@@ -19,7 +19,7 @@ build_job = dg.define_asset_job("build", BUILT_ASSETS, description="From the led
 def follow_ledger(context: dg.SensorEvaluationContext) -> dg.SensorResult:
     """Restores the ledger's imports as partitions, and folds any number of new sources into one build."""
     study = Study.at()
-    ledger = read_ledger(study)
+    ledger = without_builds(read_ledger(study))
     known = context.instance.get_dynamic_partitions(str(IMPORTS.name))
     missing = [key for key in import_ids(ledger) if key not in known]
     restore = [IMPORTS.build_add_request(missing)] if missing else []

@@ -1,19 +1,17 @@
 """Runs the jobs in this process, on the study's own Dagster instance, so that they show in its UI."""
 
 import json
-import sqlite3
 import uuid
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager
+from collections.abc import Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
 import dagster as dg
-from sqlalchemy import Engine, event
 
 from audit_pipeline.assets.definitions import build_job, definitions_for, import_job
 from audit_pipeline.assets.imported import IMPORTS, imported_files
+from audit_pipeline.assets.instance import local_instance
 from audit_pipeline.assets.resources import Caller
 from audit_pipeline.errors import AuditError
 from audit_pipeline.progress import Progress, no_progress
@@ -36,8 +34,7 @@ def open_instance(study: Study) -> dg.DagsterInstance:
     with study.lock("dagster"):
         # This file can name classes to load, so one that came with a stranger's study is never used.
         write_atomically(study.dagster_home / "dagster.yaml", json.dumps(INSTANCE_SETTINGS, indent=2).encode())
-        # Dagster reads the file's path as a pattern, and would miss it in a folder such as `ads [2024]`.
-        instance = dg.DagsterInstance.local_temp(str(study.dagster_home), overrides=INSTANCE_SETTINGS)
+        instance = local_instance(study.dagster_home, INSTANCE_SETTINGS)
         instance.add_dynamic_partitions(str(IMPORTS.name), import_ids(read_ledger(study)))
     return instance
 
@@ -71,34 +68,12 @@ def run_build(study: Study, assets: Sequence[str] | None = None, progress: Progr
 def _execute(job: str, caller: Caller, instance: dg.DagsterInstance, config: dict[str, Any], **options: Any) -> None:
     job_definition = definitions_for(caller).resolve_job_def(job)
     run_id = str(uuid.uuid4())
-    with _event_logs_held_open(caller.study, run_id):
-        result = job_definition.execute_in_process(
-            run_config={**config, "loggers": {"console": {"config": {"log_level": "CRITICAL"}}}},
-            instance=instance,
-            run_id=run_id,
-            raise_on_error=False,
-            **options,
-        )
+    result = job_definition.execute_in_process(
+        run_config={**config, "loggers": {"console": {"config": {"log_level": "CRITICAL"}}}},
+        instance=instance,
+        run_id=run_id,
+        raise_on_error=False,
+        **options,
+    )
     if not result.success:
         raise caller.error or AuditError(f"Run {run_id} did not finish. `adaudit ui` shows its log.")
-
-
-@contextmanager
-def _event_logs_held_open(study: Study, run_id: str) -> Iterator[None]:
-    """Dagster connects once per event, and SQLite rewrites and syncs its file whenever the last connection closes."""
-    with ExitStack() as stack:
-        for name in ("index", run_id):
-            connection = stack.enter_context(
-                closing(sqlite3.connect(study.dagster_home / "history" / "runs" / f"{name}.db"))
-            )
-            connection.execute("PRAGMA journal_mode = WAL")
-            connection.execute("SELECT count(*) FROM sqlite_master").fetchall()
-        event.listen(Engine, "connect", _sync_less_often)
-        stack.callback(event.remove, Engine, "connect", _sync_less_often)
-        yield
-
-
-def _sync_less_often(connection: Any, _: Any) -> None:
-    """A power cut may then lose the last events of the run's history, which is no part of the record."""
-    if isinstance(connection, sqlite3.Connection):
-        connection.execute("PRAGMA synchronous = NORMAL")

@@ -1,6 +1,7 @@
 """What the ledger says about each source, and how a source is withdrawn."""
 
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
+from datetime import datetime
 from pathlib import Path
 
 from audit_pipeline.errors import AuditError
@@ -21,8 +22,10 @@ class Source:
     date_order: str | None = None
     status: str = "active"
     requested_at: str | None = None
-    """For a page pulled from the API: when, in ISO 8601 and UTC."""
+    """For a page pulled from the API: when it was last returned, in ISO 8601 and UTC."""
     search_terms: str | None = None
+    ad_types: list[str] = field(default_factory=list)
+    """For a page pulled from the API: the `ad_type` of each query that returned it."""
 
 
 def registered_sources(ledger: list[Entry]) -> dict[str, Source]:
@@ -35,6 +38,8 @@ def registered_sources(ledger: list[Entry]) -> dict[str, Source]:
                 source.file_names = sorted({*source.file_names, file["name"]})
                 source.country = entry["country"] or source.country
                 source.date_order = entry["date_order"] or source.date_order
+        elif entry["kind"] == "pull":
+            _register_pages(entry, sources)
         elif entry["kind"] in ("withdrawal", "reinstatement"):
             sources[entry["sha256"]].status = "withdrawn" if entry["kind"] == "withdrawal" else "active"
     if any(not source.is_synthetic for source in sources.values()):
@@ -44,9 +49,28 @@ def registered_sources(ledger: list[Entry]) -> dict[str, Source]:
     return dict(sorted(sources.items()))
 
 
+def _register_pages(entry: Entry, sources: dict[str, Source]) -> None:
+    """Two requests can return the same bytes, which are then one source."""
+    query = entry["query"]
+    for number, page in enumerate(entry["pages"], 1):
+        if not page["is_source"]:
+            continue
+        source = sources.setdefault(page["sha256"], Source(page["sha256"], entry["is_synthetic"]))
+        if source.requested_at is None:
+            source.file_names = source.file_names or [f"{entry['window']['start']}-{entry['query_id']}-{number}.json"]
+            source.country = source.country or query["country"]
+        elif source.country != query["country"]:
+            source.country = None
+        source.requested_at = max(filter(None, (source.requested_at, page["requested_at"])), key=datetime.fromisoformat)
+        source.search_terms = source.search_terms or query["search_terms"]
+        source.ad_types = sorted({*source.ad_types, query["ad_type"]})
+
+
 def register_version(study: Study, ledger: list[Entry]) -> str:
     """Changes when the sources do, and not when the same files are imported again."""
-    return sha256_json([asdict(source) for source in registered_sources(ledger).values()])
+    # Leaving out an empty `ad_types` keeps the version that a study without pulls has always had.
+    described = (vars(source).items() for source in registered_sources(ledger).values())
+    return sha256_json([{key: value for key, value in items if value or key != "ad_types"} for items in described])
 
 
 def import_ids(ledger: list[Entry]) -> list[str]:

@@ -1,0 +1,1 @@
+"""Collection from the Ad Library API."""

@@ -1,0 +1,95 @@
+"""The tables that say what was asked of the API, and what each query found."""
+
+from collections.abc import Iterator
+from dataclasses import asdict
+from datetime import datetime, time
+from typing import Any
+
+import polars as pl
+
+from audit_pipeline.raw.api.attempts import Attempt, latest_attempts, read_attempts
+from audit_pipeline.raw.api.queries import Query
+from audit_pipeline.raw.api.settings import CollectSettings, collect_settings
+from audit_pipeline.raw.api.windows import Window
+from audit_pipeline.storage.files import sha256_json
+from audit_pipeline.storage.ledger import Entry
+from audit_pipeline.storage.study import Study
+from audit_pipeline.tables.pulls import API_SLICES
+
+NOT_PULLED = "it has not been pulled"
+
+
+def pulls_version(study: Study, ledger: list[Entry]) -> str:
+    settings = collect_settings(study)
+    pulls = [entry["hash"] for entry in ledger if entry["kind"] == "pull"]
+    return sha256_json(pulls and [pulls, settings.partition, [query.id for query in settings.queries]])
+
+
+def list_slices(ledger: list[Entry], settings: CollectSettings, sources: pl.DataFrame) -> pl.DataFrame:
+    attempts = read_attempts(ledger)
+    if not sources["is_synthetic"].all() or not all(attempt.is_synthetic for attempt in attempts):
+        attempts = [attempt for attempt in attempts if not attempt.is_synthetic]
+    latest = latest_attempts(attempts)
+    left_out = set(sources.filter(pl.col("status") != "active")["source_sha256"])
+    rows = [_attempted(attempt, latest[attempt.window, attempt.query] is attempt, left_out) for attempt in attempts]
+    return pl.DataFrame([*rows, *_not_pulled(latest, settings)], schema=API_SLICES.schema)
+
+
+def _slice(query: Query, window: Window) -> dict[str, Any]:
+    days = {"window_start": datetime.combine(window.start, time()), "window_end": datetime.combine(window.end, time())}
+    return {**asdict(query), "query_id": query.id, "page_ids": list(query.page_ids), **days}
+
+
+def _attempted(attempt: Attempt, is_latest: bool, left_out: set[str]) -> dict[str, Any]:
+    hashes = list(dict.fromkeys(page.sha256 for page in attempt.pages if page.is_source))
+    row = {
+        **_slice(attempt.query, attempt.window),
+        **{name: getattr(attempt, name) for name in ("pull_id", "status", "reason", "ads", "calls", "origin")},
+        "requested_at": attempt.requested_at.replace(tzinfo=None),
+        "is_latest": is_latest,
+        "is_settled": attempt.is_settled,
+        "is_synthetic": attempt.is_synthetic,
+        "api_version": attempt.pages[-1].api_version if attempt.pages else None,
+        "source_sha256s": hashes,
+    }
+    if attempt.is_finished and left_out.intersection(hashes):
+        row.update(status="incomplete", reason="one of its pages was withdrawn")
+    return row
+
+
+def _not_pulled(latest: dict[tuple[Window, Query], Attempt], settings: CollectSettings) -> Iterator[dict[str, Any]]:
+    """Without these rows, a window would look whole after a kill between two queries, or after a query was added."""
+    queries = settings.queries
+    begun = {attempt.window: attempt for attempt in latest.values() if not attempt.query.is_category_check}
+    for window, attempt in begun.items():
+        if window == Window.around(window.start, settings.partition):
+            for query in queries:
+                if (window, query) not in latest:
+                    yield {
+                        **_slice(query, window),
+                        "pull_id": f"{window.key}-{query.id}",
+                        "status": "incomplete",
+                        "reason": NOT_PULLED,
+                        "calls": 0,
+                        "is_latest": True,
+                        "is_settled": False,
+                        "is_synthetic": attempt.is_synthetic,
+                        "source_sha256s": [],
+                    }
+
+
+def slice_pages(slices: pl.DataFrame) -> pl.DataFrame:
+    return slices.explode("source_sha256s").rename({"source_sha256s": "source_sha256"}).drop_nulls("source_sha256")
+
+
+def find_ad_queries(slices: pl.DataFrame, records: pl.LazyFrame) -> pl.DataFrame:
+    """A record that was set aside still shows that the query returned its ad."""
+    found = records.select("ad_id", "source_sha256", "position").drop_nulls("ad_id").collect()
+    asked = slice_pages(slices).select(
+        "pull_id", "query_id", "kind", "country", "ad_type", "search_terms", "source_sha256", slice_status="status"
+    )
+    return (
+        asked.join(found, on="source_sha256")
+        .sort("source_sha256", "position")
+        .unique(["ad_id", "pull_id"], keep="first", maintain_order=True)
+    )
