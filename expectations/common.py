@@ -72,10 +72,10 @@ def _without_nan(frame: pl.DataFrame) -> pl.DataFrame:
 
 
 def _profile(column: Column, frame: pl.DataFrame) -> dict[str, object]:
-    found = frame.schema.get(column.name, "absent")
+    values = frame.get_column(column.name, default=None)
+    found = "absent" if values is None else values.dtype
     profile: dict[str, object] = {"column": column.name, "declared_type": str(column.dtype), "type": str(found)}
-    if found == column.dtype:
-        values = frame[column.name]
+    if values is not None and found == column.dtype:
         if column.required:
             profile["missing_values"] = values.null_count()
         if column.values:

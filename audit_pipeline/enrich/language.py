@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cache
-from threading import Lock
+from threading import Lock, Thread
 from typing import Any
 
 import numpy as np
@@ -44,8 +44,7 @@ def language_chances(texts: list[bytes]) -> tuple[Any, list[str]]:
     from scipy.sparse import csr_matrix
     from scipy.special import softmax
 
-    with _LOADING:
-        moves, move_rows, features, log_chances, priors, names = _model()
+    moves, move_rows, features, log_chances, priors, names = _loaded_model()
     lengths = np.array([len(text) for text in texts])
     letters = np.array(texts, dtype=f"S{max(lengths.max(), 1)}").view(np.uint8).reshape(len(texts), -1)
     found, states = np.empty(letters.shape, np.int32), np.zeros(len(texts), np.int64)
@@ -57,10 +56,21 @@ def language_chances(texts: list[bytes]) -> tuple[Any, list[str]]:
     return softmax((counts.log1p() @ log_chances + priors) / np.sqrt(np.maximum(lengths, 1))[:, None], axis=1), names
 
 
+def load_ahead() -> None:
+    """Unpacking the model takes a second, which another core can spend while a build starts."""
+    Thread(target=_loaded_model, daemon=True).start()
+
+
+def _loaded_model() -> tuple[Any, ...]:
+    with _LOADING:
+        return _model()
+
+
 @cache
 def _model() -> tuple[Any, ...]:
-    from py3langid.langid import MODEL_FILE, LanguageIdentifier
+    from py3langid.langid import MODEL_DIR, MODEL_FILE
+    from py3langid.modelio import load_model
 
-    model = LanguageIdentifier.from_model_file(MODEL_FILE)
-    automaton = np.asarray(model.tk_nextmove), np.asarray(model.tk_row, np.int64) << 8, np.asarray(model.tk_output)
-    return *automaton, np.ascontiguousarray(model.nb_ptc, np.float32), model.nb_pc, model.nb_classes
+    log_chances, priors, names, moves, move_rows, features = load_model(MODEL_DIR / MODEL_FILE)
+    automaton = np.asarray(moves), np.asarray(move_rows, np.int64) << 8, np.asarray(features)
+    return *automaton, np.ascontiguousarray(log_chances, np.float32), priors, names

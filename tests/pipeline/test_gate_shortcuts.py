@@ -1,5 +1,9 @@
 """Each quick way to a verdict or an answer gives what the plain way does."""
 
+import os
+import subprocess
+import sys
+
 import polars as pl
 import pytest
 from hypothesis import given, settings
@@ -92,3 +96,29 @@ def test_only_the_answers_of_other_code_are_deleted(tmp_path):
         (tmp_path / "predictions" / name).mkdir(parents=True)
     folder = memory_folder(tmp_path, "pay", "a" * 12)
     assert sorted(path.name for path in folder.parent.iterdir()) == names[:2]
+
+
+ASIDE = """
+import sys
+import polars as pl
+from audit_pipeline.gate import judge, validator
+from audit_pipeline.gate.rules import between
+
+def verdicts(most):
+    frame = pl.DataFrame({"a": [1, 5]})
+    return judge.holds(between("a", 0, most), frame), judge.failing_rows(between("a", 0, most), frame, 9)[0]
+
+validator.load_ahead()
+assert (verdicts(5), verdicts(4)) == ((True, 0), (False, 1))
+assert "great_expectations" not in sys.modules
+validator._aside[0].kill()
+assert (verdicts(6), verdicts(3)) == ((True, 0), (False, 1))
+assert "scipy.stats" not in sys.modules
+from great_expectations.expectations.core.expect_column_kl_divergence_to_be_less_than import stats
+assert stats.entropy([1, 0]) == 0
+"""
+
+
+@pytest.mark.skipif(os.cpu_count() == 1, reason="there is no second core")
+def test_a_second_process_gives_the_verdicts_until_it_dies():
+    subprocess.run([sys.executable, "-c", ASIDE], check=True, timeout=300)

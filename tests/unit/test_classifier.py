@@ -50,8 +50,9 @@ def said(text, mode="default", **fields):
 
 
 def test_the_shipped_models_are_those_of_the_shipped_corpus():
-    classifier()
-    assert [task for mode, task in trained if mode == "default"] == [], "run `make models`"
+    for mode in ("default", "strict"):
+        classifier(mode)
+    assert trained == [], "run `make models`"
 
 
 def test_the_corpus_is_broad_and_no_test_ad_is_trained_on():
