@@ -67,7 +67,7 @@ def imported_files(context: dg.AssetExecutionContext, config: ImportConfig) -> I
             yield from check_results(error.verdicts)
             raise
         if paths:
-            importing.admit(study, context.partition_key, staged)
+            importing.admit(study, context.partition_key, staged, context.run.run_id, [rule.name for rule in _RULES])
     yield dg.MaterializeResult(
         data_version=dg.DataVersion(sha256_json(frame["source_sha256"].to_list())),
         metadata={

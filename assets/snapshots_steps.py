@@ -6,14 +6,14 @@ from audit_pipeline.assets.steps import Steps
 from audit_pipeline.expectations import raw as raw_rules
 from audit_pipeline.expectations import snapshots as snapshot_rules
 from audit_pipeline.gate.step import Inputs, Product
-from audit_pipeline.raw import register, sources
+from audit_pipeline.raw import sources
 from audit_pipeline.snapshots import ads, audience, observations
 from audit_pipeline.tables import raw, snapshots
 
 STEPS = Steps()
 
 
-@STEPS.add(raw.SOURCES, "", raw_rules.SOURCES, register.register_version)
+@STEPS.add(raw.SOURCES, "", raw_rules.SOURCES, sources.sources_version)
 def _sources(build: Inputs) -> Product:
     frame = sources.list_sources(build.study, build.ledger, build.progress)
     active = frame.filter(status="active")

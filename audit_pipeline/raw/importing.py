@@ -8,11 +8,12 @@ from typing import Any
 
 import polars as pl
 
-from audit_pipeline.errors import AuditError, NoAdsError, UnrelatedFileError
+from audit_pipeline.errors import AuditError, EmptyFileError, NoAdsError, UnrelatedFileError
 from audit_pipeline.parallel import in_order
 from audit_pipeline.progress import Progress, no_progress
-from audit_pipeline.raw.intake import Stored, store_file
+from audit_pipeline.raw.intake import Stored, store_members
 from audit_pipeline.raw.options import ImportOptions
+from audit_pipeline.raw.parsed import study_mappings
 from audit_pipeline.raw.register import Source, registered_sources
 from audit_pipeline.raw.sources import source_row
 from audit_pipeline.raw.tokens import without_tokens
@@ -22,8 +23,11 @@ from audit_pipeline.tables.raw import IMPORTED_FILES
 from audit_pipeline.wording import counted
 
 _WORTH_SPREADING = 40 * 2**20
-_READABLE = "adaudit reads API pages, JSON arrays, JSON lines and the Ad Library website's Export CSV"
-_DATA_SUFFIXES = (".json", ".jsonl", ".ndjson", ".csv", ".tsv")
+_READABLE = (
+    "adaudit reads Ad Library data as JSON, CSV, .xlsx or parquet, also in a zip or gzip archive, "
+    "and any other table of ads whose columns are named under [mappings] in study.toml"
+)
+_DATA_SUFFIXES = (".json", ".jsonl", ".ndjson", ".csv", ".tsv", ".xlsx", ".parquet", ".zip", ".gz")
 
 
 @dataclass
@@ -52,22 +56,24 @@ def stage_files(
     size = sum(path.stat().st_size for path in files if path.is_file())
     date_orders = {sha256: source.date_order for sha256, source in known.items() if source.date_order}
     tasks = [(study, path, options.date_order, date_orders) for path in files]
-    for done, (path, outcome) in enumerate(
-        zip(files, in_order(store_file, tasks, spread=size > _WORTH_SPREADING), strict=True), 1
-    ):
-        if isinstance(outcome, Exception):
-            _set_aside(path, outcome, was_named=path in paths, staged=staged)
-        else:
-            _take(outcome, known, staged)
+    study_mappings(study)  # A mistake in them is told once, and not for each file.
+    results = in_order(store_members, tasks, spread=size > _WORTH_SPREADING)
+    for done, (path, outcomes) in enumerate(zip(files, results, strict=True), 1):
+        for inner_name, outcome in outcomes:
+            if isinstance(outcome, Exception):
+                _set_aside(f"{path}{inner_name}", outcome, was_named=path in paths and not inner_name, staged=staged)
+            else:
+                _take(outcome, known, staged)
         progress("Importing files", done, len(files))
     if not staged.files:
         raise AuditError("\n".join([*staged.refused, *staged.skipped, f"Nothing was imported. {_READABLE}."]))
     return staged
 
 
-def admit(study: Study, import_id: str, staged: Staged) -> None:
+def admit(study: Study, import_id: str, staged: Staged, run_id: str | None = None, checks: Sequence[str] = ()) -> None:
     options = {"country": staged.options.country, "date_order": staged.options.date_order}
-    append_entry(study, "import", {"import_id": import_id, **options, "files": staged.files})
+    gate = {"run_id": run_id, "checks": list(checks)} if run_id else {}
+    append_entry(study, "import", {"import_id": import_id, **options, **gate, "files": staged.files})
 
 
 def recheck_import(study: Study, import_id: str) -> pl.DataFrame:
@@ -91,6 +97,7 @@ def _files_under(path: Path, study: Study, staged: Staged) -> Iterator[Path]:
         yield path
         return
     own = {study.raw, study.derived, study.report.parent, study.word_lists, study.config, study.ledger, study.database}
+    own.add(study.attachments)
     is_empty = True
     for folder, subfolders, names in os.walk(path, onerror=lambda error: _set_aside(path, error, True, staged)):
         here = Path(folder)
@@ -103,10 +110,10 @@ def _files_under(path: Path, study: Study, staged: Staged) -> Iterator[Path]:
         staged.refused.append(without_tokens(f"{path}: the folder holds no files."))
 
 
-def _set_aside(path: Path, error: Exception, was_named: bool, staged: Staged) -> None:
+def _set_aside(path: Path | str, error: Exception, was_named: bool, staged: Staged) -> None:
     cause = f"it cannot be read or stored ({error.strerror})" if isinstance(error, OSError) else str(error)
     is_bystander = isinstance(error, UnrelatedFileError) or (
-        cause == "it is empty" and path.suffix.lower() not in _DATA_SUFFIXES
+        isinstance(error, EmptyFileError) and Path(path).suffix.lower() not in _DATA_SUFFIXES
     )
     is_skipped = isinstance(error, NoAdsError) or (is_bystander and not was_named)
     (staged.skipped if is_skipped else staged.refused).append(without_tokens(f"{path}: {cause}."))
@@ -119,6 +126,11 @@ def _take(stored: Stored, known: dict[str, Source], staged: Staged) -> None:
     if parse.rejected:
         staged.notes.append(
             f"{name}: {counted(parse.rejected, 'record')} set aside. The first is {parse.first_rejection}."
+        )
+    if parse.lost_page_ids:
+        staged.notes.append(
+            f"{name}: a spreadsheet destroyed the page id of {counted(parse.lost_page_ids, 'record')}, "
+            "so their advertiser is unknown. Export the ads again, and keep ids as text."
         )
     if parse.encoding == "windows-1252":
         staged.notes.append(f"{name}: not UTF-8, so read as Windows-1252. If accents look wrong, save it as UTF-8.")

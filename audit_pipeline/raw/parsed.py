@@ -9,9 +9,12 @@ from typing import Any
 import msgspec
 import pyarrow.parquet as pq
 
+from audit_pipeline.raw.options import ImportOptions
+from audit_pipeline.raw.readers.content import Content
+from audit_pipeline.raw.readers.mapping import Mappings, read_mappings
 from audit_pipeline.raw.readers.parse import Parse, parse_to_parquet
 from audit_pipeline.raw.store import raw_path
-from audit_pipeline.storage.files import code_version, sha256_file, write_atomically, written_aside
+from audit_pipeline.storage.files import code_version, sha256_bytes, sha256_file, write_atomically, written_aside
 from audit_pipeline.storage.study import Study
 
 _PACKAGE = Path(__file__).parents[1]
@@ -33,20 +36,40 @@ def reader_version() -> str:
     return code_version(_PACKAGE / "raw/readers", _PACKAGE / "tables/common.py", _PACKAGE / "tables/snapshots.py")
 
 
-def parse_once(study: Study, sha256: str, data: bytes, date_order: str | None) -> Parsed:
-    path = study.derived / "parsed" / reader_version() / f"{sha256}{f'-{date_order}' if date_order else ''}.parquet"
-    receipt_path = path.with_suffix(".json")
+def study_mappings(study: Study) -> Mappings:
+    return read_mappings(study.section("mappings"), study.config) if study.config.exists() else {}
+
+
+def parsing_version(study: Study) -> str:
+    """The study's mappings decide how a table is parsed as much as the readers do."""
+    mappings = study_mappings(study)
+    return f"{reader_version()}-{sha256_bytes(msgspec.json.encode(mappings))[:12]}" if mappings else reader_version()
+
+
+def parsed_before(study: Study, sha256: str, date_order: str | None) -> Parsed | None:
+    path = _parsed_path(study, sha256, date_order)
     try:
-        receipt = msgspec.json.decode(receipt_path.read_bytes(), type=_Receipt)
-        if receipt.parquet_sha256 == sha256_file(path):
-            return Parsed(path, receipt.parse)
+        receipt = msgspec.json.decode(path.with_suffix(".json").read_bytes(), type=_Receipt)
     except (FileNotFoundError, msgspec.DecodeError):
-        pass
+        return None
+    return Parsed(path, receipt.parse) if receipt.parquet_sha256 == sha256_file(path) else None
+
+
+def parse_once(study: Study, sha256: str, data: Content, date_order: str | None) -> Parsed:
+    if parsed := parsed_before(study, sha256, date_order):
+        return parsed
+    path = _parsed_path(study, sha256, date_order)
     # A crash can only cost a second parse, since the receipt's hash is checked, so neither file is flushed.
     with written_aside(path, flush=False) as temporary:
-        parse = parse_to_parquet(data, sha256, temporary, date_order)
-    write_atomically(receipt_path, msgspec.json.encode(_Receipt(sha256_file(path), parse)), flush=False)
+        parse = parse_to_parquet(data, sha256, temporary, date_order, study_mappings(study))
+    write_atomically(path.with_suffix(".json"), msgspec.json.encode(_Receipt(sha256_file(path), parse)), flush=False)
     return Parsed(path, parse)
+
+
+def _parsed_path(study: Study, sha256: str, date_order: str | None) -> Path:
+    """The ledger may be a stranger's, so what goes from it into the path is checked."""
+    name = "-".join(filter(None, (raw_path(study, sha256).stem, ImportOptions(date_order=date_order).date_order)))
+    return study.derived / "parsed" / parsing_version(study) / f"{name}.parquet"
 
 
 def discard(parsed: Parsed) -> None:
@@ -55,8 +78,9 @@ def discard(parsed: Parsed) -> None:
 
 
 def discard_other_versions(study: Study) -> None:
+    current = parsing_version(study)
     for folder in (study.derived / "parsed").glob("*"):
-        if folder.name != reader_version():
+        if folder.name != current:
             shutil.rmtree(folder, ignore_errors=True)
 
 
@@ -76,6 +100,9 @@ def file_row(study: Study, sha256: str, parsed: Parsed | None) -> dict[str, Any]
             records=parsed.parse.records,
             accepted=reasons.null_count,
             rejected=len(reasons) - reasons.null_count,
+            ads=parsed.parse.ads,
+            duplicates=parsed.parse.duplicates,
+            ads_without_demographics=parsed.parse.ads_without_demographics,
             parsed_path=parsed.path.relative_to(study.root).as_posix(),
         )
     return row

@@ -8,10 +8,18 @@ import polars as pl
 
 from audit_pipeline.errors import AuditError, SourceError
 from audit_pipeline.progress import Progress, no_progress
-from audit_pipeline.raw.parsed import discard_other_versions, file_row, parse_once
+from audit_pipeline.raw import store
+from audit_pipeline.raw.parsed import (
+    Parsed,
+    discard_other_versions,
+    file_row,
+    parse_once,
+    parsed_before,
+    parsing_version,
+)
 from audit_pipeline.raw.readers.columnar import PARSED_SCHEMA
-from audit_pipeline.raw.register import Source, registered_sources
-from audit_pipeline.raw.store import read_raw
+from audit_pipeline.raw.register import Source, register_version, registered_sources
+from audit_pipeline.storage.files import sha256_json
 from audit_pipeline.storage.ledger import Entry
 from audit_pipeline.storage.study import Study
 from audit_pipeline.tables.raw import SOURCES
@@ -27,14 +35,18 @@ def list_sources(study: Study, ledger: list[Entry], progress: Progress = no_prog
     return pl.DataFrame(rows, schema=SOURCES.schema)
 
 
+def sources_version(study: Study, ledger: list[Entry]) -> str:
+    """Changes when the sources do, or the mappings that they are read by."""
+    return sha256_json([register_version(study, ledger), parsing_version(study)])
+
+
 def source_row(study: Study, source: Source) -> dict[str, Any]:
     """A source that is left out is not opened, so withdrawing a damaged one unblocks the study."""
     parsed = is_intact = None
     if source.status == "active":
-        data = read_raw(study, source.sha256)
-        is_intact = data is not None
+        is_intact = store.is_intact(study, source.sha256)
         try:
-            parsed = None if data is None else parse_once(study, source.sha256, data, source.date_order)
+            parsed = _parsed(study, source) if is_intact else None
         except SourceError as error:
             raise AuditError(
                 f"{source.file_names[0]} cannot be read: {error}. "
@@ -51,6 +63,13 @@ def source_row(study: Study, source: Source) -> dict[str, Any]:
         "is_synthetic": source.is_synthetic,
         "is_intact": is_intact,
     }
+
+
+def _parsed(study: Study, source: Source) -> Parsed | None:
+    if parsed := parsed_before(study, source.sha256, source.date_order):
+        return parsed
+    data = store.raw_content(study, source.sha256)
+    return None if data is None else parse_once(study, source.sha256, data, source.date_order)
 
 
 def scan_records(study: Study, parsed_paths: Iterable[str]) -> pl.LazyFrame:

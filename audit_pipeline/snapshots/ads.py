@@ -47,5 +47,6 @@ def build_ads(records: pl.LazyFrame, observations: pl.DataFrame, sources: pl.Dat
         site=pl.coalesce(
             pl.col(name).str.to_lowercase().str.extract(_HOST) for name in ("link_caption", "embedded_url")
         ),
+        platform=pl.col("ad_id").str.extract(r"^(\w+):").fill_null("meta"),
         library_url=pl.when(is_in_library).then("https://www.facebook.com/ads/library/?id=" + pl.col("ad_id")),
     )

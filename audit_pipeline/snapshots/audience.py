@@ -7,13 +7,15 @@ from audit_pipeline.tables.snapshots import TARGET_COLUMNS
 
 
 def build_demographics(records: pl.LazyFrame, observations: pl.DataFrame, sources: pl.DataFrame) -> pl.DataFrame:
+    names_country = pl.col("cells").list.eval(pl.element().struct.field("country").is_not_null()).list.any()
     return (
         chosen_records(records, best(observations, "demographics"), "cells", "ungrouped_share")
         .join(sources.select("source_sha256", stated_country="country"), on="source_sha256", how="left")
+        # The country given on import is only for an audience that names none at all.
+        .with_columns(stated_country=pl.when(~names_country).then("stated_country"))
         .explode("cells")
         .unnest("cells")
-        # Counts name their own countries; the one given on import is only for shares.
-        .with_columns(country=pl.when(pl.col("reach").is_null()).then("stated_country").otherwise("country"))
+        .with_columns(country=pl.coalesce("country", "stated_country"))
     )
 
 

@@ -4,17 +4,21 @@ from audit_pipeline.tables.common import IS_SYNTHETIC, SOURCE
 from audit_pipeline.tables.schema import Column, Table, count
 
 SHAPES = ("api_page", "json_array", "json_lines", "website_csv")
+"""The shapes that Meta itself writes."""
 
 MOST_REJECTED = 0.5
 """A file with a larger share of unreadable records is not admitted."""
 
 _FILE_COLUMNS = (
     Column("raw_path", "text", "The stored copy, zstd-compressed, within the study.", required=True),
-    Column("shape", "text", "What kind of export it is.", values=SHAPES),
-    Column("encoding", "text", "The character encoding that it was read in."),
+    Column("shape", "text", f"What kind of export it is: {', '.join(SHAPES)}, or another tool's shape."),
+    Column("encoding", "text", "The character encoding that it was read in; or `xlsx` or `parquet`."),
     count("records", "Records read.", required=False),
     count("accepted", "Records that became observations.", required=False),
     count("rejected", "Records set aside in `rejected_records`.", required=False),
+    count("ads", "Distinct ads among the accepted records.", required=False),
+    count("duplicates", "Accepted records of an ad that the file had already listed.", required=False),
+    count("ads_without_demographics", "Ads with no audience in this file; another may give it.", required=False),
     Column("is_intact", "flag", "Whether the stored copy has this SHA-256."),
 )
 

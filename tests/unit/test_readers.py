@@ -34,7 +34,8 @@ def generated_ads(draw):
     for number in range(draw(st.integers(1, 4))):
         weights = draw(st.dictionaries(groups, st.integers(1, 999), min_size=1, max_size=5))
         audience = shares(*((*group, round(weight / sum(weights.values()), 6)) for group, weight in weights.items()))
-        text = draw(st.text(st.characters(exclude_categories=["Cs"]), max_size=30))
+        # In a table, a cell that is only NA or NaN means unknown.
+        text = draw(st.text(st.characters(exclude_categories=["Cs"]), max_size=30)) + "."
         day = str(draw(st.dates(datetime(2018, 5, 7).date(), datetime(2024, 4, 1).date())))
         ads.append(ad(2**53 + number, text, demographic_distribution=audience, ad_delivery_start_time=day))
     return ads
@@ -291,9 +292,9 @@ def test_json_cut_anywhere_is_refused(shape):
         (b'ad_archive_id,ad_creative_bodies,page_id\n1,"open,5\n2,"shut",6\n', SourceError, "line 2 is not valid CSV"),
         (b"[1, 2]", UnrelatedFileError, "no Ad Library fields"),
         (b"name,age\ncat,3\n", UnrelatedFileError, "neither JSON nor"),
-        (b"ad_id,page_id,ad_creative_body\n1,2,x\n", UnrelatedFileError, "neither JSON nor"),
+        (b"id,page_id,text\n1,2,x\n", UnrelatedFileError, "neither JSON nor"),
         (b"Page ID,Page Name,Number of Ads in Library\n1,x,2\n", UnrelatedFileError, "Ad Library Report"),
-        (b"PK\x03\x04...", UnrelatedFileError, "zip"),
+        (b"PK\x03\x04...", SourceError, "damaged or cut short zip"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )

@@ -11,7 +11,7 @@ from typing import Annotated, Any, Literal, TypeVar
 
 import msgspec
 
-from audit_pipeline.raw.readers.export import Written, by_field_name, decoded
+from audit_pipeline.raw.readers.export import Audience, Unit, Written, by_field_name, decoded
 from audit_pipeline.raw.readers.values import LARGEST_COUNT, RecordError, count, fraction, objects, word
 from audit_pipeline.tables.common import AGES, GENDERS
 from audit_pipeline.wording import quoted
@@ -25,8 +25,10 @@ SUM_TOLERANCE = 0.02
 """How far from 1 a list of shares may sum, through rounding, and still count as whole."""
 
 _NO_GROUP = "all (automated app ads)"
+_UNGROUPED = (None, _NO_GROUP, _NO_GROUP)
 _GENDERS = {"women": "female", "men": "male", **{gender: gender for gender in GENDERS}}
 
+_Key = tuple[str | None, str, str]
 _Band = Literal["13-17", "18-24", "25-34", "35-44", "45-54", "55-64", "65+"]
 _Share = Annotated[float, msgspec.Meta(ge=0, le=1)]
 _People = Annotated[int, msgspec.Meta(ge=0, lt=LARGEST_COUNT)]
@@ -82,13 +84,34 @@ def cells_from_counts(written: Written) -> tuple[list[Cell], float | None]:
 def cells_from_shares(written: Written) -> tuple[list[Cell], float | None]:
     """The cells of `demographic_distribution`, and the part that is in no group."""
     rows = _typed(_SHARES, written) or [_tidy_share(row) for row in objects(decoded(written))]
-    shares = _added_up([((row.age, row.gender), row.percentage) for row in rows if row.percentage])
-    whole = fsum(shares.values())
-    if shares and not _is_whole(whole):
+    return _cells([((None, row.age, row.gender), row.percentage) for row in rows if row.percentage], "share")
+
+
+def cells_from_table(audience: Audience) -> tuple[list[Cell], float | None]:
+    """The cells that a table has in rows or columns, and the part that is in no group."""
+    read = fraction if audience.unit == "share" else count
+    amounts = []
+    for place, *labels, written in audience.groups:
+        if amount := read(written):
+            amounts.append((_table_group(place, *labels), amount))
+    return _cells(amounts, audience.unit)
+
+
+@lru_cache(maxsize=4096)
+def _table_group(country: str | None, age: str | None, gender: str | None) -> _Key:
+    key = (_country(country or ""), age_band(age), gender_name(gender))
+    return _UNGROUPED if _NO_GROUP in key else key
+
+
+def _cells(pairs: list[tuple[_Key, Any]], unit: Unit) -> tuple[list[Cell], float | None]:
+    amounts = _added_up(pairs)
+    whole = fsum(amounts.values())
+    if unit == "share" and amounts and not is_whole(whole):
         raise RecordError(f"the shares sum to {whole:.4g}, not 1")
-    ungrouped = shares.pop((_NO_GROUP, _NO_GROUP), 0.0)  # type: ignore[arg-type]
-    total = fsum(shares.values()) if ungrouped else whole
-    cells: list[Cell] = [(None, age, gender, share / total, None) for (age, gender), share in shares.items()]
+    ungrouped = amounts.pop(_UNGROUPED, 0.0)
+    total = fsum(amounts.values()) if ungrouped else whole
+    # Impressions are not people: taking them for reach would overstate how sure a share is.
+    cells: list[Cell] = [(*key, n / total, int(n) if unit == "people" else None) for key, n in amounts.items()]
     return cells, ungrouped / whole if ungrouped else None
 
 
@@ -97,7 +120,7 @@ def regions(written: Written) -> list[tuple[str | None, float]]:
     rows = _typed(_REGIONS, written) or [_tidy_region(row) for row in objects(decoded(written))]
     shares = _added_up([(_region(row.region), row.percentage) for row in rows if row.percentage])
     whole = fsum(shares.values())
-    if shares and not _is_whole(whole):
+    if shares and not is_whole(whole):
         if whole > 1:
             raise RecordError(f"the shares sum to {whole:.4g}, not 1")
         shares[None] = shares.get(None, 0.0) + 1 - whole
@@ -121,7 +144,7 @@ def _added_up(pairs: list[tuple[T, float]]) -> dict[T, float]:
     return shares
 
 
-def _is_whole(total: float) -> bool:
+def is_whole(total: float) -> bool:
     return abs(total - 1) <= SUM_TOLERANCE or abs(total / 100 - 1) <= SUM_TOLERANCE
 
 
@@ -134,13 +157,13 @@ def _tidy_counts(entry: dict[str, Any]) -> _CountryRows:
             if key not in _GENDERS:  # Passing over its people would shift every share.
                 raise RecordError(f"{quoted(key)} is not one of Meta's genders")
             people[_GENDERS[key]] += count(row[key]) or 0
-        rows.append(_CountRow(_age(row.get("age_range")), **people))
+        rows.append(_CountRow(age_band(row.get("age_range")), **people))
     return _CountryRows(word(entry.get("country")) or "", rows)
 
 
 def _tidy_share(row: dict[str, Any]) -> _ShareRow:
     row = by_field_name(row)
-    age, gender = _age(row.get("age")), _gender(row.get("gender"))
+    age, gender = age_band(row.get("age")), gender_name(row.get("gender"))
     if _NO_GROUP in (age, gender):
         age = gender = _NO_GROUP
     return _ShareRow(age, gender, fraction(row.get("percentage")) or 0.0)
@@ -151,14 +174,14 @@ def _tidy_region(row: dict[str, Any]) -> _RegionRow:
     return _RegionRow(word(row.get("region")) or "", fraction(row.get("percentage")) or 0.0)
 
 
-def _gender(value: Any) -> Any:
+def gender_name(value: Any) -> Any:
     written = (word(value) or "unknown").lower()
     if written != _NO_GROUP and written not in _GENDERS:
         raise RecordError(f"{quoted(value)} is not one of Meta's genders")
     return _GENDERS.get(written, written)
 
 
-def _age(value: Any) -> Any:
+def age_band(value: Any) -> Any:
     written = (word(value) or "unknown").lower()
     band = written if written == _NO_GROUP else "".join(written.split()).replace("–", "-")
     if band != _NO_GROUP and band not in AGES:

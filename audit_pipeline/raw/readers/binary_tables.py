@@ -17,16 +17,18 @@ from audit_pipeline.raw.readers.limits import LONGEST_CELL, require_fits_in_memo
 from audit_pipeline.wording import quoted
 
 ZIP_START = b"PK\x03\x04"
+PARQUET_START = b"PAR1"
+WORKBOOK_PART = "xl/workbook.xml"
 _LAST_ROW = 2**20
 _ROWS_AT_ONCE = 2000
 
 
 def binary_kind(data: bytes) -> str | None:
-    if data.startswith(b"PAR1"):
+    if data.startswith(PARQUET_START):
         return "parquet"
     if data.startswith(ZIP_START):
         with damage_named("zip archive or workbook"), zipfile.ZipFile(io.BytesIO(data)) as archive:
-            return "xlsx" if "xl/workbook.xml" in archive.namelist() else None
+            return "xlsx" if WORKBOOK_PART in archive.namelist() else None
     return None
 
 

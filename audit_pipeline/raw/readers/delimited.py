@@ -37,7 +37,7 @@ def rows_below(data: Content, header_lines: int, separator: str) -> Iterator[Csv
         next(lines)
     # Without `strict`, a stray quote would swallow the next row, and give this one that row's cells.
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
-    first_line = header_lines + 1
+    first_line = lines.count + 1
     try:
         for cells in reader:
             yield CsvRow(first_line, cells, lines.last.endswith(("\n", "\r")))
@@ -67,6 +67,7 @@ class _Lines:
         if not line:
             self.ran_out = True
             raise StopIteration
-        self.count += 1
+        # Python on Windows ends rows with \r\r\n, which is one line.
+        self.count += not (line == "\r\n" and self.last.endswith("\r"))
         self.last = line
         return _PADDING.sub("", line) if line.rstrip("\r\n").endswith(" ") else line

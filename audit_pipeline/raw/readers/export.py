@@ -5,9 +5,11 @@ import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import msgspec
+
+from audit_pipeline.raw.readers.sheets import Sheet
 
 Written = msgspec.Raw | bytes | str
 """A field's value, not yet read: JSON as bytes, or a table's cell as text."""
@@ -20,6 +22,23 @@ class Query(NamedTuple):
     ad_type: str | None = None
 
 
+Unit = Literal["people", "impressions", "share"]
+
+
+class Group(NamedTuple):
+    """One share or count in a table, as written."""
+
+    place: str | None
+    age: str | None
+    gender: str | None
+    amount: str
+
+
+class Audience(NamedTuple):
+    unit: Unit
+    groups: list[Group]
+
+
 class Record(NamedTuple):
     place: str
     fields: Mapping[str, Written]
@@ -27,12 +46,19 @@ class Record(NamedTuple):
     fault: str | None = None
     """Why the record has no fields."""
     query: Query = Query()
+    audience: Audience | None = None
+    """Where a table has it in rows or columns, and not in a field."""
+    platform: str | None = None
+    """Set if the ad is not from the Ad Library."""
+    origin: Mapping[str, Written] | tuple[int, ...] | bytes | None = None
+    """What the file holds, where that is not `fields`: other fields, the numbers of rows, or an unreadable line."""
 
 
 @dataclass(frozen=True)
 class Export:
     shape: str
     records: Callable[[], Iterator[Record]]
+    sheet: Sheet | None = None
 
 
 OTHER_NAMES = {

@@ -9,6 +9,7 @@ from urllib.parse import parse_qs
 import msgspec
 
 from audit_pipeline.errors import SourceError
+from audit_pipeline.raw.readers.content import Content, Stream, chunks_of, start_of, whole
 from audit_pipeline.raw.readers.export import (
     Export,
     Query,
@@ -24,16 +25,22 @@ from audit_pipeline.wording import quoted
 
 # Notes above the data, as people and chat tools leave them.
 _PREAMBLE = re.compile(rb"(?:\s*(?:#|//|```)[^\n]*\n)*\s*")
+_OPENING = re.compile(rb'\{|\[\s*(?:[{\[\]"\d]|null|$)')
 _FIRST_LINES = 20
 _SEVERAL = "it holds JSON documents joined end to end, each of which needs a line or a file of its own"
 _MOST_KEYS_IN_A_PAGE = 10
 _TOP_LEVEL = msgspec.json.Decoder(dict[str, msgspec.Raw] | list[msgspec.Raw])
 
 
-def read_json(data: bytes) -> Export | None:
-    preamble = _PREAMBLE.match(data)
-    start = preamble.end() if preamble else 0
-    if not re.match(rb'\{|\[\s*(?:[{\[\]"\d]|null|$)', data[start : start + 4096]):
+def read_json(data: Content) -> Export | None:
+    if isinstance(data, Stream):
+        if _has_object_lines(opening := start_of(data), 2):
+            return _read_lines(data)
+        if not _OPENING.match(opening, _preamble(opening)):
+            return None
+        data = whole(data)
+    start = _preamble(data)
+    if not _OPENING.match(data, start):
         return _read_lines(data) if _has_object_lines(data, 2) else None
     body = data[start:].rstrip().removesuffix(b"```")
     try:
@@ -47,6 +54,11 @@ def read_json(data: bytes) -> Export | None:
     if isinstance(document, list):
         return Export("json_array", lambda: _array_records(document))
     return Export("api_page" if _is_page(document) else "json_lines", lambda: _records(document, None))
+
+
+def _preamble(data: bytes) -> int:
+    preamble = _PREAMBLE.match(data)
+    return preamble.end() if preamble else 0
 
 
 def _outline(data: Written) -> Any:
@@ -77,25 +89,31 @@ def _array_records(items: list[Any]) -> Iterator[Record]:
         yield from _records(_outline(item), f"record {number}")
 
 
-def _read_lines(data: bytes) -> Export:
-    if re.match(rb"\s*[\[{]\s*\n", data[:4096]):
+def _read_lines(data: Content) -> Export:
+    if re.match(rb"\s*[\[{]\s*\n", start_of(data)[:4096]):
         raise SourceError(_SEVERAL)
 
     def records() -> Iterator[Record]:
-        lines = data.rstrip().splitlines()
-        for number, line in enumerate(lines, 1):
-            if not line.strip() or line.lstrip().startswith((b"#", b"//", b"```")):
+        cut_short = None
+        for number, line in enumerate((line for chunk in chunks_of(data) for line in chunk.splitlines()), 1):
+            if not line or line.isspace():
+                continue
+            cut_short = None
+            if line.lstrip().startswith((b"#", b"//", b"```")):
                 continue
             try:
                 value = _outline(line)
             except json.JSONDecodeError as error:
                 if error.msg == "Extra data" and error.doc[error.pos] in "{[":
                     raise SourceError(f"{_SEVERAL}, the second at line {number:,}, column {error.colno:,}") from None
-                if number == len(lines) and _ends_early(error) and line.lstrip().startswith((b"{", b"[")):
-                    raise SourceError(f"it is cut short at line {number:,}, column {error.colno:,}") from None
-                yield Record(f"line {number}", {}, f"not valid JSON at column {error.colno}: {error.msg.lower()}")
+                if _ends_early(error) and line.lstrip().startswith((b"{", b"[")):
+                    cut_short = SourceError(f"it is cut short at line {number:,}, column {error.colno:,}")
+                fault = f"not valid JSON at column {error.colno}: {error.msg.lower()}"
+                yield Record(f"line {number}", {}, fault, origin=line)
             else:
                 yield from _records(value, f"line {number}")
+        if cut_short:  # Only the last line can be.
+            raise cut_short
 
     return Export("json_lines", records)
 

@@ -1,17 +1,15 @@
 """A batch of records as columns of observations."""
 
-import re
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
 from typing import Any
 
-from audit_pipeline.raw.readers import audience, targeting, values
+from audit_pipeline.raw.readers import audience, ids, targeting, values
 from audit_pipeline.raw.readers.creative import own_words
 from audit_pipeline.raw.readers.dates import moment
-from audit_pipeline.raw.readers.export import Record, Written, by_field_name, decoded, field_name
+from audit_pipeline.raw.readers.export import Audience, Record, Written, by_field_name, decoded, field_name
+from audit_pipeline.raw.readers.limits import LONGEST_CELL
 from audit_pipeline.raw.readers.values import RecordError
 
-_ID_IN_LINK = re.compile(r"[?&;]id=(\d+)(?:&|$)", re.IGNORECASE)
 _NO_PAIR = (None, None)
 
 
@@ -39,6 +37,8 @@ class _Batch:
         faults = {}
         for key in results:
             try:
+                if key and len(key) > LONGEST_CELL:
+                    raise RecordError(f"it is {len(key):,} long, and the limit is {LONGEST_CELL:,}")
                 results[key] = None if key is None else reader(decoded(key), *arguments)
             except RecordError as error:
                 faults[key] = f"{name}: {error}"
@@ -63,9 +63,13 @@ def read_observations(records: Sequence[Record], date_order: str | None) -> dict
     """The records' values by column name. `reason` says which field of a rejected record is at fault."""
     batch = _Batch(records)
     rows = range(len(records))
+    platform = records[0].platform if records else None
+    ad_ids = [_ad_id(batch, row, platform) for row in rows]
+    page_ids = batch.column("page_id", ids.page_id, platform)
     out: dict[str, Sequence[Any]] = {
-        "ad_id": [_ad_id(batch, row) for row in rows],
-        "page_id": batch.column("page_id", _page_id),
+        "ad_id": ad_ids,
+        "page_id": [page_id or None for page_id in page_ids],
+        "has_lost_page_id": [page_id == ids.LOST for page_id in page_ids],
         "page_name": batch.column("page_name", values.text),
         "created_at": batch.column("ad_creation_time", moment, date_order),
         "started_at": batch.column("ad_delivery_start_time", moment, date_order),
@@ -90,43 +94,30 @@ def read_observations(records: Sequence[Record], date_order: str | None) -> dict
     out["audience_size_lower"], out["audience_size_upper"] = batch.pairs("estimated_audience_size", values.bounds)
     out["target_age_min"], out["target_age_max"] = batch.pairs("target_ages", targeting.target_ages)
     out["payer"], out["beneficiary"] = batch.pairs("beneficiary_payers", targeting.payer_and_beneficiary)
-    out["cells"], out["ungrouped_share"] = zip(*[_cells(batch, row) for row in rows], strict=True)
+    out["cells"], out["ungrouped_share"] = zip(
+        *[_cells(batch, row, records[row].audience) for row in rows], strict=True
+    )
     for row, (start, stop) in enumerate(zip(out["started_at"], out["stopped_at"], strict=True)):
         if start and stop and stop < start:
             batch.reject(row, f"ad_delivery_stop_time: {stop} is before the start, {start}")
     return out | _creative(batch)
 
 
-def _ad_id(batch: _Batch, row: int) -> str | None:
-    """The id from its own field, else from the snapshot link, else from `_id`."""
-    fields = batch.rows[row]
-    fault = "it has no id, and no snapshot link that holds one"
+def _ad_id(batch: _Batch, row: int, platform: str | None) -> str | None:
     try:
-        if (found := values.identifier(decoded(fields.get("id")))) and found.strip("0"):
-            return found
+        return ids.ad_id(batch.rows[row], platform)
     except RecordError as error:
-        fault = f"id: {error}"
-    link = decoded(fields.get("ad_snapshot_url"))
-    if isinstance(link, str) and (match := _ID_IN_LINK.search(link.strip())):
-        return match[1]
-    with suppress(RecordError):
-        # A database's own key may stand in `_id`, so only digits count.
-        if (found := values.identifier(decoded(fields.get("_id")))) and found.isdigit():
-            return found
-    batch.reject(row, fault)
-    return None
-
-
-def _page_id(value: Any) -> str | None:
-    """Meta gives 0 for any page that it does not name, so 0 is no one advertiser."""
-    if isinstance(value, str) and value.strip().lower() == "unknown":
+        batch.reject(row, str(error))
         return None
-    found = values.identifier(value)
-    return found if found and found.strip("0") else None
 
 
-def _cells(batch: _Batch, row: int) -> Any:
+def _cells(batch: _Batch, row: int, in_table: Audience | None) -> Any:
     """Counts where the ad has any, and otherwise shares."""
+    if in_table:
+        try:
+            return audience.cells_from_table(in_table)
+        except RecordError as error:
+            batch.reject(row, f"audience: {error}")
     counted = batch.field(row, "age_country_gender_reach_breakdown", audience.cells_from_counts)
     if counted and counted[0]:
         return counted

@@ -1,7 +1,7 @@
-"""Recognises a file by its content, and writes every record in it to parquet."""
+"""Writes every record of a file to parquet, and counts what became of them."""
 
 import gc
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
@@ -12,8 +12,8 @@ import pyarrow.parquet as pq
 
 from audit_pipeline.errors import NoAdsError, SourceError, UnrelatedFileError
 from audit_pipeline.raw.readers.columnar import ARROW_SCHEMA, to_arrow
+from audit_pipeline.raw.readers.content import Content
 from audit_pipeline.raw.readers.dates import DateOrderNeededError, infer_date_order
-from audit_pipeline.raw.readers.encoding import to_utf8
 from audit_pipeline.raw.readers.export import (
     COMMON_FIELDS,
     TELLING_FIELDS,
@@ -25,11 +25,13 @@ from audit_pipeline.raw.readers.export import (
     field_name,
 )
 from audit_pipeline.raw.readers.json_export import read_json
+from audit_pipeline.raw.readers.mapping import Mappings
 from audit_pipeline.raw.readers.observation import read_observations
+from audit_pipeline.raw.readers.shapes import recognise
 from audit_pipeline.raw.readers.website_csv import read_website_csv
 
 READERS: tuple[Callable[[bytes], Export | None], ...] = (read_json, read_website_csv)
-"""Each returns None for a file that is not in its shape."""
+"""The readers of what Meta itself writes. `shapes.py` lists all."""
 
 _BATCH = 5000
 
@@ -44,42 +46,43 @@ class Parse(msgspec.Struct):
     first_rejection: str | None = None
     search_terms: str | None = None
     is_synthetic: bool = False
+    ads: int = 0
+    duplicates: int = 0
+    ads_without_demographics: int = 0
+    lost_page_ids: int = 0
 
 
-def parse_to_parquet(data: bytes, sha256: str, target: Path, date_order: str | None = None) -> Parse:
-    text, encoding = to_utf8(data)
-    if not text or text.isspace():
-        raise SourceError("it is empty")
-    try:
-        export = _recognise(text)
+def parse_to_parquet(
+    data: Content, sha256: str, target: Path, date_order: str | None = None, mappings: Mappings | None = None
+) -> Parse:
+    with refusing_deep_nesting():
+        exports, encoding = recognise(data, mappings or {})
+        shape = ", ".join(dict.fromkeys(export.shape for export in exports))
         try:
-            return _write(export, Parse(export.shape, encoding), sha256, target, date_order)
+            return _write(exports, Parse(shape, encoding), sha256, target, date_order)
         except DateOrderNeededError:
-            return _write(export, Parse(export.shape, encoding), sha256, target, infer_date_order(_dates(export)))
+            return _write(exports, Parse(shape, encoding), sha256, target, infer_date_order(_dates(exports)))
+
+
+@contextmanager
+def refusing_deep_nesting() -> Iterator[None]:
+    try:
+        yield
     except RecursionError:
         raise SourceError("its JSON is nested deeper than any export") from None
 
 
-def _recognise(text: bytes) -> Export:
-    export = next(filter(None, (reader(text) for reader in READERS)), None)
-    if export is None:
-        raise UnrelatedFileError("it is neither JSON nor a CSV with the website's `ad_archive_id` column")
-    return export
-
-
 def _require_ad_library_fields(export: Export, records: list[Record]) -> None:
     names = {field_name(key) for key in set().union(*(record.fields for record in records))}
-    if export.shape == "website_csv" or (export.shape == "api_page" and not names):
+    if export.sheet or (export.shape == "api_page" and not names):
         return
-    if "snapshot" in names:
-        raise UnrelatedFileError("it is a website scraper's JSON, with ads under `snapshot`")
     is_bare = names in ({"id"}, {"_id"}) or ({"id", "_id"} & names and "page_id" in names and names <= COMMON_FIELDS)
     if not (names & TELLING_FIELDS or is_bare or (export.shape == "api_page" and names <= COMMON_FIELDS)):
         raise UnrelatedFileError("it is JSON, but has no Ad Library fields")
 
 
-def _dates(export: Export) -> Iterator[tuple[str, Any]]:
-    for record in export.records():
+def _dates(exports: list[Export]) -> Iterator[tuple[str, Any]]:
+    for record in (record for export in exports for record in export.records()):
         fields = by_field_name(record.fields)
         yield from ((record.place, decoded(fields.get(name))) for name in TIME_FIELDS)
 
@@ -96,31 +99,48 @@ def _without_cycle_collection() -> Iterator[None]:
             gc.enable()
 
 
-def _write(export: Export, parse: Parse, sha256: str, target: Path, date_order: str | None) -> Parse:
-    records = export.records()
+def _write(exports: list[Export], parse: Parse, sha256: str, target: Path, date_order: str | None) -> Parse:
+    ads: set[str] = set()
+    with_demographics: set[str] = set()
     with (
         _without_cycle_collection(),
         pq.ParquetWriter(target, ARROW_SCHEMA, compression="zstd", write_statistics=False) as writer,
     ):
-        while batch := list(islice(records, _BATCH)):
-            if not parse.records:
-                _require_ad_library_fields(export, batch)
-            columns = read_observations(batch, date_order)
-            columns.update(
-                source_sha256=[sha256] * len(batch),
-                position=range(parse.records + 1, parse.records + len(batch) + 1),
-                place=[record.place for record in batch],
-                search_terms=[record.query.search_terms for record in batch],
-            )
-            writer.write_table(to_arrow(columns))
-            rejections = [
-                f"{place}: {why}" for place, why in zip(columns["place"], columns["reason"], strict=True) if why
-            ]
-            parse.records += len(batch)
-            parse.rejected += len(rejections)
-            parse.first_rejection = parse.first_rejection or next(iter(rejections), None)
-            parse.search_terms = parse.search_terms or batch[0].query.search_terms
-            parse.is_synthetic |= any(columns["is_synthetic"])
+        for export in exports:
+            seen: set[str] = set()
+            records = export.records()
+            while batch := list(islice(records, _BATCH)):
+                if not parse.records:
+                    _require_ad_library_fields(export, batch)
+                columns = read_observations(batch, date_order)
+                columns.update(
+                    source_sha256=[sha256] * len(batch),
+                    position=range(parse.records + 1, parse.records + len(batch) + 1),
+                    place=[record.place for record in batch],
+                    search_terms=[record.query.search_terms for record in batch],
+                )
+                writer.write_table(to_arrow(columns))
+                _count(columns, parse, seen, with_demographics)
+            ads |= seen
     if not parse.records:
         raise NoAdsError("it holds no ads")
+    parse.ads, parse.ads_without_demographics = len(ads), len(ads) - len(with_demographics)
     return parse
+
+
+def _count(columns: Mapping[str, Sequence[Any]], parse: Parse, seen: set[str], with_demographics: set[str]) -> None:
+    for place, ad_id, cells, reason in zip(
+        *map(columns.__getitem__, ("place", "ad_id", "cells", "reason")), strict=True
+    ):
+        if reason:
+            parse.rejected += 1
+            parse.first_rejection = parse.first_rejection or f"{place}: {reason}"
+            continue
+        parse.duplicates += ad_id in seen
+        seen.add(ad_id)
+        if cells:
+            with_demographics.add(ad_id)
+    parse.records += len(columns["place"])
+    parse.search_terms = parse.search_terms or columns["search_terms"][0]
+    parse.is_synthetic |= any(columns["is_synthetic"])
+    parse.lost_page_ids += sum(columns["has_lost_page_id"])

@@ -15,12 +15,20 @@ _GROUPED = re.compile(r"(?!0)\d{1,3}([,. \u00a0\u202f'])\d{3}(?:\1\d{3})*")
 _BOUND = re.compile(
     r"(lower|upper)[_ ]bound\W*?:\s*['\"]?([^'\"}]*?)['\"]?\s*(?=[,;]\s*['\"]?(?:lower|upper)|}|$)", re.I
 )
+_FLOAT = re.compile(r"(\d+)(?=[.,eE])(?:[.,](\d+))?(?:[eE]\+?(\d{1,3}))?", re.ASCII)
+_AS_TEXT = re.compile(r"^(?:'|=\")(\d+)\"?$")  # The marks that make a spreadsheet keep digits as text.
+_END = r"[^\d<>≤≥–-]{0,5}(\d[\d,. ]{0,20}?) ?([KM]?)"
+_BAND = re.compile(rf"(?:([<>≤≥]) ?|{_END} ?[-–] ?)?{_END}(\+?)(?: ?[^\w\s+-]| [A-Z]{{3}})?", re.IGNORECASE)
 LARGEST_COUNT = 10**13
 _EXACT_IN_A_FLOAT = 2**53
 
 
 class RecordError(ValueError):
     """Why one record cannot be read as an ad."""
+
+
+class LostDigitsError(RecordError):
+    """An id that was rounded as a number."""
 
 
 def is_missing(value: Any) -> bool:
@@ -64,17 +72,24 @@ def identifier(value: Any) -> str | None:
         return value
     if is_missing(value):
         return None
-    written = unicodedata.normalize("NFKC", text(value) or "")
+    written = _AS_TEXT.sub(r"\1", unicodedata.normalize("NFKC", text(value) or ""))
     if _GROUPED.fullmatch(written):
         return re.sub(r"\D", "", written)
-    if match := re.fullmatch(r"(\d+)[.,]0+", written, re.ASCII):
-        if int(match[1][:20]) < _EXACT_IN_A_FLOAT:
-            return match[1]
-    elif not re.fullmatch(r"\d+(?:[.,]\d+)?[eE]\+?\d+", written):
-        if re.fullmatch(r"(?=.*\d)[A-Za-z0-9][\w-]{0,63}", written, re.ASCII):
-            return written
-        raise RecordError(f"{quoted(value)} is not an id")
-    raise RecordError(f"{quoted(value)} has lost digits, probably in a spreadsheet; export the ads again")
+    if match := _FLOAT.fullmatch(written):
+        whole, decimals, exponent = match[1], match[2] or "", int(match[3] or 0)
+        digits = whole + decimals[:exponent]
+        if not decimals[exponent:].strip("0"):
+            if len(decimals) >= exponent and int(digits[:20]) < _EXACT_IN_A_FLOAT:
+                return digits
+            raise LostDigitsError(
+                f"{quoted(value)} has lost digits: a spreadsheet destroyed it by rounding it as a number; "
+                "export the ads again, and keep ids as text"
+            )
+    elif re.fullmatch(r"(?=.*\d)[A-Za-z0-9][\w-]{0,63}", written, re.ASCII):
+        return written
+    if written.isalpha():
+        raise RecordError(f"{quoted(value)} is not an id but a word; such ads cannot be told apart, and are not merged")
+    raise RecordError(f"{quoted(value)} is not an id")
 
 
 def count(value: Any) -> int | None:
@@ -127,12 +142,32 @@ def bounds(value: Any) -> tuple[int | None, int | None]:
         return None, None
     elif isinstance(value, str) and (found := _BOUND.findall(value)):
         ends = {f"{end.lower()}_bound": number for end, number in found}
+    elif isinstance(value, str) and (band := _band(value)):
+        ends = {"lower_bound": band[0], "upper_bound": band[1]}
     else:
         ends = {"lower_bound": value, "upper_bound": value}
     lower, upper = count(ends.get("lower_bound")), count(ends.get("upper_bound"))
     if lower is not None and upper is not None and upper < lower:
         raise RecordError(f"the upper bound {upper} is below the lower bound {lower}")
     return lower, upper
+
+
+def _band(written: str) -> tuple[int | None, int | None] | None:
+    """A range as the website shows it: 10K-15K, <$100, >1M or 1M+. An exact sum of money lies between two units."""
+    if not (match := _BAND.fullmatch(written.strip())):
+        return None
+    sign, start, start_unit, end, end_unit, plus = match.groups()
+
+    def size(digits: str, unit: str) -> float:
+        number = _number(re.sub(r"\D", "", digits) if _GROUPED.fullmatch(digits) and not unit else digits)
+        return round(number * {"": 1, "k": 1000, "m": 10**6}[unit.lower()], 6)
+
+    last = size(end, end_unit)
+    if plus or sign in (">", "≥"):
+        return math.floor(last), None
+    if sign:
+        return 0, math.ceil(last) - (sign == "<")
+    return math.floor(size(start, start_unit) if start else last), math.ceil(last)
 
 
 def objects(value: Any) -> list[dict[str, Any]]:
@@ -146,7 +181,7 @@ def objects(value: Any) -> list[dict[str, Any]]:
         try:
             items = json.loads(written if written.startswith("[") else f"[{written}]")
         except (ValueError, RecursionError):
-            raise RecordError(f"{quoted(value)} is not a JSON list") from None
+            raise RecordError(f"{quoted(value)} is not a list, or is cut short") from None
     else:
         items = [value]
     for item in items:

@@ -1,0 +1,40 @@
+"""What each column of a table of ads means. A reader of tables only has to say this."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from audit_pipeline.raw.readers.export import Unit, Written
+
+
+class Amount(NamedTuple):
+    """A column of shares or counts, with as much of its group as its name says."""
+
+    column: int
+    country: str | None = None
+    age: str | None = None
+    gender: str | None = None
+
+
+@dataclass(frozen=True)
+class Layout:
+    shape: str
+    fields: Mapping[str, tuple[int, ...]]
+    """The columns of each API field, best first. Those of an id are joined instead."""
+    bounds: Mapping[str, Mapping[str, int]] = field(default_factory=dict)
+    """The columns of each range's `lower_bound` and `upper_bound`."""
+    amounts: tuple[Amount, ...] = ()
+    by: Mapping[str, int] = field(default_factory=dict)
+    """The columns that name a row's `country`, `age`, `gender` or `region`. With any, an ad takes several rows."""
+    unit: Unit | None = None
+    """What the amounts are; None leaves it to their sums."""
+    platform: str | None = None
+    labels: Mapping[str, str] = field(default_factory=dict)
+    """Meta's word for each of the table's own names for a group, in lower case."""
+    adds_repeats: bool = False
+    translate: Callable[[Mapping[str, str]], dict[str, Written]] | None = None
+    """Gives the API's fields for a row by header, where that takes more than renaming."""
+
+
+ReadHeader = Callable[[list[str]], Layout | None]
+"""Returns None for a header that is not in its shape."""

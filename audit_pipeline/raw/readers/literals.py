@@ -1,0 +1,66 @@
+"""Lists and objects that pandas, NumPy or R printed into a cell. They are rewritten as JSON, and never evaluated."""
+
+import json
+import re
+
+import msgspec
+
+from audit_pipeline.raw.readers.limits import DEEPEST_CELL
+
+_TOKEN = re.compile(
+    r"""\s*+(?:u?(?P<text>'(?:[^'\\]++|\\.)*+'|"(?:[^"\\]++|\\.)*+")"""
+    r"|(?P<number>-?\d{1,40}(?:\.\d*)?(?:[eE][+-]?\d{1,3})?)L?|(?P<open>c?\(|[\[{])|(?P<close>[)\]}])"
+    r"|(?P<mark>[,:])|(?P<word>[A-Za-z]{1,5}))",
+    re.DOTALL | re.ASCII,
+)
+_WORDS = {"true": "true", "false": "false", **dict.fromkeys(("none", "null", "nan", "na", "nat"), "null")}
+_ESCAPE = re.compile(r"\\(x[0-9a-fA-F]{2}|u[0-9a-fA-F]{4}|U(?:000[0-9a-fA-F]|0010)[0-9a-fA-F]{4}|.)", re.DOTALL)
+_ESCAPED = {"n": "\n", "r": "\r", "t": "\t", "\\": "\\", "'": "'", '"': '"'}
+_ANY_JSON = msgspec.json.Decoder(msgspec.Raw)
+
+
+def as_json(cell: str) -> bytes | None:
+    """None unless the whole cell is one list or object."""
+    cell = cell.strip()
+    if not cell.startswith(("[", "{", "c(")) or "[" * DEEPEST_CELL in cell:
+        return None
+    # Most cells are JSON already, or are but for the kind of quote.
+    quick = (cell if '"' in cell or "\\" in cell else cell.replace("'", '"')).encode(errors="replace")
+    if _is_json(quick):
+        return quick
+    rewritten = _rewritten(cell)
+    return rewritten if rewritten and _is_json(rewritten) else None
+
+
+def _is_json(data: bytes) -> bool:
+    try:
+        _ANY_JSON.decode(data)
+    except (msgspec.DecodeError, RecursionError):
+        return False
+    return True
+
+
+def _rewritten(cell: str) -> bytes | None:
+    parts: list[str] = []
+    at = depth = 0
+    while at < len(cell):
+        if not (token := _TOKEN.match(cell, at)) or depth > DEEPEST_CELL:
+            return None
+        at, kind = token.end(), str(token.lastgroup)
+        written = token[kind]
+        depth += {"open": 1, "close": -1}.get(kind, 0)
+        if kind == "close" and parts[-1:] == [","]:
+            parts.pop()
+        elif kind not in ("close", "mark") and parts and parts[-1] not in ("[", "{", ",", ":"):
+            parts.append(",")  # NumPy prints none.
+        if kind == "text":
+            parts.append(json.dumps(_ESCAPE.sub(_unescaped, written[1:-1]), ensure_ascii=False))
+        elif kind == "word":
+            parts.append(_WORDS.get(written.lower(), "?"))
+        else:
+            parts.append({"(": "[", "c(": "[", ")": "]"}.get(written, written.removesuffix(".")))
+    return re.sub("[\ud800-\udfff]", "\ufffd", "".join(parts)).encode()
+
+
+def _unescaped(match: re.Match[str]) -> str:
+    return chr(int(match[1][1:], 16)) if len(match[1]) > 1 else _ESCAPED.get(match[1], match[0])

@@ -1,0 +1,158 @@
+"""A table's rows as records, given what its columns mean."""
+
+import re
+import sys
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import islice
+from math import fsum
+
+import msgspec
+
+from audit_pipeline.raw.readers import ids
+from audit_pipeline.raw.readers.audience import is_whole
+from audit_pipeline.raw.readers.export import Audience, Export, Group, Query, Record, Unit, Written, decoded
+from audit_pipeline.raw.readers.layout import Layout
+from audit_pipeline.raw.readers.literals import as_json
+from audit_pipeline.raw.readers.repeats import Entry, counted_once, sightings
+from audit_pipeline.raw.readers.sheets import Row, Sheet, require_distinct
+from audit_pipeline.raw.readers.values import RecordError, fraction, text
+
+_SAMPLE = 5000
+_NOT_A_VALUE = frozenset({"", "NA", "N/A", "n/a", "#N/A", "nan", "NaN", "NULL", "null", "<NA>", "character(0)"})
+_WORDING = re.compile(r"ad_creative_|bylines")
+_PLAIN = frozenset({"id", "_id", "page_id", "page_name", "search_terms", "ad_snapshot_url"})
+_ID_FIELDS = ("id", "_id", "ad_snapshot_url")
+_META_LINK = re.compile(r"facebook\.com/ads/|/render_ad/")
+_MOST_RUNS_NAMED = 5
+
+
+def table_export(sheet: Sheet, layout: Layout) -> Export:
+    require_distinct(sheet, map(str.lower, sheet.header))
+    return Export(layout.shape, lambda: _Table(sheet, layout).records(), sheet)
+
+
+class _Table:
+    def __init__(self, sheet: Sheet, layout: Layout) -> None:
+        self.sheet, self.layout = sheet, layout
+        sample = [row.cells for row in islice(sheet.rows(), _SAMPLE) if not row.fault]
+        id_columns = (column for name in ("id", "_id", "page_id") for column in layout.fields.get(name, ()))
+        found = {column: ids.rounding_among(cells[column] for cells in sample) for column in id_columns}
+        self.roundings = {column: rounding for column, rounding in found.items() if rounding}
+        self.unit = layout.unit or self._unit_by_sums(sample)
+
+    def records(self) -> Iterator[Record]:
+        if not self.layout.by:
+            for row in self._rows():
+                yield self._record([Entry(row.line, row.cells, self._groups(row.cells), row.fault)])
+            return
+        for entries in self._entries_by_ad():
+            if self.unit == "share" and not self.layout.adds_repeats:
+                yield from map(self._record, sightings(entries))
+            else:
+                yield self._record(entries if self.layout.adds_repeats else counted_once(entries))
+
+    def _rows(self) -> Iterator[Row]:
+        for row in self.sheet.rows():
+            for column, rounding in self.roundings.items():
+                row.cells[column] = ids.marked_if_rounded(row.cells[column], rounding)
+            yield row
+
+    def _entries_by_ad(self) -> Iterator[list[Entry]]:
+        """An ad's rows may lie anywhere. Adjacent rows with the same unusable id are set aside as one record."""
+        layout = self.layout
+        own = {*(n for columns in layout.fields.values() for n in columns)}
+        own |= {n for ends in layout.bounds.values() for n in ends.values()}
+        ads: dict[str | int, list[Entry]] = {}
+        last: list[str] = []
+        for row in self._rows():
+            cells = [cell if column in own else "" for column, cell in enumerate(row.cells)]
+            if cells != last:  # Otherwise the rows share one copy of the ad's text.
+                last = cells
+                try:
+                    entries = ads.setdefault(ids.ad_id(self._fields(cells, _ID_FIELDS), layout.platform), [])
+                except RecordError:
+                    entries = ads.setdefault(row.line, [])
+                if entries and entries[-1].cells == cells:
+                    last = entries[-1].cells
+            entries.append(Entry(row.line, last, self._groups(row.cells), row.fault))
+        while ads:
+            batch = list(islice(ads, _SAMPLE))
+            yield from map(ads.pop, batch)
+
+    def _record(self, entries: list[Entry]) -> Record:
+        lines = tuple(entry.line for entry in entries)
+        place = _place(self.sheet.unit, lines)
+        if fault := next((entry.fault for entry in entries if entry.fault), None):
+            return Record(place, {}, fault, origin=lines)
+        cells = entries[0].cells
+        if self.layout.translate:
+            return Record(place, self.layout.translate(dict(zip(self.sheet.header, cells, strict=True))), origin=lines)
+        fields = self._fields(cells, tuple(self.layout.fields))
+        for name, ends in self.layout.bounds.items():
+            if written := {end: cells[n] for end, n in ends.items() if cells[n].strip() not in _NOT_A_VALUE}:
+                fields[name] = msgspec.json.encode(written)
+        groups = [self._relabelled(group) for entry in entries for group in entry.groups]
+        audience = Audience(self.unit, groups) if groups else None
+        if "region" in self.layout.by:
+            audience = None
+            regions = [{"region": group.place, "percentage": group.amount} for group in groups]
+            fields["delivery_by_region"] = msgspec.json.encode(regions)
+        query = Query(text(fields.get("search_terms")))
+        return Record(place, fields, None, query, audience, self.layout.platform, lines)
+
+    def _fields(self, cells: list[str], names: tuple[str, ...]) -> dict[str, Written]:
+        fields: dict[str, Written] = {}
+        for name in names:
+            written = [cells[n] for n in self.layout.fields.get(name, ()) if cells[n].strip() not in _NOT_A_VALUE]
+            if name == "ad_snapshot_url":  # A landing page's `?id=` is not the ad's.
+                written = [link for link in written if _META_LINK.search(link)]
+            if written:
+                fields[name] = " / ".join(written) if name == "id" else _value(name, written[0])
+        return fields
+
+    def _groups(self, cells: list[str]) -> tuple[Group, ...]:
+        if not self.layout.amounts:
+            return ()
+        named = {name: sys.intern(cells[column].strip()) for name, column in self.layout.by.items()}
+        place = named.get("region") or named.get("country")
+        return tuple(
+            Group(country or place, age or named.get("age"), gender or named.get("gender"), cells[column])
+            for column, country, age, gender in self.layout.amounts
+        )
+
+    def _relabelled(self, group: Group) -> Group:
+        if not self.layout.labels:
+            return group
+        place, age, gender = (label and self.layout.labels.get(label.lower(), label) for label in group[:3])
+        return Group(place, age, gender, group.amount)
+
+    def _unit_by_sums(self, sample: list[list[str]]) -> Unit:
+        """Shares, if most rows add up to 1 or to 100."""
+        filled = [amounts for cells in sample if any(amounts := [group.amount for group in self._groups(cells)])]
+        whole = empty = 0
+        for amounts in filled:
+            with suppress(RecordError):
+                total = fsum(fraction(amount) or 0 for amount in amounts)
+                whole, empty = whole + is_whole(total), empty + (total == 0)
+        return "share" if 2 * whole >= len(filled) - empty else "people"
+
+
+def _value(name: str, cell: str) -> Written:
+    if name in _PLAIN or (value := as_json(cell)) is None:
+        return cell
+    if _WORDING.match(name):  # An ad's own words may look like a list of anything else.
+        items = decoded(value)
+        return value if isinstance(items, list) and all(isinstance(item, str | None) for item in items) else cell
+    return value
+
+
+def _place(unit: str, lines: tuple[int, ...]) -> str:
+    if len(lines) == 1:
+        return f"{unit} {lines[0]}"
+    starts = [line for n, line in enumerate(lines) if n == 0 or lines[n - 1] != line - 1]
+    ends = [line for n, line in enumerate(lines, 1) if n == len(lines) or lines[n] != line + 1]
+    runs = [f"{start}-{end}" if start < end else str(start) for start, end in zip(starts, ends, strict=True)]
+    if len(runs) > _MOST_RUNS_NAMED:
+        return f"{len(lines)} {unit.rpartition(' ')[2]}s from {unit} {lines[0]} to {lines[-1]}"
+    return f"{unit}s {', '.join(runs)}"
