@@ -1,0 +1,79 @@
+"""Which slices are still to be pulled. The ledger alone decides, so any run resumes where another stopped."""
+
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from functools import cached_property
+from urllib.parse import urlsplit
+
+from audit_pipeline.raw.api.access import api_url
+from audit_pipeline.raw.api.attempts import Attempt, latest_attempts, read_attempts
+from audit_pipeline.raw.api.queries import Query
+from audit_pipeline.raw.api.settings import CollectSettings
+from audit_pipeline.raw.api.windows import Window
+from audit_pipeline.storage.ledger import Entry
+
+_FRESH_FOR = timedelta(hours=12)
+
+
+def origin_of(settings: CollectSettings) -> str:
+    return str(urlsplit(api_url()).hostname) if settings.stand_in is None else f"stand-in {settings.stand_in}"
+
+
+@dataclass(frozen=True)
+class Plan:
+    settings: CollectSettings
+    ledger: list[Entry]
+    now: datetime
+
+    @cached_property
+    def latest(self) -> dict[tuple[Window, Query], Attempt]:
+        """What another server answered finishes nothing, so a rehearsal never stands in for the archive."""
+        origin = origin_of(self.settings)
+        return latest_attempts([attempt for attempt in read_attempts(self.ledger) if attempt.origin == origin])
+
+    @cached_property
+    def begun(self) -> list[Window]:
+        """The windows, of the present size, of which anything was pulled."""
+        windows = {window for window, query in self.latest if not query.is_category_check}
+        return sorted(window for window in windows if window == Window.around(window.start, self.settings.partition))
+
+    def unfinished(self, window: Window) -> dict[Query, str]:
+        attempts = {query: self.latest.get((window, query)) for query in self._queries}
+        return {
+            query: str(attempt.reason) if attempt else "not pulled yet"
+            for query, attempt in attempts.items()
+            if not (attempt and attempt.is_finished)
+        }
+
+    def due(self, window: Window) -> dict[Query, str]:
+        """Each query to pull over this window, and why. Those that failed before come last."""
+        due = self.unfinished(window)
+        for query in self._queries:
+            if query not in due and (cause := self._revisit(self.latest[window, query])):
+                due[query] = cause
+        failed = {query for query in due if (last := self.latest.get((window, query))) and not last.is_finished}
+        return dict(sorted(due.items(), key=lambda item: item[0] in failed))
+
+    def scheduled(self) -> list[Window]:
+        """The newest window, any missed since the last pull, and those begun that are due again."""
+        if not self._windows:
+            return []
+        since = min(self.begun[-1], self._windows[-1]) if self.begun else self._windows[-1]
+        return [window for window in self._windows if (window >= since or window in self.begun) and self.due(window)]
+
+    @cached_property
+    def _queries(self) -> list[Query]:
+        return self.settings.queries
+
+    @cached_property
+    def _windows(self) -> list[Window]:
+        return self.settings.windows(self.now)
+
+    def _revisit(self, attempt: Attempt) -> str | None:
+        """A window returns every ad that ran in it, so an ad is seen again until the window of its last day settles."""
+        if self.now - attempt.requested_at < _FRESH_FOR:
+            return None
+        if not attempt.is_settled:
+            return "pulled before the window had settled"
+        is_last = attempt.window in self._windows[-1:]
+        return "its ads were still running" if is_last and attempt.running_ads else None

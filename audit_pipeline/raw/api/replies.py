@@ -1,0 +1,103 @@
+"""What a reply means. Meta's error code decides, since the HTTP status and the error's type tell little."""
+
+from dataclasses import dataclass
+from typing import Any
+from urllib.parse import parse_qs
+
+import msgspec
+
+from audit_pipeline.raw.api.access import ACCESS_PAGE, TOKEN_VARIABLE, AccessError, StopError
+from audit_pipeline.wording import printable
+
+_LONGEST_MESSAGE = 300
+_THROTTLED = (4, 17, 32, 613)
+_BAD_REQUEST = (100, 1009, 2500)
+_NEW_TOKEN = f"Put a new user token in {TOKEN_VARIABLE} and run again; finished slices are kept."
+_CONFIRM = f"Confirm your identity and location at https://www.facebook.com/ID, then follow {ACCESS_PAGE}."
+_STEPS = {
+    (190, 463): f"The token has expired. {_NEW_TOKEN}",
+    (190, None): f"The token is not valid, or has expired. {_NEW_TOKEN}",
+    (10, 2332004): f"This looks like an app token, and the archive needs a confirmed person's. {_NEW_TOKEN}",
+    (10, None): f"The token's owner has no access to the archive yet. {_CONFIRM}",
+    (200, None): f"The token lacks permission. {_CONFIRM}",
+    (1357045, None): f"Meta asks for a login or an identity check. {_CONFIRM}",
+}
+
+
+class CallError(Exception):
+    """A call that failed in a way that another may not."""
+
+
+class OutageError(CallError):
+    """No usable answer came."""
+
+
+class ThrottledError(CallError):
+    """A rate limit was reached."""
+
+
+class OverloadError(CallError):
+    """The API asks for a smaller request."""
+
+
+class PagingError(CallError):
+    """The cursors lead nowhere."""
+
+
+class _Paging(msgspec.Struct):
+    next: str | None = None
+    cursors: dict[str, Any] | None = None
+
+
+class _Fault(msgspec.Struct):
+    code: int | None = None
+    error_subcode: int | None = None
+    message: Any = ""
+
+
+class _Body(msgspec.Struct):
+    data: list[Any] | None = None
+    paging: _Paging | None = None
+    error: _Fault | None = None
+
+
+@dataclass(frozen=True)
+class Listing:
+    records: list[Any]
+    cursor: str | None
+    """None at the end."""
+
+
+def read_reply(body: bytes, status: int, has_cursor: bool) -> Listing:
+    try:
+        reply = msgspec.json.decode(body, type=_Body, strict=False)
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+        reply = _Body()
+    if reply.error:
+        raise _meaning(reply.error, has_cursor)
+    if reply.data is None or status != 200:
+        raise OutageError(f"the reply, with HTTP status {status}, was neither a page of ads nor an error")
+    return Listing(reply.data, _cursor(reply.paging) if reply.paging and reply.paging.next else None)
+
+
+def _cursor(paging: _Paging) -> str:
+    """All that is taken from the link to the next page, which is never followed."""
+    in_link = parse_qs(str(paging.next).partition("?")[2]).get("after", [""])[0]
+    return str((paging.cursors or {}).get("after") or in_link)
+
+
+def _meaning(fault: _Fault, has_cursor: bool) -> Exception:
+    code = "/".join(str(part) for part in (fault.code, fault.error_subcode) if part is not None)
+    said = f'error {code}, "{printable(str(fault.message))[:_LONGEST_MESSAGE]}"'
+    if fault.code is not None and (
+        step := _STEPS.get((fault.code, fault.error_subcode)) or _STEPS.get((fault.code, None))
+    ):
+        return AccessError(f"{step} The API gave {said}.")
+    if fault.code in _THROTTLED:
+        return ThrottledError(said)
+    if fault.code == 1:
+        return OverloadError(said)
+    if fault.code in _BAD_REQUEST:
+        # The same parameters passed for the first page, so it is the cursor that is refused.
+        return PagingError(f"the cursor died with {said}") if has_cursor else StopError(f"The API gave {said}.")
+    return OutageError(said)
