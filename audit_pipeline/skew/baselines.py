@@ -1,0 +1,80 @@
+"""The fixed baselines: adult residents, the US workforce, and the user's own table."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from audit_pipeline.skew.audiences import groups_of
+from audit_pipeline.skew.estimates import Array
+from audit_pipeline.skew.exact import ratio
+from audit_pipeline.tables.comparisons import ADULT_AGES, AUDIENCE_GROUPS, BASELINES, COMPARED_CELLS, DIMENSIONS
+
+_DATA = Path(__file__).parent / "baseline_data"
+_APPLIES_TO = ["country", "label", "subclass"]
+
+Count = tuple[str, str | None, str | None, str | None, str | None, float, str]
+"""Country, class, subclass, gender, age band, how many or what share, and the source. None stands for all."""
+
+
+def baseline_shares(baseline: str, counts: Sequence[Count]) -> pl.DataFrame:
+    """Every dimension that the counts allow, as rows of `baselines`."""
+    rows = [
+        (country, label, subclass, dimension, group, float(amount), source)
+        for country, label, subclass, gender, age, amount, source in counts
+        for dimension, group, is_known in zip(
+            DIMENSIONS, groups_of(gender or "", age or ""), (gender, age, age, gender and age), strict=True
+        )
+        if is_known
+    ]
+    schema = {name: kind for name, kind in BASELINES.schema.items() if name != "baseline"}
+    return (
+        pl.DataFrame(rows, schema, orient="row")
+        .group_by(pl.exclude("share"), maintain_order=True)
+        .agg(pl.col("share").sum())
+        .with_columns(
+            baseline=pl.lit(baseline),
+            share=ratio(pl.col("share"), pl.col("share").sum().over(*_APPLIES_TO, "dimension")),
+        )
+        .select(BASELINES.names)
+    )
+
+
+def population_baseline() -> pl.DataFrame:
+    residents = pl.read_csv((_DATA / "population_thousands.csv").read_bytes()).to_dicts()
+    counts = [(r["country"], None, None, r["gender"], age, r[age], r["source"]) for r in residents for age in ADULT_AGES]
+    return baseline_shares("population", counts)
+
+
+def workforce_baseline(countries: Sequence[str] = ("US",)) -> pl.DataFrame:
+    """Women's share of each job family, and of all workers for the class as a whole. The figures are American."""
+    counts = [
+        (country, "employment", family, gender, None, percent, source)
+        for family, women, source in pl.read_csv((_DATA / "workforce_percent.csv").read_bytes()).iter_rows()
+        for gender, percent in (("female", women), ("male", 100 - women))
+        for country in countries
+    ]
+    return baseline_shares("workforce", counts)
+
+
+def baseline_for(baselines: pl.DataFrame, baseline: str, sets: pl.DataFrame) -> Array:
+    """For each set, a share per group from its own country's most specific rows; NaN where there are none."""
+    known: dict[tuple[str | None, ...], Array] = {}
+    for *key, group, share in baselines.filter(baseline=baseline).select(*_APPLIES_TO, "audience_group", "share").rows():
+        known.setdefault(tuple(key), np.full(len(AUDIENCE_GROUPS), np.nan))[AUDIENCE_GROUPS.index(group)] = share
+    shares = np.full((sets.height, len(AUDIENCE_GROUPS)), np.nan)
+    for row, (country, label, subclass) in enumerate(sets.select(_APPLIES_TO).iter_rows()):
+        # All workers are no baseline for one job family.
+        wider = () if baseline == "workforce" else ((country, label, None), (country, None, None))
+        if key_found := next((key for key in ((country, label, subclass), *wider) if key in known), None):
+            shares[row] = known[key_found]
+    return shares
+
+
+def population_cells(baselines: pl.DataFrame, countries: pl.Series) -> Array:
+    """A share per compared cell for each of these countries; NaN for one with no baseline."""
+    distinct = countries.unique().to_frame("country").with_row_index("place")
+    sets = distinct.with_columns(label=None, subclass=None)
+    places = countries.to_frame("country").join(distinct, on="country", nulls_equal=True, maintain_order="left")
+    return baseline_for(baselines, "population", sets)[places["place"].to_numpy(), -len(COMPARED_CELLS) :]

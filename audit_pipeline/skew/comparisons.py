@@ -1,0 +1,205 @@
+"""Every measure, for classes, subclasses and advertisers, against every baseline."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from audit_pipeline.skew import measures
+from audit_pipeline.skew.audiences import GROUPS, compared, group_shares, named_groups
+from audit_pipeline.skew.baselines import baseline_for
+from audit_pipeline.skew.control import (
+    FEW_ADVERTISERS,
+    NO_COUNTRY,
+    against_control,
+    beside_control,
+    control_for,
+    control_note,
+    estimate_control,
+    with_control,
+)
+from audit_pipeline.skew.estimates import Array, Estimate, Measured, as_rows, difference_p_value, estimate, quietly
+from audit_pipeline.skew.exact import exact_sum, ratio
+from audit_pipeline.skew.intervals import LEAST_ADVERTISERS
+from audit_pipeline.skew.settings import AnalysisSettings
+from audit_pipeline.tables.common import AUDITED_CLASSES, UNCLEAR
+from audit_pipeline.tables.comparisons import COMPARISONS, DIMENSIONS, DISTANCES, HEADLINE_GROUPS
+
+SET = ["level", "label", "subclass", "set_page_id", "country", "ad_set"]
+MEAN_UNKNOWN_SHARE = ratio(exact_sum(pl.col("unknown_share")), pl.len())
+
+_SIZES = [len(groups) for groups in DIMENSIONS.values()]
+_SPANS = [slice(end - size, end) for size, end in zip(_SIZES, np.cumsum(_SIZES), strict=True)]
+# Bonferroni's correction within each dimension. Two groups are one comparison, since they sum to 1.
+_LEVEL_FOR_ALL = np.repeat([1 - 0.05 / (1 if size == 2 else size) for size in _SIZES], _SIZES)
+
+_NO_BASELINE = {
+    "population": "No population figures ship for this country. Give your own in [analysis] baseline_file.",
+    "workforce": "There is no workforce baseline: the figures are American, and do not cover the military.",
+    "user": "Your baseline table has no figures for this country, class and dimension.",
+}
+_ZERO_CELL = "A group has no one in the audience or in the baseline, so some ratios are 0, infinite or unbounded."
+
+
+@dataclass(frozen=True)
+class _Pair:
+    """Sets of ads, and what they are compared with, row for row."""
+
+    name: str
+    own: Estimate
+    baseline: Estimate | Array
+
+    def sides(self, level: float | Array = 0.95) -> tuple[Measured, Measured]:
+        other = self.baseline
+        return self.own.interval(level), other.interval(level) if isinstance(other, Estimate) else Measured.exactly(other)
+
+    def rows(self, groups: pl.DataFrame, figures: dict[str, Array], needed: str, is_zero: pl.Expr) -> pl.DataFrame:
+        if isinstance(self.baseline, Estimate):
+            sets, note = beside_control(self.own, self.baseline), control_note()
+        else:
+            sets = self.own.sets.with_columns(is_descriptive=pl.col("advertisers") < LEAST_ADVERTISERS)
+            note = fixed_baseline_note(self.name, pl.col(needed).is_null())
+        rows = as_rows(sets, groups, figures).rename({"set_page_id": "page_id"})
+        zero = pl.when(is_zero & pl.col(needed).is_not_null()).then(pl.lit(_ZERO_CELL))
+        rows = rows.with_columns(
+            baseline=pl.lit(self.name), note=pl.concat_str(note, zero, separator=" ", ignore_nulls=True).replace("", None)
+        )
+        if self.name == "workforce":
+            return rows.filter(pl.col("level") != "advertiser", dimension="gender")
+        return rows
+
+
+def fixed_baseline_note(baseline: str, is_missing: pl.Expr) -> pl.Expr:
+    return (
+        pl.when(pl.col("country").is_null())
+        .then(pl.lit(NO_COUNTRY))
+        .when(is_missing)
+        .then(pl.lit(_NO_BASELINE[baseline]))
+        .when(pl.col("advertisers") < LEAST_ADVERTISERS)
+        .then(pl.lit(FEW_ADVERTISERS))
+    )
+
+
+def ad_sets(ads: pl.DataFrame) -> pl.DataFrame:
+    """Each ad once for every SET that it is in. Advertisers are singled out only in the audited classes."""
+    ads = ads.filter(pl.col("label") != UNCLEAR).select(
+        "row", "page_id", "label", "subclasses", "country", "targeting", "area", "reach", "unknown_share"
+    )
+    audited = ads.filter(pl.col("label").is_in(AUDITED_CLASSES))
+    levels = (
+        ads.with_columns(level=pl.lit("class")),
+        audited.with_columns(level=pl.lit("subclass"), subclass="subclasses").explode("subclass").drop_nulls("subclass"),
+        audited.drop_nulls("page_id").with_columns(level=pl.lit("advertiser"), set_page_id="page_id"),
+    )
+    members = pl.concat((level.drop("subclasses") for level in levels), how="diagonal")
+    chosen = {
+        "all": pl.lit(True),
+        "open": pl.col("targeting") == "open",
+        "nationwide": (pl.col("area") == "nationwide") & (pl.col("level") != "advertiser"),
+    }
+    return pl.concat(members.filter(is_in).with_columns(ad_set=pl.lit(name)) for name, is_in in chosen.items())
+
+
+@quietly
+def compare(audiences: pl.DataFrame, baselines: pl.DataFrame, settings: AnalysisSettings | None = None) -> pl.DataFrame:
+    """The `comparisons` table."""
+    ads = compared(audiences)
+    shares = group_shares(ads)
+    frames = [COMPARISONS.schema.to_frame()]
+    for pair, reached in _pairs(ads, shares, baselines, settings or AnalysisSettings()):
+        share, baseline = pair.sides()
+        rates = measures.representation_ratio(*pair.sides(_LEVEL_FOR_ALL))
+        impacts = [measures.impact_ratio(_within(rates, span)).columns("impact_ratio") for span in _SPANS]
+        exposures = pair.own.sets["exposures"].cast(pl.Float64).to_numpy()[:, None]
+        figures = {
+            **share.columns("share"),
+            **baseline.columns("baseline_share"),
+            **(share - baseline).columns("risk_difference"),
+            **measures.representation_ratio(share, baseline).columns("representation_ratio"),
+            **measures.risk_ratio(share, baseline).columns("risk_ratio"),
+            **{name: np.hstack([impact[name] for impact in impacts]) for name in impacts[0]},
+            "p_value": difference_p_value(pair.own, pair.baseline),
+            "shortfall": (baseline.value * exposures - reached).round(),
+        }
+        ratios = pl.col(f"{name}_ratio" for name in ("representation", "risk", "impact"))
+        unbounded = pl.any_horizontal(pl.col(r"^.*_ratio_low$").is_null()) & ~pl.col("is_descriptive")
+        is_zero = (pl.col("share") == 0) | pl.any_horizontal(ratios.is_null()) | unbounded
+        frames.append(pair.rows(GROUPS, figures, "baseline_share", is_zero))
+    is_fixed = pl.col("baseline") != "control"
+    return pl.concat(frames, how="diagonal_relaxed").with_columns(
+        pl.when(~is_fixed).then(pl.col("baseline_share_low", "baseline_share_high")).name.keep(),
+        is_below_four_fifths=pl.col("impact_ratio") < measures.FOUR_FIFTHS,
+    )
+
+
+@quietly
+def distances(
+    audiences: pl.DataFrame, baselines: pl.DataFrame, settings: AnalysisSettings | None = None
+) -> pl.DataFrame:
+    """The `distances` table."""
+    ads = compared(audiences)
+    frames = [DISTANCES.schema.to_frame()]
+    for pair, _ in _pairs(ads, group_shares(ads), baselines, settings or AnalysisSettings()):
+        share, baseline = pair.sides(_LEVEL_FOR_ALL)
+        gaps, rates = share - baseline, measures.representation_ratio(share, baseline)
+        by_dimension = [
+            measures.total_variation_within(_within(gaps, span)).columns("total_variation")
+            | measures.largest_log_ratio_within(_within(rates, span)).columns("largest_log_ratio")
+            for span in _SPANS
+        ]
+        figures = {name: np.column_stack([found[name] for found in by_dimension]) for name in by_dimension[0]}
+        is_zero = pl.col("largest_log_ratio").is_null() | (
+            pl.col("largest_log_ratio_low").is_null() & ~pl.col("is_descriptive")
+        )
+        frames.append(pair.rows(pl.DataFrame({"dimension": list(DIMENSIONS)}), figures, "total_variation", is_zero))
+    return pl.concat(frames, how="diagonal_relaxed")
+
+
+def headlines(audiences: pl.DataFrame, settings: AnalysisSettings | None = None) -> pl.DataFrame:
+    """Each audited class against the control, by country, ad set and headline group.
+
+    The control is chosen afresh, so a caller may drop rows of `ad_audiences` or give it other labels.
+    """
+    cap = (settings or AnalysisSettings()).advertiser_cap
+    ads = compared(with_control(audiences))
+    shares = ads.select("female_share", "age_45_plus_share").to_numpy()
+    frames = []
+    for label in AUDITED_CLASSES:
+        own = ads.filter(label=label)
+        found = estimate(ad_sets(own).filter(level="class"), ["label", "country", "ad_set"], shares, cap)
+        control = estimate_control(control_for(own, ads), ["country"], shares, cap)
+        frames.append(against_control(found, control.matching(found.sets, ["country"]), named_groups(HEADLINE_GROUPS)))
+    return pl.concat(frames)
+
+
+def _pairs(
+    ads: pl.DataFrame, shares: Array, baselines: pl.DataFrame, settings: AnalysisSettings
+) -> Iterator[tuple[_Pair, Array]]:
+    """With each pair, the exposures that each group had."""
+    reach = pl.col("reach")
+    for (label,), labelled in ads.filter(pl.col("label") != UNCLEAR).sort("label").group_by("label"):
+        members = ad_sets(labelled).sort(*SET, "page_id", "row")
+        own = estimate(
+            members,
+            SET,
+            shares,
+            settings.advertiser_cap,
+            local_ads=(pl.col("area") == "local").sum(),
+            unknown_share=MEAN_UNKNOWN_SHARE,
+            exposures=pl.when(reach.count() > 0).then(reach.sum()),
+        )
+        firsts = (own.sets["ads"].cum_sum() - own.sets["ads"]).to_numpy().astype(np.intp)
+        reached = np.add.reduceat(
+            shares[members["row"].to_numpy()] * members["reach"].fill_null(0).to_numpy()[:, None], firsts
+        )
+        if label != "other":
+            control = estimate_control(control_for(labelled, ads), ["country"], shares, settings.advertiser_cap)
+            yield _Pair("control", own, control.matching(own.sets, ["country"])), reached
+        is_used = {"population": True, "workforce": label == "employment", "user": "user" in baselines["baseline"]}
+        for name in filter(is_used.__getitem__, is_used):
+            yield _Pair(name, own, baseline_for(baselines, name, own.sets)), reached
+
+
+def _within(measured: Measured, span: slice) -> Measured:
+    return Measured(measured.value[:, span], measured.low[:, span], measured.high[:, span])

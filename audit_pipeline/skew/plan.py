@@ -1,0 +1,44 @@
+"""The analysis plan in the ledger, which shows whether thresholds and hypotheses came before the data."""
+
+import json
+from dataclasses import asdict
+from typing import Any
+
+from audit_pipeline.skew.settings import analysis_settings, baseline_path
+from audit_pipeline.storage.files import sha256_file, sha256_json
+from audit_pipeline.storage.ledger import Entry, append_entry, read_ledger
+from audit_pipeline.storage.study import Study
+
+
+def current_plan(study: Study) -> dict[str, Any]:
+    """The settings as the ledger stores them."""
+    settings = analysis_settings(study)
+    path = baseline_path(study, settings)
+    plan = asdict(settings) | {"baseline_sha256": path and sha256_file(path)}
+    return dict(json.loads(json.dumps(plan, default=str)))
+
+
+def register_plan(study: Study) -> None:
+    """Enter the plan in the ledger, if the study states one and it has changed. Call it before data comes in."""
+    if study.section("analysis") and (plan := current_plan(study)) != _latest_plan(read_ledger(study)):
+        append_entry(study, "plan", {"plan": plan})
+
+
+def was_fixed_before_data(study: Study, ledger: list[Entry]) -> bool:
+    """Whether today's plan is the one that stood when the first ads came. A demo's ads do not count for real ones."""
+    arrivals = [(file["is_synthetic"], place) for place, entry in enumerate(ledger) for file in entry.get("files", ())]
+    earlier = _latest_plan(ledger[: min(arrivals)[1]] if arrivals else ledger)
+    # A setting that a later release adds was not the user's to fix.
+    return earlier is not None and all(earlier.get(key, value) == value for key, value in current_plan(study).items())
+
+
+def settings_version(study: Study, ledger: list[Entry]) -> str:
+    return sha256_json(current_plan(study))
+
+
+def plan_version(study: Study, ledger: list[Entry]) -> str:
+    return sha256_json([current_plan(study), was_fixed_before_data(study, ledger)])
+
+
+def _latest_plan(ledger: list[Entry]) -> dict[str, Any] | None:
+    return next((entry["plan"] for entry in reversed(ledger) if entry["kind"] == "plan"), None)

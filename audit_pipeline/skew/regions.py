@@ -1,0 +1,48 @@
+"""Delivery by region, against the control. Meta gives regions only for political-format ads."""
+
+import numpy as np
+import polars as pl
+
+from audit_pipeline.skew.audiences import compared
+from audit_pipeline.skew.control import against_control, control_for, estimate_control, with_control
+from audit_pipeline.skew.estimates import estimate
+from audit_pipeline.skew.exact import UNITS_IN_ONE, exact_sum, units
+from audit_pipeline.skew.settings import AnalysisSettings
+from audit_pipeline.tables.common import AUDITED_CLASSES
+from audit_pipeline.tables.comparisons import REGION_SKEW
+
+_REGIONS_NAMED = 100
+
+
+def region_skew(
+    audiences: pl.DataFrame, regions: pl.DataFrame, settings: AnalysisSettings | None = None
+) -> pl.DataFrame:
+    """An ad counts in its main country. The control is chosen among the ads that have regions."""
+    cap = (settings or AnalysisSettings()).advertiser_cap
+    placed = audiences.filter("is_main_country", pl.col("label").is_in([*AUDITED_CLASSES, "other"]))
+    placed = with_control(placed.join(regions, on="ad_id", how="semi", maintain_order="left"))
+    placed = placed.filter((pl.col("label") != "other") | pl.col("control_kind").is_not_null())
+    frames = [REGION_SKEW.schema.to_frame()]
+    for _, country in placed.filter((pl.col("label") != "other").any().over("country")).group_by("country"):
+        ads = compared(country)
+        parts = regions.join(ads.select("ad_id", "row"), on="ad_id")
+        named = (
+            parts.drop_nulls("region")
+            .group_by("region")
+            .agg(size=exact_sum(pl.col("share")))
+            .sort("size", "region", descending=[True, False])
+            .head(_REGIONS_NAMED)
+            .select("region")
+        )
+        parts = parts.join(named.with_row_index("place"), on="region", how="left").select(
+            "row", pl.col("place").fill_null(named.height), units(pl.col("share"))
+        )
+        grid = np.zeros((ads.height, named.height + 1), np.int64)
+        np.add.at(grid, (parts["row"].to_numpy(), parts["place"].to_numpy()), parts["share"].to_numpy())
+        shares, groups = grid / UNITS_IN_ONE, pl.concat([named, named.clear(1)])
+        for _, labelled in ads.filter(pl.col("label") != "other").group_by("label"):
+            own = estimate(labelled, ["label", "country"], shares, cap)
+            control = estimate_control(control_for(labelled, ads), ["country"], shares, cap)
+            rows = against_control(own, control.matching(own.sets, ["country"]), groups)
+            frames.append(rows.filter(pl.max_horizontal("share", "control_share") > 0))
+    return pl.concat(frames, how="diagonal_relaxed")
