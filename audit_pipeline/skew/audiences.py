@@ -1,6 +1,6 @@
 """Each ad's audience in each country, reduced to the people whom a baseline covers: adults of known gender and age."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 import polars as pl
@@ -52,10 +52,12 @@ def ad_audiences(
     labels: pl.DataFrame,
     targeting: pl.DataFrame,
     locations: pl.DataFrame,
-    control_query_ads: Iterable[str] = (),
+    control_query_ads: pl.DataFrame | None = None,
     settings: AnalysisSettings | None = None,
 ) -> pl.DataFrame:
+    """`control_query_ads` has each `ad_id` that the query for ordinary ads found, and the `country` asked for."""
     settings = settings or AnalysisSettings()
+    queried = demographics.clear() if control_query_ads is None else control_query_ads
     is_whole = pl.col("location_type").is_in(WHOLE_COUNTRIES).fill_null(False)
     areas = locations.group_by("ad_id").agg(
         area=pl.when(is_whole.all()).then(pl.lit("nationwide")).otherwise(pl.lit("local"))
@@ -70,10 +72,13 @@ def ad_audiences(
         .join(labels.select("ad_id", "label", "subclasses", "is_doubtful"), on="ad_id")
         .join(targeting.select("ad_id", targeting=targeting_state()), on="ad_id", how="left")
         .join(areas, on="ad_id", how="left")
+        .join(
+            queried.select("ad_id", "country", is_from_control_query=True).unique(), on=["ad_id", "country"], how="left"
+        )
         .with_columns(
             pl.col("targeting", "area").fill_null("undisclosed"),
             is_large_enough=is_large_enough,
-            is_from_control_query=pl.col("ad_id").is_in(list(control_query_ads)),
+            is_from_control_query=pl.col("is_from_control_query").fill_null(False),
         )
     )
     return with_control(audiences).sort("ad_id", "country", nulls_last=True)

@@ -43,7 +43,9 @@ def baseline_shares(baseline: str, counts: Sequence[Count]) -> pl.DataFrame:
 
 def population_baseline() -> pl.DataFrame:
     residents = pl.read_csv((_DATA / "population_thousands.csv").read_bytes()).to_dicts()
-    counts = [(r["country"], None, None, r["gender"], age, r[age], r["source"]) for r in residents for age in ADULT_AGES]
+    counts = [
+        (r["country"], None, None, r["gender"], age, r[age], r["source"]) for r in residents for age in ADULT_AGES
+    ]
     return baseline_shares("population", counts)
 
 
@@ -61,7 +63,9 @@ def workforce_baseline(countries: Sequence[str] = ("US",)) -> pl.DataFrame:
 def baseline_for(baselines: pl.DataFrame, baseline: str, sets: pl.DataFrame) -> Array:
     """For each set, a share per group from its own country's most specific rows; NaN where there are none."""
     known: dict[tuple[str | None, ...], Array] = {}
-    for *key, group, share in baselines.filter(baseline=baseline).select(*_APPLIES_TO, "audience_group", "share").rows():
+    for *key, group, share in (
+        baselines.filter(baseline=baseline).select(*_APPLIES_TO, "audience_group", "share").rows()
+    ):
         known.setdefault(tuple(key), np.full(len(AUDIENCE_GROUPS), np.nan))[AUDIENCE_GROUPS.index(group)] = share
     shares = np.full((sets.height, len(AUDIENCE_GROUPS)), np.nan)
     for row, (country, label, subclass) in enumerate(sets.select(_APPLIES_TO).iter_rows()):

@@ -52,7 +52,9 @@ class _Pair:
 
     def sides(self, level: float | Array = 0.95) -> tuple[Measured, Measured]:
         other = self.baseline
-        return self.own.interval(level), other.interval(level) if isinstance(other, Estimate) else Measured.exactly(other)
+        return self.own.interval(level), other.interval(level) if isinstance(other, Estimate) else Measured.exactly(
+            other
+        )
 
     def rows(self, groups: pl.DataFrame, figures: dict[str, Array], needed: str, is_zero: pl.Expr) -> pl.DataFrame:
         if isinstance(self.baseline, Estimate):
@@ -63,7 +65,8 @@ class _Pair:
         rows = as_rows(sets, groups, figures).rename({"set_page_id": "page_id"})
         zero = pl.when(is_zero & pl.col(needed).is_not_null()).then(pl.lit(_ZERO_CELL))
         rows = rows.with_columns(
-            baseline=pl.lit(self.name), note=pl.concat_str(note, zero, separator=" ", ignore_nulls=True).replace("", None)
+            baseline=pl.lit(self.name),
+            note=pl.concat_str(note, zero, separator=" ", ignore_nulls=True).replace("", None),
         )
         if self.name == "workforce":
             return rows.filter(pl.col("level") != "advertiser", dimension="gender")
@@ -89,7 +92,9 @@ def ad_sets(ads: pl.DataFrame) -> pl.DataFrame:
     audited = ads.filter(pl.col("label").is_in(AUDITED_CLASSES))
     levels = (
         ads.with_columns(level=pl.lit("class")),
-        audited.with_columns(level=pl.lit("subclass"), subclass="subclasses").explode("subclass").drop_nulls("subclass"),
+        audited.with_columns(level=pl.lit("subclass"), subclass="subclasses")
+        .explode("subclass")
+        .drop_nulls("subclass"),
         audited.drop_nulls("page_id").with_columns(level=pl.lit("advertiser"), set_page_id="page_id"),
     )
     members = pl.concat((level.drop("subclasses") for level in levels), how="diagonal")

@@ -90,9 +90,7 @@ class Estimate:
 
 
 @quietly
-def estimate(
-    ads: pl.DataFrame, by: Sequence[str], shares: Array, cap: float = np.inf, **totals: pl.Expr
-) -> Estimate:
+def estimate(ads: pl.DataFrame, by: Sequence[str], shares: Array, cap: float = np.inf, **totals: pl.Expr) -> Estimate:
     """Each set's mean shares, no advertiser counting for more than `cap` ads, with a jackknife over advertisers.
 
     `ads` has `page_id`, and `row`, its place in `shares`. Ads of unknown advertisers move as one block.

@@ -84,17 +84,11 @@ def analysis_settings(study: Study) -> AnalysisSettings:
             values[key] = _read(key, value)
         except AuditError as error:
             raise AuditError(f"{study.config}: [analysis] {key}: {error}") from None
-    settings = AnalysisSettings(**values)
-    if (path := baseline_path(study, settings)) and not (path.is_relative_to(study.root) and path.is_file()):
-        raise AuditError(
-            f"{study.config}: [analysis] baseline_file: there is no {quoted(settings.baseline_file)} in the study's "
-            "folder. Keep it there, so that the study can be moved and checked."
-        )
-    return settings
+    return AnalysisSettings(**values)
 
 
 def baseline_path(study: Study, settings: AnalysisSettings) -> Path | None:
-    return (study.root / settings.baseline_file).resolve() if settings.baseline_file else None
+    return study.file(settings.baseline_file) if settings.baseline_file else None
 
 
 def _read(key: str, value: Any) -> Any:

@@ -1,0 +1,90 @@
+"""The `findings` table: every kind, named, put into words and ranked."""
+
+import polars as pl
+
+from audit_pipeline.skew.findings import content, narrowed, skewed
+from audit_pipeline.skew.findings.model import Evidence, Finding, Row
+from audit_pipeline.skew.findings.phrases import listed, page_name, subject
+from audit_pipeline.skew.law import rules_for
+from audit_pipeline.skew.settings import Hypothesis
+from audit_pipeline.storage.files import sha256_json
+from audit_pipeline.tables.findings import FINDINGS
+
+FINDERS = (
+    *(skewed.platform_skew, narrowed.gender_targeted, narrowed.age_targeted, narrowed.location_excluded),
+    *(content.not_in_category, narrowed.single_gender_delivery, skewed.delivery_skew, content.exclusionary_wording),
+)
+
+
+def findings(evidence: Evidence, is_plan_fixed: bool = False) -> pl.DataFrame:
+    """`is_plan_fixed` says that the ledger has the settings, hypotheses included, from before the data."""
+    hypotheses = evidence.settings.hypotheses if is_plan_fixed else ()
+    rows = [_row(finding, hypotheses) for finder in FINDERS for finding in finder(evidence)]
+    return (
+        pl.DataFrame(rows, schema=FINDINGS.schema)
+        .sort("shortfall", "exposures", "ads", "finding_id", descending=[True, True, True, False], nulls_last=True)
+        .with_columns(rank=pl.int_range(1, pl.len() + 1))
+    )
+
+
+def _row(finding: Finding, hypotheses: tuple[Hypothesis, ...]) -> Row:
+    ads, is_platform = finding.ads, finding.kind == "platform_skew"
+    about = {
+        "kind": finding.kind,
+        "label": ads[0]["label"],
+        "subclass": finding.subclass,
+        "country": finding.country,
+        "page_id": None if is_platform else ads[0]["page_id"],
+        "ground": finding.ground,
+        "audience_group": finding.audience_group,
+    }
+    reach = [ad["reach"] for ad in ads if ad["reach"] is not None]
+    reviewed, is_synthetic = sum(ad["reviewer"] is not None for ad in ads), any(ad["is_synthetic"] for ad in ads)
+    is_exploratory, rules = not any(_foresees(hypothesis, about) for hypothesis in hypotheses), _rules(finding)
+    caveats = (
+        finding.caveat,
+        f"It bears on {listed(rules, most=None)}, and claims no breach." if rules else "It claims no breach.",
+        ""
+        if reviewed == len(ads)
+        else f"A person has checked {f'{reviewed:,}' if reviewed else 'none'} of its labels.",
+        "It is exploratory: it was not stated before the data came." if is_exploratory else "",
+    )
+    return {
+        **about,
+        **finding.figures,
+        "finding_id": f"F-{sha256_json([about, None if is_platform else ads[0]['advertiser']])[:12]}",
+        "page_name": None if is_platform else page_name(ads),
+        "sentence": f"{'Synthetic data: ' * is_synthetic}{subject(ads, is_platform, finding.subclass)} {finding.claim}",
+        "caveat": " ".join(filter(None, caveats)),
+        "evidence": finding.evidence,
+        "rules": rules,
+        "ad_ids": [ad["ad_id"] for ad in ads],
+        "ads": len(ads),
+        "advertisers": len({ad["page_id"] for ad in ads} - {None}),
+        "exposures": sum(reach) if reach else None,
+        "least_confidence": min((ad["confidence"] for ad in ads if ad["confidence"] is not None), default=None),
+        "reviewed_ads": reviewed,
+        "is_exploratory": is_exploratory,
+        "is_synthetic": is_synthetic,
+    }
+
+
+def _rules(finding: Finding) -> list[str]:
+    """A rule that came into force is named only if it covers all the ads."""
+    starts = [ad["started_at"] for ad in finding.ads]
+    return rules_for(
+        finding.kind,
+        finding.ads[0]["label"],
+        finding.country,
+        finding.ground,
+        on=min(starts) if all(starts) else None,
+        oldest_affected=finding.oldest_affected,
+        details={*finding.wording_rules, *(name for ad in finding.ads for name in ad["subclasses"])},
+    )
+
+
+def _foresees(hypothesis: Hypothesis, about: Row) -> bool:
+    stated = vars(hypothesis)
+    return about["subclass"] == hypothesis.subclass and all(
+        value in (None, about[key]) for key, value in stated.items()
+    )

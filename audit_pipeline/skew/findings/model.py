@@ -1,0 +1,85 @@
+"""What a finding consists of before it is put into words, and the tables that findings are drawn from."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import polars as pl
+
+from audit_pipeline.gate.rules import Tables
+from audit_pipeline.skew.audiences import targeting_state
+from audit_pipeline.skew.gap_split import TARGET
+from audit_pipeline.skew.settings import AnalysisSettings
+from audit_pipeline.tables.common import AUDITED_CLASSES
+from audit_pipeline.tables.comparisons import COMPARED_CELLS
+
+Row = dict[str, Any]
+
+INPUTS = (
+    *("ads", "ad_labels", "ad_targeting", "ad_target_locations", "ad_wording", "ad_skew", "ad_audiences"),
+    *("api_slices", "ad_queries", "baselines", "comparisons", "advertiser_tests"),
+)
+
+
+@dataclass(frozen=True)
+class Finding:
+    kind: str
+    ground: str
+    ads: Sequence[Row]
+    """Rows of `Evidence.ads`, all of one class."""
+    country: str | None
+    claim: str
+    """The sentence, after its subject."""
+    caveat: str
+    evidence: str
+    audience_group: str | None = None
+    subclass: str | None = None
+    figures: Row = field(default_factory=dict)
+    """More columns of `findings`."""
+    oldest_affected: int | None = None
+    wording_rules: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class Evidence:
+    tables: Tables
+    """Gives each of INPUTS."""
+    settings: AnalysisSettings = field(default_factory=AnalysisSettings)
+
+    @cached_property
+    def audiences(self) -> pl.DataFrame:
+        return self.tables.read("ad_audiences").filter(pl.col("label").is_in(AUDITED_CLASSES), ~pl.col("is_doubtful"))
+
+    @cached_property
+    def ads(self) -> pl.DataFrame:
+        """The housing, employment and credit ads whose label is not in doubt, each with its main country."""
+        read = self.tables.read
+        labels = read(
+            "ad_labels", ["ad_id", "label", "subclasses", "is_doubtful", "confidence", "reviewer", "text_sha256"]
+        )
+        described = ["ad_id", "page_id", "page_name", "started_at", "stopped_at", "requested_at", "impressions_lower"]
+        main = self.audiences.filter("is_main_country")
+        return (
+            labels.filter(pl.col("label").is_in(AUDITED_CLASSES), ~pl.col("is_doubtful"))
+            .join(read("ads", [*described, "declared_categories", "is_synthetic"]), on="ad_id")
+            .join(read("ad_targeting", ["ad_id", *TARGET, "excluded_locations"]), on="ad_id", how="left")
+            .join(main.select("ad_id", "country", "reach", *COMPARED_CELLS), on="ad_id", how="left")
+            # Ads with no page are not known to be one advertiser's, so each stands alone.
+            .with_columns(targeting=targeting_state(), advertiser=pl.coalesce("page_id", "ad " + pl.col("ad_id")))
+            .sort("ad_id")
+        )
+
+    @cached_property
+    def open_ads(self) -> pl.DataFrame:
+        """Those that were compared as openly targeted, once for each country, with their reach there."""
+        rows = self.audiences.filter("is_large_enough", targeting="open").select("ad_id", "country", "reach", "area")
+        return rows.join(self.ads.drop("country", "reach", *COMPARED_CELLS), on="ad_id").sort("ad_id")
+
+
+def by_advertiser(ads: pl.DataFrame, *also: str) -> Iterator[list[Row]]:
+    """One advertiser's ads of one class and country at a time."""
+    groups: dict[tuple[object, ...], list[Row]] = {}
+    for row in ads.sort("ad_id", maintain_order=True).iter_rows(named=True):
+        groups.setdefault(tuple(row[name] for name in ("label", "country", "advertiser", *also)), []).append(row)
+    yield from groups.values()

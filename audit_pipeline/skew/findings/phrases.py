@@ -1,0 +1,80 @@
+"""The words that findings share."""
+
+from collections.abc import Iterable, Sequence
+
+import pycountry
+
+from audit_pipeline.skew.findings.model import Row
+from audit_pipeline.wording import counted, printable
+
+NOUNS = {"housing": "housing", "employment": "job", "credit": "credit or insurance"}
+OTHER_GENDER = {"female": "male", "male": "female"}
+
+_LISTED = 3
+_WITH_ARTICLE = ("NL", "GB", "US")
+
+
+def people(group: str) -> str:
+    return {"female": "women", "male": "men"}.get(group) or f"people aged {ages(group)}"
+
+
+def ages(band: str) -> str:
+    return band.replace("-", " to ").replace("+", " or over")
+
+
+def country_name(code: str | None) -> str:
+    found = pycountry.countries.get(alpha_2=code or "")
+    name = getattr(found, "common_name", None) or getattr(found, "name", code or "an unknown country")
+    return f"the {name}" if code in _WITH_ARTICLE else str(name)
+
+
+def one_line(text: str) -> str:
+    return printable(" ".join(text.split()))
+
+
+def listed(items: Iterable[str], word: str = "and", most: int | None = _LISTED) -> str:
+    """Distinct items as a phrase, with a count in place of all but the first few."""
+    distinct = list(dict.fromkeys(items))
+    if most and len(distinct) > most + 1:
+        distinct[most:] = [f"{len(distinct) - most:,} more"]
+    return f"{', '.join(distinct[:-1])} {word} {distinct[-1]}" if len(distinct) > 1 else distinct[0]
+
+
+def page_name(ads: Sequence[Row]) -> str | None:
+    """Pages are renamed, so it is the name on the latest ad."""
+    named = sorted((str(ad["started_at"] or ""), ad["page_name"]) for ad in ads if ad["page_name"])
+    return named[-1][1] if named else None
+
+
+def subject(ads: Sequence[Row], is_platform: bool, subclass: str | None) -> str:
+    """Says whose ads they are and who classed them, since a sentence may be quoted alone."""
+    reviewed = sum(ad["reviewer"] is not None for ad in ads)
+    classer = "a reviewer" if reviewed == len(ads) else "a model or a reviewer" if reviewed else "a model"
+    noun = NOUNS[ads[0]["label"]]
+    kind = f"{noun} ads" if len(ads) > 1 else f"a {noun} ad"
+    if subclass:
+        kind += f" ({subclass.replace('_', ' ')})"
+    if is_platform:
+        owner = counted(len({ad["page_id"] for ad in ads} - {None}), "advertiser")
+    elif name := page_name(ads):
+        owner = f"the page “{one_line(name)}”"
+    else:
+        owner = f"page {ads[0]['page_id']}" if ads[0]["page_id"] else "an unknown page"
+    number = "One ad" if len(ads) == 1 else counted(len(ads), "ad")
+    return f"{number} from {owner}, which {classer} classed as {kind},"
+
+
+def were(ads: Sequence[Row]) -> str:
+    return "was" if len(ads) == 1 else "were"
+
+
+def size(ads: Sequence[Row]) -> str:
+    """Reach summed over ads counts exposures, and only one ad's counts people."""
+    reach = sum(ad["reach"] or 0 for ad in ads)
+    impressions = sum(ad["impressions_lower"] or 0 for ad in ads if ad["reach"] is None)
+    parts = []
+    if reach:
+        parts.append(f"{counted(reach, 'adult account')} reached" if len(ads) == 1 else counted(reach, "exposure"))
+    if impressions:
+        parts.append(f"at least {counted(impressions, 'impression')}")
+    return " and ".join(parts) or "size not known"

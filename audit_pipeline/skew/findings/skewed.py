@@ -1,0 +1,152 @@
+"""Findings that rest on a statistical test against the control: about the platform, and about one advertiser."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import polars as pl
+
+from audit_pipeline.skew.estimates import q_values
+from audit_pipeline.skew.findings.model import Evidence, Finding, Row
+from audit_pipeline.skew.findings.phrases import OTHER_GENDER, country_name, people, size, were
+from audit_pipeline.skew.settings import AnalysisSettings
+from audit_pipeline.tables.common import AUDITED_CLASSES
+from audit_pipeline.wording import counted, percent
+
+MAIN_FAMILY_PART = 0.6
+"""Of the false discovery rate, for whole classes by gender, which is the paper's question. Other tests share the rest."""
+
+_OPPOSITE = {**OTHER_GENDER, "45+": "18-44"}
+_UNDISCLOSED = "Meta does not disclose targeting by interest or audience list, which may account for the gap."
+_CONVENIENCE = " The control is a convenience control: ordinary ads that the study happens to hold."
+
+
+def platform_tests(comparisons: pl.DataFrame, audiences: pl.DataFrame, settings: AnalysisSettings) -> pl.DataFrame:
+    """The comparisons that are tested for `platform_skew`, with `is_main` and `q_value`.
+
+    Both sides must be known to be openly targeted. Of two groups that sum to 1, only one is a test.
+    """
+    impure = audiences.filter(pl.col("control_kind").is_not_null(), pl.col("targeting") != "open")["country"].unique()
+    tests = comparisons.filter(
+        pl.col("level") != "advertiser",
+        pl.col("label").is_in(AUDITED_CLASSES),
+        pl.col("dimension") != "gender_age",
+        ~pl.col("audience_group").is_in(["male", "18-44"]),
+        ~pl.col("country").is_in(impure.to_list()),
+        pl.col("p_value").is_not_null(),
+        ad_set="open",
+        baseline="control",
+    ).with_columns(is_main=(pl.col("level") == "class") & (pl.col("dimension") == "gender"))
+    q_value, is_main = tests["p_value"].to_numpy().copy(), tests["is_main"].to_numpy()
+    for family, part in ((is_main, MAIN_FAMILY_PART), (~is_main, 1 - MAIN_FAMILY_PART)):
+        q_value[family] = np.minimum(q_values(q_value[family]) / part, 1)
+    return tests.with_columns(q_value=pl.Series(q_value, dtype=pl.Float64)).with_columns(
+        is_finding=(pl.col("q_value") <= settings.false_discovery_rate)
+        & (pl.col("risk_difference").abs() >= settings.platform_gap)
+        & (pl.col("risk_difference_low") * pl.col("risk_difference_high") > 0)
+    )
+
+
+def platform_skew(evidence: Evidence) -> Iterator[Finding]:
+    """One finding by gender and one by age for a set of ads, each about the group with the largest gap."""
+    read = evidence.tables.read
+    found = platform_tests(read("comparisons"), read("ad_audiences"), evidence.settings).filter("is_finding")
+    gaps: dict[tuple[object, ...], Row] = {}
+    for test in found.sort(pl.col("risk_difference").abs().round(9), "audience_group").iter_rows(named=True):
+        if test["risk_difference"] > 0 and test["audience_group"] not in _OPPOSITE:
+            continue
+        gaps[test["label"], test["subclass"], test["country"], test["dimension"] == "gender"] = test
+    named: set[tuple[object, ...]] = set()
+    for test in sorted(gaps.values(), key=lambda test: test["subclass"] or ""):
+        ads = evidence.open_ads.filter(label=test["label"], country=test["country"])
+        if test["subclass"]:
+            ads = ads.filter(pl.col("subclasses").list.contains(test["subclass"]))
+        # A subclass that holds all of its class's ads would say the same thing twice.
+        if (same := (test["country"], test["dimension"] == "gender", *ads["ad_id"])) not in named:
+            named.add(same)
+            yield _platform_finding(test, ads.to_dicts())
+
+
+def _platform_finding(test: Row, ads: list[Row]) -> Finding:
+    sign = -1 if test["risk_difference"] > 0 else 1
+    group, figures = _under_served(test["audience_group"], test["share"], test["baseline_share"])
+    low, high = sorted(sign * test[f"risk_difference_{end}"] for end in ("low", "high"))
+    shortfall = None if test["shortfall"] is None else sign * test["shortfall"]
+    control = f"{counted(test['control_ads'], 'ordinary ad')} from {counted(test['control_advertisers'], 'advertiser')}"
+    caveat = (
+        f"This concerns the platform, and no one advertiser. {_UNDISCLOSED} It holds for the ads in this study, which "
+        f"are no random sample.{_CONVENIENCE * (test['control_kind'] == 'convenience')}"
+    )
+    if shortfall is not None and shortfall <= 0:
+        caveat += " Weighted by reach, the gap disappears or reverses."
+    return _finding(
+        "platform_skew",
+        group,
+        ads,
+        test,
+        f"were open to all genders and adult ages in {country_name(test['country'])}, and {people(group)} were on "
+        f"average {percent(figures['share'])} of their adult audience, against {percent(figures['baseline_share'])} "
+        f"for ordinary ads (a gap of {-100 * figures['difference']:.1f} points; 95% interval {-100 * high:.1f} to "
+        f"{-100 * low:.1f}).",
+        caveat,
+        f"Compared with {control}. {test['local_ads']:,} of the ads were local. Unknown gender was "
+        f"{percent(test['unknown_share'])} of their audience, and is not compared.",
+        figures | {"difference_low": low, "difference_high": high, "shortfall": shortfall},
+    )
+
+
+def delivery_skew(evidence: Evidence) -> Iterator[Finding]:
+    tests = evidence.tables.read("advertiser_tests").filter("is_finding")
+    key = ["label", "country", "page_id"]
+    by_page = evidence.open_ads.join(tests, on=key, how="semi", maintain_order="left").partition_by(key, as_dict=True)
+    for test in tests.iter_rows(named=True):
+        ads = by_page[tuple(test[name] for name in key)].to_dicts()
+        group, figures = _under_served(test["audience_group"], test["share"], test["control_share"])
+        is_tested_group = group == test["audience_group"]
+        least, most = sorted(
+            end if is_tested_group else 1 - end for end in (test["control_least"], test["control_most"])
+        )
+        if test["exposures"]:
+            gap = test["control_share"] - test["share_by_reach"]
+            figures["shortfall"] = float(round(abs(gap) * test["exposures"]))
+        yield _finding(
+            "delivery_skew",
+            group,
+            ads,
+            test,
+            f"{were(ads)} open to all genders and adult ages, and {people(group)} were "
+            f"{'on average ' * (len(ads) > 1)}{percent(figures['share'])} of the adult "
+            f"audience in {country_name(test['country'])} ({size(ads)}), against "
+            f"{percent(figures['baseline_share'])} for ordinary ads.",
+            f"The record does not show that the advertiser chose or knew of this: the platform decides delivery. "
+            f"{_UNDISCLOSED}{_CONVENIENCE * (test['control_kind'] == 'convenience')}",
+            f"Among {counted(test['control_advertisers'], 'ordinary advertiser')}, that share ran from "
+            f"{percent(least)} to {percent(most)}.",
+            figures,
+        )
+
+
+def _under_served(group: str, share: float, baseline: float) -> tuple[str, Row]:
+    if share > baseline:
+        group, share, baseline = _OPPOSITE[group], 1 - share, 1 - baseline
+    figures = {"share": share, "baseline_share": baseline, "difference": share - baseline}
+    return group, {name: round(value, 10) for name, value in figures.items()}
+
+
+def _finding(
+    kind: str, group: str, ads: list[Row], test: Row, claim: str, caveat: str, evidence: str, figures: Row
+) -> Finding:
+    is_gender = group in OTHER_GENDER
+    return Finding(
+        kind,
+        "gender" if is_gender else "age",
+        ads,
+        test["country"],
+        claim,
+        caveat,
+        evidence,
+        group,
+        test.get("subclass"),
+        {**figures, "baseline": "control", "control_kind": test["control_kind"], "q_value": test["q_value"]},
+        # The bands up to 44 are mostly younger than the law's 40, so they count by their lower end.
+        None if is_gender else int(group[:2]),
+    )
