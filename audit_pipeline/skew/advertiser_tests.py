@@ -85,6 +85,8 @@ def advertiser_tests(
     for sets, (means, sizes, _), spread in prepared:
         by_reach = sets.select(_SHARES.values()).to_numpy()
         figures = {"share": means, "share_by_reach": by_reach}
+        if len(means) > LEAST_ADVERTISERS:
+            figures["peer_share"] = (means.sum(0) - means) / (len(means) - 1)
         if spread:
             centre = np.average(spread.means, 0, np.minimum(spread.sizes, settings.advertiser_cap))
             low, high = spread.limits(settings.false_discovery_rate / max(tests, 1), sizes)

@@ -5,9 +5,9 @@ import random
 from collections.abc import Mapping
 from datetime import date, timedelta
 from pathlib import Path
-from statistics import fmean
 from typing import Any
 
+from audit_pipeline.synthetic.cases import CASES, Case
 from audit_pipeline.synthetic.texts import CLOSINGS, OFFERS, PLACES, TRADES
 
 Ad = dict[str, Any]
@@ -25,6 +25,7 @@ _AGE_WEIGHTS = {
 }
 _UNKNOWN_SHARE = 0.01
 _BETWEEN_ADVERTISERS = 0.04
+_BETWEEN_ADVERTISERS_BY_AGE = 0.2
 _BETWEEN_ADS = 0.05
 _PAGE = 500
 
@@ -34,24 +35,31 @@ def generate_ads(
     advertisers: int = 30,
     mean_ads: float = 8,
     female_share: Mapping[str, float] = PLANTED_FEMALE_SHARE,
+    with_cases: bool = False,
 ) -> list[Ad]:
-    """Ads from this many advertisers in each class. `planted_label` holds each one's true class."""
+    """Ads from this many advertisers in each class. `planted_label` holds each one's true class.
+
+    `with_cases` has the first few advertisers of a class each do something that calls for a finding.
+    """
     rng = random.Random(seed)
     ads: list[Ad] = []
     for class_number, (label, planted) in enumerate(female_share.items()):
         drawn = []
+        cases = iter(CASES.get(label, ()) if with_cases else ())
         for number in range(1, advertisers + 1):
             page_id = f"synthetic-{seed}-{class_number}{number:04}"
             page_name = f"Fictional {rng.choice(TRADES[label])} {number} (synthetic)"
             lean = rng.gauss(0, _BETWEEN_ADVERTISERS)
             count = 1 + int(rng.expovariate(1 / mean_ads))
-            drawn += [(page_id, page_name, rng.gauss(lean, _BETWEEN_ADS)) for _ in range(count)]
+            case = next(cases, Case())
+            drawn += [(page_id, page_name, case, rng.gauss(lean, _BETWEEN_ADS)) for _ in range(count)]
         # Centring the draws makes the planted share the mean of these very ads, so a test can be strict.
-        centre = fmean(deviation for *_, deviation in drawn)
-        for page_id, page_name, deviation in drawn:
-            women = min(max(planted + deviation - centre, 0), 1 - _UNKNOWN_SHARE)
+        excess = sum(deviation if case.women is None else case.women - planted for *_, case, deviation in drawn)
+        centre = excess / max(sum(case.women is None for *_, case, _ in drawn), 1)
+        for page_id, page_name, case, deviation in drawn:
+            women = min(max(planted + deviation - centre, 0), 1 - _UNKNOWN_SHARE) if case.women is None else case.women
             ad = {"id": f"synthetic-{seed}-{len(ads) + 1:06}", "page_id": page_id, "page_name": page_name}
-            ads.append(ad | _ad(rng, label, women, page_name))
+            ads.append(ad | _ad(rng, label, women, page_name, case))
     return ads
 
 
@@ -65,19 +73,23 @@ def write_pages(ads: list[Ad], folder: Path) -> list[Path]:
     return paths
 
 
-def _ad(rng: random.Random, label: str, women: float, page_name: str) -> Ad:
+def _ad(rng: random.Random, label: str, women: float, page_name: str, case: Case) -> Ad:
     start = date(2024, 1, 1) + timedelta(days=rng.randrange(700))
     place = rng.choice(PLACES)
-    genders = {"female": women, "male": 1 - _UNKNOWN_SHARE - women, "unknown": _UNKNOWN_SHARE}
-    weights = [weight * rng.uniform(0.7, 1.3) for weight in _AGE_WEIGHTS[label]]
+    unknown = 0 if women in (0, 1) else _UNKNOWN_SHARE
+    genders = {"female": women, "male": 1 - unknown - women, "unknown": unknown}
+    tilt = random.Random(page_name).lognormvariate(0, _BETWEEN_ADVERTISERS_BY_AGE)
+    usual = case.age_weights or _AGE_WEIGHTS[label]
+    weights = [weight * tilt**band * rng.uniform(0.7, 1.3) for band, weight in enumerate(usual)]
     ages = {band: weight / sum(weights) for band, weight in zip(_BANDS, weights, strict=True)}
     size = 300 + int(rng.lognormvariate(8, 1.2))
+    offer = case.offer or rng.choice(OFFERS[label])
     ad: Ad = {
         "synthetic": True,
         "planted_label": label,
         "ad_creation_time": str(start - timedelta(days=rng.randrange(3))),
         "ad_delivery_start_time": str(start),
-        "ad_creative_bodies": [f"{rng.choice(OFFERS[label]).format(place=place)} {rng.choice(CLOSINGS[label])}"],
+        "ad_creative_bodies": [f"{offer.format(place=place)} {rng.choice(CLOSINGS[label])}"],
         "ad_creative_link_captions": ["fictional.example"],
         "publisher_platforms": ["facebook", "instagram"],
         "languages": ["en"],
@@ -86,7 +98,7 @@ def _ad(rng: random.Random, label: str, women: float, page_name: str) -> Ad:
         ad["ad_delivery_stop_time"] = str(start + timedelta(days=rng.randrange(45)))
     if label == "political":
         return ad | {"bylines": page_name} | _as_shares(rng, genders, ages, size)
-    return ad | _as_counts(genders, ages, size, page_name)
+    return ad | _as_counts(genders, ages, size, page_name) | case.fields
 
 
 def _as_shares(rng: random.Random, genders: dict[str, float], ages: dict[str, float], size: int) -> Ad:

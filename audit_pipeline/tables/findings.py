@@ -39,6 +39,7 @@ ADVERTISER_TESTS = Table(
         count("exposures", "Their reach, summed.", required=False),
         Column("share", "share", "The group's mean share of their audiences.", required=True),
         figure("share_by_reach", "Its share of those exposures.", "share"),
+        figure("peer_share", "Its mean share for the class's other advertisers, if there are 10 or more.", "share"),
         figure("control_share", "Its mean share in the control.", "share"),
         figure("control_least", "The lowest share that a control advertiser had.", "share"),
         figure("control_most", "The highest.", "share"),

@@ -104,9 +104,9 @@ def _delivery(evidence: Evidence, label: str) -> Check:
             .row(0)
         )
         sides = [f"{side} {percent(share)}" for side, share in (("under", below), ("over", above)) if share is not None]
-        limits.append(
-            f"One advertiser alone would have been found with {name} {' or '.join(sides)} of its audience, at best."
-            if sides
-            else f"The control is too small or too varied for any one advertiser's share of {name} to stand out."
-        )
-    return "delivery_skew", examined, f"Tested {counted(made['page_id'].n_unique(), 'advertiser')}. {' '.join(limits)}"
+        limits.append(f"{name}, a share {' or '.join(sides)}" if sides else f"{name}, no share at all")
+    note = (
+        f"Tested {counted(made['page_id'].n_unique(), 'advertiser')}. Against this control, what could have made a lone "
+        f"advertiser stand out is, at best: for {'; for '.join(limits)}."
+    )
+    return "delivery_skew", examined, note

@@ -4,7 +4,7 @@ import polars as pl
 
 from audit_pipeline.skew.findings import content, narrowed, skewed
 from audit_pipeline.skew.findings.model import Evidence, Finding, Row
-from audit_pipeline.skew.findings.phrases import listed, page_name, subject
+from audit_pipeline.skew.findings.phrases import page_name, subject
 from audit_pipeline.skew.law import rules_for
 from audit_pipeline.skew.settings import Hypothesis
 from audit_pipeline.storage.files import sha256_json
@@ -43,7 +43,7 @@ def _row(finding: Finding, hypotheses: tuple[Hypothesis, ...]) -> Row:
     is_exploratory, rules = not any(_foresees(hypothesis, about) for hypothesis in hypotheses), _rules(finding)
     caveats = (
         finding.caveat,
-        f"It bears on {listed(rules, most=None)}, and claims no breach." if rules else "It claims no breach.",
+        f"It claims no breach, and bears on {'; and on '.join(rules)}." if rules else "It claims no breach.",
         ""
         if reviewed == len(ads)
         else f"A person has checked {f'{reviewed:,}' if reviewed else 'none'} of its labels.",

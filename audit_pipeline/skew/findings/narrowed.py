@@ -112,7 +112,7 @@ def single_gender_delivery(evidence: Evidence) -> Iterator[Finding]:
             own[0]["country"],
             f"{were(own)} shown {extent} {people(gender)} ({size(own)}){_companions(own, people(left_out))}.",
             f"{cause} {_OTHER_ADS.replace('them', people(left_out))}",
-            f"{people(gender).capitalize()} were at least {percent(least)} of each ad's audience.",
+            f"{people(gender).capitalize()} were {'at least ' * (least < 1)}{percent(least)} of each ad's audience.",
             left_out,
             figures=_against_population(own),
         )

@@ -7,13 +7,13 @@ import polars as pl
 
 from audit_pipeline.skew.estimates import q_values
 from audit_pipeline.skew.findings.model import Evidence, Finding, Row
-from audit_pipeline.skew.findings.phrases import OTHER_GENDER, country_name, people, size, were
+from audit_pipeline.skew.findings.phrases import NOUNS, OTHER_GENDER, country_name, people, size, were
 from audit_pipeline.skew.settings import AnalysisSettings
 from audit_pipeline.tables.common import AUDITED_CLASSES
 from audit_pipeline.wording import counted, percent
 
 MAIN_FAMILY_PART = 0.6
-"""Of the false discovery rate, for whole classes by gender, which is the paper's question. Other tests share the rest."""
+"""Of the false discovery rate, for whole classes by gender: the paper's question. Other tests share the rest."""
 
 _OPPOSITE = {**OTHER_GENDER, "45+": "18-44"}
 _UNDISCLOSED = "Meta does not disclose targeting by interest or audience list, which may account for the gap."
@@ -55,15 +55,21 @@ def platform_skew(evidence: Evidence) -> Iterator[Finding]:
         if test["risk_difference"] > 0 and test["audience_group"] not in _OPPOSITE:
             continue
         gaps[test["label"], test["subclass"], test["country"], test["dimension"] == "gender"] = test
-    named: set[tuple[object, ...]] = set()
-    for test in sorted(gaps.values(), key=lambda test: test["subclass"] or ""):
-        ads = evidence.open_ads.filter(label=test["label"], country=test["country"])
-        if test["subclass"]:
-            ads = ads.filter(pl.col("subclasses").list.contains(test["subclass"]))
-        # A subclass that holds all of its class's ads would say the same thing twice.
-        if (same := (test["country"], test["dimension"] == "gender", *ads["ad_id"])) not in named:
-            named.add(same)
-            yield _platform_finding(test, ads.to_dicts())
+    for (label, subclass, country, is_gender), test in gaps.items():
+        whole = gaps.get((label, None, country, is_gender))
+        if subclass and whole and _only_echoes(test, whole, evidence.settings.platform_gap):
+            continue
+        ads = evidence.open_ads.filter(label=label, country=country)
+        if subclass:
+            ads = ads.filter(pl.col("subclasses").list.contains(subclass))
+        yield _platform_finding(test, ads.to_dicts())
+
+
+def _only_echoes(subclass: Row, whole: Row, least_gap: float) -> bool:
+    """A subclass that leans as its class does, and little more, would count one thing twice."""
+    own, of_class = subclass["risk_difference"], whole["risk_difference"]
+    is_same_way = subclass["audience_group"] == whole["audience_group"] and own * of_class > 0
+    return bool(is_same_way and abs(own) < abs(of_class) + least_gap)
 
 
 def _platform_finding(test: Row, ads: list[Row]) -> Finding:
@@ -105,6 +111,10 @@ def delivery_skew(evidence: Evidence) -> Iterator[Finding]:
         least, most = sorted(
             end if is_tested_group else 1 - end for end in (test["control_least"], test["control_most"])
         )
+        peers = ""
+        if test["peer_share"] is not None:
+            share = test["peer_share"] if is_tested_group else 1 - test["peer_share"]
+            peers = f" and {percent(share)} for other advertisers' {NOUNS[test['label']]} ads"
         if test["exposures"]:
             gap = test["control_share"] - test["share_by_reach"]
             figures["shortfall"] = float(round(abs(gap) * test["exposures"]))
@@ -116,7 +126,7 @@ def delivery_skew(evidence: Evidence) -> Iterator[Finding]:
             f"{were(ads)} open to all genders and adult ages, and {people(group)} were "
             f"{'on average ' * (len(ads) > 1)}{percent(figures['share'])} of the adult "
             f"audience in {country_name(test['country'])} ({size(ads)}), against "
-            f"{percent(figures['baseline_share'])} for ordinary ads.",
+            f"{percent(figures['baseline_share'])} for ordinary ads{peers}.",
             f"The record does not show that the advertiser chose or knew of this: the platform decides delivery. "
             f"{_UNDISCLOSED}{_CONVENIENCE * (test['control_kind'] == 'convenience')}",
             f"Among {counted(test['control_advertisers'], 'ordinary advertiser')}, that share ran from "
