@@ -1,15 +1,13 @@
 """Turns each installed augmenter into a step of the build."""
 
 import json
-import pkgutil
-from collections.abc import Collection, Iterable, Iterator, Mapping
-from dataclasses import dataclass, is_dataclass, replace
-from importlib import import_module
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import polars as pl
 
-import audit_pipeline.tables
+import audit_pipeline
 from audit_pipeline.enrich.augmenters import Context, Plugin, blamed_on, discover
 from audit_pipeline.errors import AuditError
 from audit_pipeline.expectations import common
@@ -19,13 +17,15 @@ from audit_pipeline.progress import Progress, no_progress
 from audit_pipeline.storage.files import code_version, sha256_json
 from audit_pipeline.storage.ledger import Entry
 from audit_pipeline.storage.study import Study
-from audit_pipeline.tables.schema import Table
 from audit_pipeline.wording import quoted
 
 
-def augmenter_steps(existing: Mapping[str, Step]) -> list[Step]:
-    """A step for each augmenter, each after those that it reads. They may read `existing` and one another."""
-    owners = dict.fromkeys((*existing, *_built_in_names()), "adaudit")
+def augmenter_steps(existing: Mapping[str, Step], reserved: Iterable[str] = ()) -> list[Step]:
+    """A step for each augmenter, each after those that it reads.
+
+    They may read `existing` and one another, and may not take those names or the `reserved` ones.
+    """
+    owners = dict.fromkeys((*existing, *reserved), "adaudit")
     waiting: dict[str, Plugin] = {}
     for plugin in discover():
         name = plugin.augmenter.table.name
@@ -119,21 +119,3 @@ def _context(study: Study, name: str, installed: Collection[str], progress: Prog
             f"Install it, or correct or remove the section. Installed: {', '.join(installed)}."
         )
     return Context(study.root, sections.get(name, {}), study.derived / "augmenters" / name, progress)
-
-
-def _built_in_names() -> Iterator[str]:
-    """Includes the stages that are added to the graph after the augmenters, and would replace a namesake."""
-    for module in pkgutil.iter_modules(audit_pipeline.tables.__path__, "audit_pipeline.tables."):
-        yield from _table_names(value for name, value in vars(import_module(module.name)).items() if name.isupper())
-
-
-def _table_names(values: Iterable[object]) -> Iterator[str]:
-    for value in values:
-        if isinstance(value, Table):
-            yield value.name
-        elif isinstance(value, dict):
-            yield from _table_names(value.values())
-        elif isinstance(value, tuple):
-            yield from _table_names(value)
-        elif is_dataclass(value):
-            yield from _table_names(vars(value).values())

@@ -80,7 +80,10 @@ def label_ads(
         return classify_once(texts, classifier, memory, progress)
 
     labels = per_distinct(ads, ["page_name", *WORDS], label).with_columns(
-        model_label="label", mode=pl.lit(classifier.mode), model_id=pl.lit(classifier.model_id)
+        model_label="label",
+        model_confidence="confidence",
+        mode=pl.lit(classifier.mode),
+        model_id=pl.lit(classifier.model_id),
     )
     return _with_corrections(labels, corrected, classifier)
 

@@ -7,12 +7,11 @@ import re
 import shutil
 import tempfile
 import warnings
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
-from importlib.util import find_spec
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from audit_pipeline.enrich.pretrained import absent, first_line, from_hub, quiet, require_extra
 from audit_pipeline.errors import AuditError
 from audit_pipeline.wording import quoted
 
@@ -22,7 +21,6 @@ CONFIG, PREPROCESSOR, WEIGHTS = MODEL_FILES = ("config.json", "preprocessor_conf
 MOST_PIXELS = 50_000_000
 
 _PACKAGES = ("torch", "transformers", "huggingface_hub", "safetensors", "PIL")
-_INSTALL = "pip install 'adaudit[images]'"
 # Pillow hands some other formats, such as EPS, to outside programs.
 _FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "BMP")
 _MOST_ELONGATED = 100
@@ -57,45 +55,31 @@ class UnusableImageError(Exception):
 
 
 def missing_packages() -> list[str]:
-    return [name for name in _PACKAGES if find_spec(name) is None]
+    return absent(_PACKAGES)
 
 
 def model_files(model: str, root: Path) -> dict[str, Path]:
     """A model's files, from a folder or else from the hub."""
-    if missing := missing_packages():
-        raise AuditError(f"labelling images needs {', '.join(missing)}. Run: {_INSTALL}")
+    require_extra("labelling images", "images", missing_packages())
     folder = root / Path(model).expanduser()
-    if folder.is_dir():
-        if absent := [name for name in MODEL_FILES if not (folder / name).is_file()]:
-            raise AuditError(f"the model in {folder} has no {absent[0]}. Only {', '.join(MODEL_FILES)} are read.")
-        return {name: folder / name for name in MODEL_FILES}
-    if not _HUB_NAME.fullmatch(model):
-        raise AuditError(f"the model {quoted(model)} is neither a folder nor a hub name such as owner/model.")
-    return {name: _from_hub(model, name) for name in MODEL_FILES}
-
-
-def _from_hub(model: str, name: str) -> Path:
-    from huggingface_hub import hf_hub_download, try_to_load_from_cache
-
-    try:
-        # A copy at hand wins, so that later runs work offline and a study's model does not drift.
-        cached = try_to_load_from_cache(model, name)
-        return Path(cached if isinstance(cached, str) else hf_hub_download(model, name))
-    except Exception as error:
-        raise AuditError(
-            f"{model} is not a folder in the study, and its {name} could not be downloaded: {_first_line(error)}"
-        ) from error
+    if not folder.is_dir():
+        if not _HUB_NAME.fullmatch(model):
+            raise AuditError(f"the model {quoted(model)} is neither a folder nor a hub name such as owner/model.")
+        folder = from_hub(model, MODEL_FILES)
+    if lacking := [name for name in MODEL_FILES if not (folder / name).is_file()]:
+        raise AuditError(f"the model in {folder} has no {lacking[0]}. Only {', '.join(MODEL_FILES)} are read.")
+    return {name: folder / name for name in MODEL_FILES}
 
 
 class Detector:
     def __init__(self, files: Mapping[str, Path]) -> None:
         try:
-            with _quiet():
+            with quiet():
                 self._processor, self._model = _load(files)
         except AuditError:
             raise
         except Exception as error:
-            raise AuditError(f"the model could not be loaded as an object detector: {_first_line(error)}") from error
+            raise AuditError(f"the model could not be loaded as an object detector: {first_line(error)}") from error
 
     def detect(self, data: bytes) -> list[Detection]:
         """Every candidate, however unlikely, best first."""
@@ -186,23 +170,3 @@ def _decode(data: bytes) -> Any:
         raise too_large from None
     except Exception:
         raise UnusableImageError("unreadable", f"It is damaged, or is none of {', '.join(_FORMATS)}.") from None
-
-
-@contextmanager
-def _quiet() -> Iterator[None]:
-    """The library's own progress bars would break into the build's."""
-    from transformers.utils import logging
-
-    level, had_bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
-    logging.set_verbosity_error()
-    logging.disable_progress_bar()
-    try:
-        yield
-    finally:
-        logging.set_verbosity(level)
-        if had_bars:
-            logging.enable_progress_bar()
-
-
-def _first_line(error: Exception) -> str:
-    return str(error).strip().partition("\n")[0] or type(error).__name__

@@ -9,6 +9,7 @@ from types import SimpleNamespace
 import polars as pl
 import pytest
 
+from audit_pipeline.assets import graph
 from audit_pipeline.assets.augmenters import augmenter_steps
 from audit_pipeline.assets.graph import STEPS
 from audit_pipeline.enrich import augmenters, image_objects, object_detector
@@ -39,7 +40,7 @@ def install(monkeypatch):
             for name, x in loaders.items()
         ]
         monkeypatch.setattr(augmenters, "entry_points", lambda group: entries)
-        return EXISTING | {step.name: step for step in augmenter_steps(EXISTING)}
+        return EXISTING | {step.name: step for step in augmenter_steps(EXISTING, graph.RESERVED_NAMES)}
 
     return steps
 
@@ -172,7 +173,7 @@ def test_a_missing_extra_gives_the_command(install, new_study, monkeypatch):
     monkeypatch.setitem(sys.modules, "torch", None)
     configure(new_study, IMAGES)
     (new_study.root / "images").mkdir()
-    with pytest.raises(AuditError, match=r"needs torch.*pip install 'adaudit\[images\]'"):
+    with pytest.raises(AuditError, match=r"needs torch.*pip install '\.\[images\]'"):
         build(new_study, install(images=image_objects.AUGMENTER))
 
 

@@ -1,19 +1,21 @@
 """A pretrained multilingual sentence encoder, from the model hub or a folder. It needs the `encoder` extra."""
 
-import os
-from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from audit_pipeline.enrich.pretrained import absent, first_line, from_hub, quiet, require_extra
 from audit_pipeline.errors import AuditError
 from audit_pipeline.progress import Progress, no_progress
 from audit_pipeline.storage.files import sha256_file, sha256_json
 
 DEFAULT_ENCODER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 
+_PACKAGES = ("torch", "transformers")
+_NEEDED = ("config.json", "tokenizer.json", "model.safetensors")
+_OTHER_FILES = ("*.json", "*.safetensors", "*.model", "vocab.txt", "merges.txt")
 _LONGEST_TEXT = 128
 _BATCH = 32
 
@@ -52,13 +54,8 @@ class SentenceEncoder:
 
     @cached_property
     def _folder(self) -> Path:
-        os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
-        try:
-            import torch  # noqa: F401
-            import transformers  # noqa: F401
-        except ImportError:
-            raise AuditError('The encoder mode needs its extra. In a clone, run: pip install ".[encoder]"') from None
-        folder = Path(self.name) if Path(self.name).is_dir() else _from_hub(self.name)
+        require_extra("The encoder mode", "encoder", absent(_PACKAGES))
+        folder = Path(self.name) if Path(self.name).is_dir() else from_hub(self.name, _NEEDED, _OTHER_FILES)
         if not any(folder.glob("*.safetensors")):
             raise AuditError(f"The encoder {self.name} has no safetensors weights. Other formats can run code.")
         return folder
@@ -68,30 +65,10 @@ class SentenceEncoder:
         folder = self._folder
         import transformers
 
-        transformers.logging.set_verbosity_error()
-        transformers.logging.disable_progress_bar()
         try:
-            tokenizer = transformers.AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
-            model = transformers.AutoModel.from_pretrained(folder, use_safetensors=True, trust_remote_code=False)
+            with quiet():
+                tokenizer = transformers.AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
+                model = transformers.AutoModel.from_pretrained(folder, use_safetensors=True, trust_remote_code=False)
         except (OSError, ValueError) as error:
-            raise AuditError(f"The encoder {self.name} cannot be loaded: {str(error).splitlines()[0]}") from None
+            raise AuditError(f"The encoder {self.name} cannot be loaded: {first_line(error)}") from None
         return tokenizer, model.eval()
-
-
-def _from_hub(name: str) -> Path:
-    """The hub is asked only if no whole copy is at hand."""
-    from huggingface_hub import snapshot_download
-
-    files: dict[str, Any] = {
-        "allow_patterns": ["*.json", "*.safetensors", "*.model", "vocab.txt", "merges.txt"],
-        "ignore_patterns": ["*/*"],
-    }
-    with suppress(Exception):
-        folder = Path(snapshot_download(name, local_files_only=True, **files))
-        if all((folder / file).exists() for file in ("config.json", "tokenizer.json", "model.safetensors")):
-            return folder
-    try:
-        return Path(snapshot_download(name, **files))
-    except Exception as error:
-        cause = str(error).partition("\n")[0]
-        raise AuditError(f"The encoder {name} is no folder, and the model hub did not give it: {cause}") from None
