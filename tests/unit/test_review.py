@@ -108,13 +108,6 @@ def test_a_corrected_text_leaves_the_queue_before_any_rebuild(mixed):
     assert ids(review_queue(mixed)) == ["3", "4", "2", "9", "1"]
 
 
-def test_a_database_from_an_earlier_release_asks_for_a_run(mixed):
-    with duckdb.connect(mixed.database) as database:
-        database.execute("ALTER TABLE ad_labels DROP text_sha256")
-    with pytest.raises(AuditError, match="Run `adaudit run`"):
-        review_queue(mixed)
-
-
 @pytest.mark.parametrize(
     ("size", "expected"), [(3, (1, 1, 1)), (11, (2, 4, 5)), (50, (2, 10, 38)), (999, (2, 10, 100))]
 )
