@@ -1,12 +1,19 @@
 """Phrases shared by messages, the summary and the report."""
 
 import re
+from collections.abc import Sequence
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+FORMULA_STARTS = ("=", "+", "-", "@")
 
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def listed(items: Sequence[str]) -> str:
+    return f"{', '.join(items[:-1])} and {items[-1]}" if items[1:] else "".join(items)
 
 
 def percent(share: float | None) -> str:
@@ -25,7 +32,7 @@ def printable(text: str) -> str:
 
 def spreadsheet_text(text: str) -> str:
     """An apostrophe stops a spreadsheet from running ad text as a formula."""
-    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
+    return f"'{text}" if text.lstrip().startswith(FORMULA_STARTS) else text
 
 
 def quoted(value: object) -> str:

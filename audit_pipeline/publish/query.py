@@ -1,6 +1,6 @@
 """Read-only queries on a study's database."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -29,7 +29,7 @@ def open_database(study: Study) -> Iterator[duckdb.DuckDBPyConnection]:
         raise AuditError(str(error)) from None
 
 
-def fetch_dicts(database: duckdb.DuckDBPyConnection, query: str) -> list[dict[str, Any]]:
-    cursor = database.execute(query)
+def fetch_dicts(database: duckdb.DuckDBPyConnection, query: str, values: Sequence[Any] = ()) -> list[dict[str, Any]]:
+    cursor = database.execute(query, values)
     names = [column[0] for column in cursor.description]
     return [dict(zip(names, row, strict=True)) for row in cursor.fetchall()]
