@@ -4,12 +4,15 @@ from dataclasses import replace
 
 from audit_pipeline.tables import MODES
 from audit_pipeline.tables.common import AD_ID, CLASSES, LABEL, LABELS
-from audit_pipeline.tables.comparisons import COUNTRY, HEADLINE_GROUP, NOTE, figure, with_interval
+from audit_pipeline.tables.comparisons import COUNTRY, HEADLINE_GROUP, NOTE, SCOPE, figure, with_interval
 from audit_pipeline.tables.schema import Column, Table, count
 
 VARIATIONS = ("headline", "mode", "without_query", "without_advertiser")
 SLICES = ("all", "language", "majority_gender", "confidence")
 POOLED = "audited"
+HEADLINE_KEY = ("label", "country", "ad_set", "audience_group")
+
+_AD_SET = next(column for column in SCOPE if column.name == "ad_set")
 
 AD_MODE_LABELS = Table(
     "ad_mode_labels",
@@ -27,11 +30,12 @@ ROBUSTNESS = Table(
     "robustness",
     "skew",
     "Each class against the control, computed again with one thing changed. "
-    "One row per class, country, group and change.",
-    ("label", "country", "audience_group", "variation", "variant"),
+    "One row per class, country, set of ads, group and change.",
+    (*HEADLINE_KEY, "variation", "variant"),
     (
         LABEL,
         COUNTRY,
+        _AD_SET,
         HEADLINE_GROUP,
         Column("variation", "text", "What was changed; `headline` for nothing.", True, VARIATIONS),
         Column("variant", "text", "The mode used, or the query or page left out."),
@@ -44,7 +48,7 @@ ROBUSTNESS = Table(
             "survives",
             "flag",
             "Whether the interval still excludes 0 on the headline's side; on the `headline` row, whether it does "
-            "under every change that was tried. NULL if the headline shows no gap, or nothing was tried.",
+            "under every change that could be tested. NULL if the headline shows no gap, or there is no test.",
         ),
         NOTE,
     ),
@@ -79,12 +83,13 @@ CORRECTED_ESTIMATES = Table(
     "corrected_estimates",
     "skew",
     "Each class against ordinary ads, corrected for the model's errors by a blind sample (prediction-powered "
-    "inference). One row per sample, class, country and group.",
-    ("sample_id", "label", "country", "audience_group"),
+    "inference). One row per sample, class, country, set of ads and group.",
+    ("sample_id", *HEADLINE_KEY),
     (
         _SAMPLE_ID,
         replace(LABEL, required=False),
         COUNTRY,
+        replace(_AD_SET, required=False),
         replace(HEADLINE_GROUP, required=False),
         count("ads", "Ads that the model put in the class.", required=False),
         count("advertisers", "Their known pages.", required=False),

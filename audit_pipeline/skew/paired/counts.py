@@ -1,5 +1,6 @@
 """Whom each ad reached, from an Ads Manager export or a plain table of counts."""
 
+import re
 import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -84,7 +85,7 @@ def _is_enough(found: set[str]) -> bool:
 
 
 def find_ad(rows: list[SavedRow], name: str, campaign: str | None = None) -> Ad:
-    """The one ad with this name or id; failing that, the one whose name contains it."""
+    """The one ad with this name or id; failing that, the one whose name has these words."""
     if campaign is not None:
         if "campaign" not in rows[0].cells:
             raise UnclearAdError(f"The file has no campaign column, so it has no campaign {quoted(campaign)}.")
@@ -111,8 +112,9 @@ def _named(rows: list[SavedRow], columns: list[str], name: str, what: str) -> tu
     for column in columns if wanted else ():
         if found := [row for row in rows if _folded(row.cells[column]) == wanted]:
             return column, found
+    as_words = re.compile(rf"(?<!\w){re.escape(wanted)}(?!\w)")
     for column in columns if wanted else ():
-        if not column.endswith(" id") and (found := [row for row in rows if wanted in _folded(row.cells[column])]):
+        if found := [row for row in rows if as_words.search(_folded(row.cells[column]))]:
             if len(names := _distinct(found, column)) > 1:
                 raise UnclearAdError(f"{quoted(name)} could be any of: {_listed(names)}. Give the whole name.")
             return column, found

@@ -1,7 +1,6 @@
 """The pairs that a study lists under `[[pairs]]` in study.toml."""
 
 from dataclasses import asdict, dataclass
-from pathlib import Path
 
 import polars as pl
 
@@ -20,7 +19,6 @@ _REQUIRED = ("file", "a", "b")
 @dataclass(frozen=True)
 class ListedPair:
     file: str
-    """Within the study, with forward slashes."""
     a: str
     b: str
     campaign: str | None = None
@@ -40,33 +38,22 @@ def listed_pairs(study: Study) -> list[ListedPair]:
                 raise AuditError(f"{place}: {key} must be text in quotes, and is {quoted(value)}.")
         if missing := [key for key in _REQUIRED if key not in written]:
             raise AuditError(f"{place} needs {' and '.join(missing)}.")
-        pairs.append(ListedPair(**written | {"file": _within(study, written["file"], place)}))
+        if not study.file(written["file"]).is_file():
+            raise AuditError(f"{place}: there is no file {quoted(written['file'])} in the study's folder.")
+        pairs.append(ListedPair(**written))
     return pairs
 
 
-def _within(study: Study, written: str, place: str) -> str:
-    relative = Path(written.replace("\\", "/"))
-    path = (study.root / relative).resolve()
-    if relative.is_absolute() or not path.is_relative_to(study.root):
-        raise AuditError(
-            f"{place}: {quoted(written)} must be a path within the study, such as 'pairs/counts.csv', so that the "
-            "study holds its own evidence. Copy the file there."
-        )
-    if not path.is_file():
-        raise AuditError(f"{place}: there is no file {path}.")
-    return path.relative_to(study.root).as_posix()
-
-
 def pairs_version(study: Study, ledger: list[Entry]) -> str:
-    return sha256_json([[asdict(pair), sha256_file(study.root / pair.file)] for pair in listed_pairs(study)])
+    return sha256_json([[asdict(pair), sha256_file(study.file(pair.file))] for pair in listed_pairs(study)])
 
 
 def paired_tests(study: Study) -> pl.DataFrame:
     listed = listed_pairs(study)
-    tables = {file: read_counts(study.root / file) for file in dict.fromkeys(pair.file for pair in listed)}
+    tables = {file: read_counts(study.file(file)) for file in dict.fromkeys(pair.file for pair in listed)}
     results = paired_results([Pair(tables[pair.file], pair.a, pair.b, pair.campaign) for pair in listed])
     rows = [
-        {**result, "file_name": pair.file, "file_sha256": sha256_file(study.root / pair.file)}
+        {**result, "file_name": pair.file, "file_sha256": sha256_file(study.file(pair.file))}
         for pair, result in zip(listed, results, strict=True)
     ]
     return pl.DataFrame(rows, schema=PAIRED_TESTS.schema)

@@ -1,0 +1,42 @@
+"""Good robustness tables explain each gap in them, and call nothing robust that a variation overturned."""
+
+import polars as pl
+
+from audit_pipeline.expectations.skew_paired import figures_or_reason
+from audit_pipeline.gate.rules import Rule, Tables, at_least, one_of
+from audit_pipeline.tables import MODES
+from audit_pipeline.tables.robustness import HEADLINE_KEY
+
+
+def _verdicts(frame: pl.DataFrame, _: Tables) -> pl.DataFrame:
+    variation, survives = pl.col("variation"), pl.col("survives")
+    is_headline = variation == "headline"
+    is_fragile = (~survives | ~pl.col("keeps_direction")).filter(~is_headline).any()
+    return frame.group_by(HEADLINE_KEY).agg(
+        headlines=is_headline.sum(),
+        other_modes=(variation == "mode").sum(),
+        is_overstated=survives.filter(is_headline).any() & is_fragile,
+    )
+
+
+ROBUSTNESS = (
+    figures_or_reason("difference"),
+    Rule(
+        "verdicts",
+        "Each headline has a row for every other mode, and survives only if no variation failed or changed its sign.",
+        (one_of("headlines", 1), one_of("other_modes", len(MODES) - 1), one_of("is_overstated", False)),
+        _verdicts,
+        HEADLINE_KEY,
+    ),
+)
+
+LABEL_ERRORS = (
+    figures_or_reason("precision", "recall", "false_positive_rate"),
+    Rule(
+        "counts_fit",
+        "A class has no more ads than were reviewed.",
+        (at_least("reviewed_ads", "predicted_ads"), at_least("reviewed_ads", "actual_ads")),
+    ),
+)
+
+CORRECTED_ESTIMATES = (figures_or_reason("share", "difference"),)
