@@ -2,17 +2,16 @@
 
 import polars as pl
 
-from audit_pipeline.expectations.skew_paired import figures_or_reason
+from audit_pipeline.expectations.skew_findings import _intervals
 from audit_pipeline.gate.rules import Rule, Tables, at_least, one_of
-from audit_pipeline.tables import MODES
-from audit_pipeline.tables.robustness import HEADLINE_KEY
+from audit_pipeline.tables import MODES, robustness
 
 
 def _verdicts(frame: pl.DataFrame, _: Tables) -> pl.DataFrame:
     variation, survives = pl.col("variation"), pl.col("survives")
     is_headline = variation == "headline"
     is_fragile = (~survives | ~pl.col("keeps_direction")).filter(~is_headline).any()
-    return frame.group_by(HEADLINE_KEY).agg(
+    return frame.group_by(robustness.HEADLINE_KEY).agg(
         headlines=is_headline.sum(),
         other_modes=(variation == "mode").sum(),
         is_overstated=survives.filter(is_headline).any() & is_fragile,
@@ -20,18 +19,18 @@ def _verdicts(frame: pl.DataFrame, _: Tables) -> pl.DataFrame:
 
 
 ROBUSTNESS = (
-    figures_or_reason("difference"),
+    _intervals(robustness.ROBUSTNESS, "difference_low"),
     Rule(
         "verdicts",
         "Each headline has a row for every other mode, and survives only if no variation failed or changed its sign.",
         (one_of("headlines", 1), one_of("other_modes", len(MODES) - 1), one_of("is_overstated", False)),
         _verdicts,
-        HEADLINE_KEY,
+        robustness.HEADLINE_KEY,
     ),
 )
 
 LABEL_ERRORS = (
-    figures_or_reason("precision", "recall", "false_positive_rate"),
+    _intervals(robustness.LABEL_ERRORS, "precision_low", "recall_low", "false_positive_rate_low"),
     Rule(
         "counts_fit",
         "A class has no more ads than were reviewed.",
@@ -39,4 +38,4 @@ LABEL_ERRORS = (
     ),
 )
 
-CORRECTED_ESTIMATES = (figures_or_reason("share", "difference"),)
+CORRECTED_ESTIMATES = (_intervals(robustness.CORRECTED_ESTIMATES, "share_low", "difference_low"),)

@@ -127,7 +127,7 @@ def test_a_pair_that_cannot_be_tested_gets_a_reason(paired, table, reason):
     [
         (WIDE.replace("2520", "-3"), "line 2: men: '-3' is not a count"),
         (WIDE.replace("2520", "0.49"), "line 2: men: '0.49' is not a count"),
-        (WIDE.replace("2520", ""), "line 2: men is empty"),
+        (WIDE.replace("2520", ""), "line 2: men has no count"),
         ("ad,gender,reach\nHairdresser,femal,9\n", "line 2: gender: 'femal'"),
         ("Ad set name,Reach\nHairdresser,9\n", "break the report down by gender"),
         ("ad,women,men\n", "no counts"),

@@ -44,7 +44,9 @@ def ranked(ads):
 
 def ladder(**fields):
     """The ten best-paid of 40 ads reach 20% women, and the rest 50% to 65%."""
-    return [{"pay_lower": 4000 - n, "female_share": 0.2 if n < 10 else 0.5 + n * 7 % 30 / 200, **fields} for n in range(40)]
+    return [
+        {"pay_lower": 4000 - n, "female_share": 0.2 if n < 10 else 0.5 + n * 7 % 30 / 200, **fields} for n in range(40)
+    ]
 
 
 def women(table):

@@ -162,7 +162,7 @@ def _without_overlap(rows: list[SavedRow], name: str) -> list[SavedRow]:
 def _count(row: SavedRow, column: str) -> int:
     people = row.count(column)
     if people is None:
-        raise row.error(f"{column} is empty; write 0 if the ad reached nobody")
+        raise row.error(f"{column} has no count; write 0 only if the ad reached nobody")
     return people
 
 
@@ -180,4 +180,4 @@ def _distinct(rows: Iterable[SavedRow], column: str) -> list[str]:
 
 def _listed(names: list[str]) -> str:
     more = f" and {len(names) - _NAMES_LISTED:,} more" if len(names) > _NAMES_LISTED else ""
-    return ", ".join(map(repr, names[:_NAMES_LISTED])) + more
+    return ", ".join(map(repr, names[:_NAMES_LISTED])) + more or "none, since that column is empty"
