@@ -3,3 +3,11 @@ telemetry:
   enabled: false
 nux:
   enabled: false
+run_coordinator:
+  module: dagster.core.run_coordinator
+  class: QueuedRunCoordinator
+  config:
+    dequeue_interval_seconds: 1
+    tag_concurrency_limits:
+      - {key: dagster/backfill, limit: 3}
+      - {key: dagster/schedule_name, limit: 1}

@@ -1,6 +1,6 @@
 """What a run is given: the study, and a line to whoever started it."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -9,7 +9,9 @@ import dagster as dg
 from audit_pipeline.assets.graph import STEPS
 from audit_pipeline.gate.build import Build, locked_build
 from audit_pipeline.progress import Progress, no_progress
+from audit_pipeline.raw.api.queries import Query
 from audit_pipeline.raw.importing import Staged
+from audit_pipeline.raw.inbox import inbox_files
 from audit_pipeline.storage.study import Study
 
 
@@ -23,11 +25,19 @@ class Caller:
     """Files to import. They bypass the run's config, which is stored, since a file's name may hold a token."""
     staged: Staged | None = None
     error: BaseException | None = None
+    announce: Callable[[str], None] | None = None
+    """Told of a long wait, as the run's log is."""
+    category_checks: list[Query] | None = None
+    """Without these, the checks follow from the study's labels."""
 
 
-@dg.resource(description="The study named by ADAUDIT_STUDY, or ./study.")
-def default_caller() -> Caller:
-    return Caller()
+@dg.resource(
+    description="The study named by ADAUDIT_STUDY, or ./study.",
+    config_schema={"inbox_files": dg.Field([str], default_value=[], description="Set by the sensor `watch_inbox`.")},
+)
+def default_caller(context: dg.InitResourceContext) -> Caller:
+    study, marks = Study.at(), set(context.resource_config["inbox_files"])
+    return Caller(study, paths=[file.path for file in inbox_files(study) if file.mark in marks] if marks else [])
 
 
 @dg.resource(required_resource_keys={"caller"}, description="Holds the study's lock and pins its ledger for one run.")

@@ -1,31 +1,51 @@
 """Runs the jobs in this process, on the study's own Dagster instance, so that they show in its UI."""
 
 import json
-import uuid
-from collections.abc import Sequence
-from datetime import UTC, datetime
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import dagster as dg
 
-from audit_pipeline.assets.definitions import build_job, definitions_for, import_job
+from audit_pipeline.assets.definitions import definitions_for
 from audit_pipeline.assets.imported import IMPORTS, imported_files
 from audit_pipeline.assets.instance import local_instance
+from audit_pipeline.assets.jobs import build_job, import_job, pull_job
+from audit_pipeline.assets.pulled import IncompleteError, category_job
 from audit_pipeline.assets.resources import Caller
 from audit_pipeline.errors import AuditError
 from audit_pipeline.progress import Progress, no_progress
+from audit_pipeline.raw.api.plan import Plan
+from audit_pipeline.raw.api.queries import Query
+from audit_pipeline.raw.api.settings import CollectSettings
+from audit_pipeline.raw.api.windows import Window
 from audit_pipeline.raw.importing import Staged
 from audit_pipeline.raw.options import ImportOptions
-from audit_pipeline.raw.register import import_ids
+from audit_pipeline.raw.register import import_ids, new_import_id
 from audit_pipeline.storage.files import write_atomically
 from audit_pipeline.storage.ledger import read_ledger
 from audit_pipeline.storage.study import Study
+from audit_pipeline.tables.pulls import API_PULLS
+
+PULLING = "Pulling windows"
 
 INSTANCE_SETTINGS = {
     "telemetry": {"enabled": False},
     "nux": {"enabled": False},
     "compute_logs": {"module": "dagster._core.storage.noop_compute_log_manager", "class": "NoOpComputeLogManager"},
+    "run_coordinator": {
+        "module": "dagster.core.run_coordinator",
+        "class": "QueuedRunCoordinator",
+        "config": {
+            "dequeue_interval_seconds": 1,
+            # Calls are made one at a time, so more runs would only take memory, and keep a build waiting.
+            "tag_concurrency_limits": [
+                {"key": "dagster/backfill", "limit": 3},
+                {"key": "dagster/schedule_name", "limit": 1},
+            ],
+        },
+    },
 }
 
 
@@ -45,7 +65,7 @@ def run_import(
     """Import files and folders as one new partition. AuditError if none could be."""
     options = options or ImportOptions()
     caller = Caller(study.create(), progress, list(paths))
-    key = f"{datetime.now(UTC):%Y-%m-%d-%H%M%S}-{uuid.uuid4().hex[:4]}"
+    key = new_import_id()
     config = {"config": {"country": options.country, "date_order": options.date_order}}
     with open_instance(study) as instance:
         instance.add_dynamic_partitions(str(IMPORTS.name), [key])
@@ -65,15 +85,50 @@ def run_build(study: Study, assets: Sequence[str] | None = None, progress: Progr
         _execute(build_job.name, Caller(study, progress), instance, {}, asset_selection=selection)
 
 
+def run_pulls(
+    study: Study,
+    settings: CollectSettings,
+    windows: Sequence[Window],
+    progress: Progress = no_progress,
+    announce: Callable[[str], None] | None = None,
+    *,
+    again: bool = False,
+) -> None:
+    """One run for each window that needs it, oldest first. An incomplete one fails its run, and the others go on."""
+    caller = Caller(study, progress, announce=announce)
+    job = definitions_for(caller, settings.spanning(list(windows))).resolve_job_def(pull_job.name)
+    config = {"ops": {API_PULLS.name: {"config": {"again": again}}}}
+    plan = Plan(settings, read_ledger(study))
+    with open_instance(study) as instance:
+        shown = instance.get_materialized_partitions(dg.AssetKey(API_PULLS.name))
+        needed = [window for window in windows if again or plan.due(window) or window.key not in shown]
+        for done, window in enumerate(needed):
+            progress(PULLING, done, len(needed))
+            with suppress(IncompleteError):
+                _run(job, caller, instance, config, partition_key=window.key)
+        progress(PULLING, len(needed), len(needed))
+
+
+def run_category_checks(
+    study: Study, queries: list[Query] | None = None, announce: Callable[[str], None] | None = None
+) -> None:
+    with open_instance(study) as instance, suppress(IncompleteError):
+        _execute(category_job.name, Caller(study, announce=announce, category_checks=queries), instance, {})
+
+
 def _execute(job: str, caller: Caller, instance: dg.DagsterInstance, config: dict[str, Any], **options: Any) -> None:
-    job_definition = definitions_for(caller).resolve_job_def(job)
-    run_id = str(uuid.uuid4())
-    result = job_definition.execute_in_process(
+    _run(definitions_for(caller).resolve_job_def(job), caller, instance, config, **options)
+
+
+def _run(
+    job: dg.JobDefinition, caller: Caller, instance: dg.DagsterInstance, config: dict[str, Any], **options: Any
+) -> None:
+    caller.error = None
+    result = job.execute_in_process(
         run_config={**config, "loggers": {"console": {"config": {"log_level": "CRITICAL"}}}},
         instance=instance,
-        run_id=run_id,
         raise_on_error=False,
         **options,
     )
     if not result.success:
-        raise caller.error or AuditError(f"Run {run_id} did not finish. `adaudit ui` shows its log.")
+        raise caller.error or AuditError(f"Run {result.run_id} did not finish. `adaudit ui` shows its log.")

@@ -1,6 +1,5 @@
 """What `run`, `demo` and `withdraw` do."""
 
-import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -8,17 +7,22 @@ import click
 
 from audit_pipeline.assets.graph import STEPS
 from audit_pipeline.cli.importing import import_files
+from audit_pipeline.cli.pulling import pull_windows
 from audit_pipeline.cli.summary import summarise
 from audit_pipeline.cli.terminal import progress_display, say
+from audit_pipeline.enrich import language
 from audit_pipeline.enrich.corrections import request_retraining
 from audit_pipeline.errors import AuditError
+from audit_pipeline.gate import validator
 from audit_pipeline.gate.build import locked_build
 from audit_pipeline.raw import register
+from audit_pipeline.raw.api.template import has_own_queries, write_section
 from audit_pipeline.raw.options import ImportOptions
 from audit_pipeline.raw.tokens import without_tokens
+from audit_pipeline.standin.demo import demo_category_checks, demo_section
 from audit_pipeline.storage.ledger import read_ledger
 from audit_pipeline.storage.study import Study
-from audit_pipeline.synthetic.generator import PLANTED_FEMALE_SHARE, generate_ads, write_pages
+from audit_pipeline.synthetic.generator import PLANTED_FEMALE_SHARE, generate_ads
 from audit_pipeline.wording import counted
 
 
@@ -26,6 +30,8 @@ def run(study: Study, paths: Sequence[Path], options: ImportOptions) -> bool:
     """False if a file was refused. The others are still imported and built."""
     if missing := [str(path) for path in paths if not path.exists()]:
         raise AuditError(without_tokens(f"{', '.join(missing)}: no such file or folder. Nothing was imported."))
+    if paths:
+        validator.load_ahead()
     refused = import_files(study.create(), paths, options) if paths else []
     try:
         build_and_summarise(study.open())
@@ -38,8 +44,18 @@ def run(study: Study, paths: Sequence[Path], options: ImportOptions) -> bool:
 def demo(study: Study, seed: int) -> None:
     if any(not source.is_synthetic for source in register.registered_sources(read_ledger(study)).values()):
         raise AuditError(f"{study.root} holds real ads. Give the demo its own: `adaudit demo --study demo-study`.")
-    with tempfile.TemporaryDirectory() as folder:
-        run(study, write_pages(generate_ads(seed), Path(folder)), ImportOptions(country="IE"))
+    if has_own_queries(study.create()):
+        raise AuditError(f"{study.root} has its own queries. Give the demo a study: `adaudit demo --study demo-study`.")
+    validator.load_ahead()
+    ads = generate_ads(seed, with_cases=True)
+    settings = write_section(study, demo_section(seed, ads))
+    say("Pulling synthetic ads from a local stand-in for the Ad Library API.")
+    pull_windows(study, settings, settings.windows())
+    if checks := demo_category_checks(ads):
+        from audit_pipeline.assets.runs import run_category_checks
+
+        run_category_checks(study, checks)
+    build_and_summarise(study)
     planted = ", ".join(f"{label} {share:.0%}" for label, share in PLANTED_FEMALE_SHARE.items())
     click.echo(f"Planted shares of women: {planted}.")
 
@@ -68,13 +84,21 @@ def retrain(study: Study) -> None:
 
 
 def build_and_summarise(study: Study) -> None:
+    stale = build_stale(study)
+    say(f"Built {counted(len(stale), 'asset')}; every check passed." if stale else "Everything is up to date.")
+    summarise(study)
+
+
+def build_stale(study: Study) -> list[str]:
     with progress_display() as progress:
         with locked_build(study, STEPS, progress) as build:
             stale = build.out_of_date()
         if stale:
+            validator.load_ahead()
+            if "ad_labels" in stale:
+                language.load_ahead()
             progress("Building", 0, len(STEPS))
             from audit_pipeline.assets.runs import run_build
 
             run_build(study, stale, progress)
-    say(f"Built {counted(len(stale), 'asset')}; every check passed." if stale else "Everything is up to date.")
-    summarise(study)
+    return stale

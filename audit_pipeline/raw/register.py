@@ -1,12 +1,13 @@
 """What the ledger says about each source, and how a source is withdrawn."""
 
+import uuid
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import UTC, datetime
 from pathlib import Path
 
 from audit_pipeline.errors import AuditError
-from audit_pipeline.raw.tokens import remove_tokens, without_tokens
-from audit_pipeline.storage.files import sha256_bytes, sha256_json
+from audit_pipeline.raw.tokens import without_tokens
+from audit_pipeline.storage.files import sha256_json
 from audit_pipeline.storage.ledger import Entry, append_entry, read_ledger
 from audit_pipeline.storage.study import Study
 
@@ -73,6 +74,10 @@ def register_version(study: Study, ledger: list[Entry]) -> str:
     return sha256_json([{key: value for key, value in items if value or key != "ad_types"} for items in described])
 
 
+def new_import_id() -> str:
+    return f"{datetime.now(UTC):%Y-%m-%d-%H%M%S}-{uuid.uuid4().hex[:4]}"
+
+
 def import_ids(ledger: list[Entry]) -> list[str]:
     return list(dict.fromkeys(entry["import_id"] for entry in ledger if entry["kind"] == "import"))
 
@@ -83,15 +88,18 @@ def find_source(study: Study, reference: str) -> Source:
     path = Path(reference)
     shown = without_tokens(reference)
     if path.is_file():
-        if (sha256 := sha256_bytes(remove_tokens(path.read_bytes())[0])) in sources:
-            return sources[sha256]
-        raise AuditError(f"{shown} was not imported, or has changed since. Name the source by its hash.")
-    found = [
-        source
-        for source in sources.values()
-        if shown in source.file_names
-        or (len(reference) >= _SHORTEST_PREFIX and source.sha256.startswith(reference.lower()))
-    ]
+        from audit_pipeline.raw.intake import source_hashes
+
+        found = [sources[sha256] for sha256 in sorted(sources.keys() & set(source_hashes(path)))]
+        if not found:
+            raise AuditError(f"{shown} was not imported, or has changed since. Name the source by its hash.")
+    else:
+        found = [
+            source
+            for source in sources.values()
+            if shown in source.file_names
+            or (len(reference) >= _SHORTEST_PREFIX and source.sha256.startswith(reference.lower()))
+        ]
     if not found:
         raise AuditError(
             f"No source in {study.root} matches {shown}. Give a file name, or {_SHORTEST_PREFIX} or more characters "

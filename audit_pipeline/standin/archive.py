@@ -58,7 +58,7 @@ def search(ads: list[Ad], parameters: Mapping[str, str], today: date, forgets: b
         stop = ad.get("ad_delivery_stop_time", str(date.max))[:10]
         if ad["ad_delivery_start_time"][:10] > last or stop < first:
             return False
-        reached = _reached(ad)
+        reached = reached_countries(ad)
         return (
             (declared_category(ad) == "political" or (bool(reached & EU) and stop > oldest))
             and bool(countries & {"ALL", *reached})
@@ -89,7 +89,7 @@ def _listed(written: str | None) -> list[str]:
         return re.findall(r"[\w-]+", written or "")
 
 
-def _reached(ad: Ad) -> set[str]:
+def reached_countries(ad: Ad) -> set[str]:
     counted = {row["country"] for row in ad.get("age_country_gender_reach_breakdown", ())}
     return {*counted, *ad.get("reached_countries", ())} or {_HOME}
 

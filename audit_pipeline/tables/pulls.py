@@ -60,3 +60,16 @@ AD_QUERIES = Table(
         POSITION,
     ),
 )
+
+API_PULLS = Table(
+    "api_pulls",
+    "raw",
+    "The API's pages for one delivery window, stored by SHA-256 without the token. One row per query of study.toml. "
+    "Materializing a window pulls only what it lacks.",
+    ("query_id",),
+    tuple(
+        column
+        for column in API_SLICES.columns
+        if column.name in (*(asked.name for asked in _QUERY), "page_ids", "requested_at", "status", "reason", "ads")
+    ),
+)

@@ -2,9 +2,11 @@
 
 from collections.abc import Iterable
 from datetime import date, timedelta
+from itertools import product
 
 from audit_pipeline.raw.api.queries import AD_TYPES, Query
-from audit_pipeline.raw.api.windows import Window
+from audit_pipeline.raw.api.settings import CollectSettings
+from audit_pipeline.raw.api.windows import Window, archive_day
 
 EU = frozenset(
     (
@@ -44,7 +46,10 @@ def limit_on(query: Query, window: Window, today: date) -> str | None:
     return None
 
 
-def limits_on(slices: Iterable[tuple[Window, Query]], today: date) -> list[str]:
+def limits_on(settings: CollectSettings, windows: Iterable[Window]) -> list[str]:
+    if settings.stand_in is not None:
+        return ["This study pulls synthetic ads from a local stand-in, and not from Meta. `adaudit init` ends that."]
+    slices, today = product(windows, settings.queries), archive_day()
     return list(dict.fromkeys(filter(None, (limit_on(query, window, today) for window, query in slices))))
 
 

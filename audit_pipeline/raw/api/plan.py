@@ -1,7 +1,7 @@
 """Which slices are still to be pulled. The ledger alone decides, so any run resumes where another stopped."""
 
-from dataclasses import dataclass
-from datetime import datetime, timedelta
+from dataclasses import dataclass, field
+from datetime import UTC, datetime, timedelta
 from functools import cached_property
 from urllib.parse import urlsplit
 
@@ -11,6 +11,8 @@ from audit_pipeline.raw.api.queries import Query
 from audit_pipeline.raw.api.settings import CollectSettings
 from audit_pipeline.raw.api.windows import Window
 from audit_pipeline.storage.ledger import Entry
+
+NOT_PULLED = "not pulled yet"
 
 _FRESH_FOR = timedelta(hours=12)
 
@@ -23,24 +25,31 @@ def origin_of(settings: CollectSettings) -> str:
 class Plan:
     settings: CollectSettings
     ledger: list[Entry]
-    now: datetime
+    now: datetime = field(default_factory=lambda: datetime.now(UTC))
+
+    @cached_property
+    def attempts(self) -> list[Attempt]:
+        """What another server answered finishes nothing, so a rehearsal never stands in for the archive."""
+        origin = origin_of(self.settings)
+        return [attempt for attempt in read_attempts(self.ledger) if attempt.origin == origin]
 
     @cached_property
     def latest(self) -> dict[tuple[Window, Query], Attempt]:
-        """What another server answered finishes nothing, so a rehearsal never stands in for the archive."""
-        origin = origin_of(self.settings)
-        return latest_attempts([attempt for attempt in read_attempts(self.ledger) if attempt.origin == origin])
+        return latest_attempts(self.attempts)
 
     @cached_property
     def begun(self) -> list[Window]:
         """The windows, of the present size, of which anything was pulled."""
-        windows = {window for window, query in self.latest if not query.is_category_check}
+        windows = {window for window, _ in self.latest}
         return sorted(window for window in windows if window == Window.around(window.start, self.settings.partition))
+
+    def latest_in(self, window: Window) -> list[Attempt]:
+        return [self.latest[window, query] for query in self._queries if (window, query) in self.latest]
 
     def unfinished(self, window: Window) -> dict[Query, str]:
         attempts = {query: self.latest.get((window, query)) for query in self._queries}
         return {
-            query: str(attempt.reason) if attempt else "not pulled yet"
+            query: str(attempt.reason) if attempt else NOT_PULLED
             for query, attempt in attempts.items()
             if not (attempt and attempt.is_finished)
         }

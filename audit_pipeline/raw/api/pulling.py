@@ -1,9 +1,10 @@
 """Pulls slices: stores each page as it comes, and enters each attempt in the ledger when it ends."""
 
 import uuid
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import date
 
 from audit_pipeline.errors import SourceError
@@ -14,7 +15,7 @@ from audit_pipeline.raw.api.client import Client, Reply
 from audit_pipeline.raw.api.coverage import why_empty
 from audit_pipeline.raw.api.paging import Pager, ad_ids
 from audit_pipeline.raw.api.plan import Plan, origin_of
-from audit_pipeline.raw.api.queries import Query
+from audit_pipeline.raw.api.queries import ANY_TYPE, Query
 from audit_pipeline.raw.api.replies import OutageError
 from audit_pipeline.raw.api.settings import CollectSettings
 from audit_pipeline.raw.api.windows import Window, archive_day
@@ -23,6 +24,8 @@ from audit_pipeline.raw.store import store_raw
 from audit_pipeline.storage.files import sha256_bytes
 from audit_pipeline.storage.ledger import read_ledger
 from audit_pipeline.storage.study import Study
+
+CHECK_REPEATS = 2
 
 _FRUITLESS_IN_A_ROW = 2
 """After so many slices that failed with no page, the rest of a window is left for later."""
@@ -75,9 +78,29 @@ class Puller:
     def pull_window(self, window: Window, *, again: bool = False) -> list[Attempt]:
         """Pulls what is due, or everything. A second run of the same window waits, and then finds less to do."""
         with self.study.lock(f"pull-{window.key}"):
-            return self.pull_slices(window, self.client.settings.queries if again else self.plan().due(window))
+            return self._pull_slices(window, self.client.settings.queries if again else self.plan().due(window))
 
-    def pull_slices(self, window: Window, queries: Iterable[Query]) -> list[Attempt]:
+    def check_categories(self, queries: list[Query]) -> list[Attempt]:
+        """Each query over all that was pulled, until it has finished twice, since one reply can lack an ad by chance.
+
+        Then all ads of the same pages, to show that an ad which the category lacks is still in the archive.
+        """
+        if not (begun := self.plan().begun):
+            return []
+        window = Window(begun[0].start, min(begun[-1].end, archive_day(self.client.now())))
+        attempts: list[Attempt] = []
+        for repeat in range(CHECK_REPEATS):
+            finished = self._times_finished(window)
+            attempts += self._pull_slices(window, [query for query in queries if finished[query] <= repeat])
+        finished, asked = self._times_finished(window), {attempt.query for attempt in attempts}
+        twins = {query: replace(query, kind="pages", ad_type=ANY_TYPE) for query in queries}
+        due = dict.fromkeys(twin for query, twin in twins.items() if query in asked or not finished[twin])
+        return attempts + self._pull_slices(window, due)
+
+    def _times_finished(self, window: Window) -> Counter[Query]:
+        return Counter(made.query for made in self.plan().attempts if made.window == window and made.is_finished)
+
+    def _pull_slices(self, window: Window, queries: Iterable[Query]) -> list[Attempt]:
         attempts, fruitless = [], 0
         for query in queries:
             attempts.append(attempt := self._pull(query, window))

@@ -35,10 +35,6 @@ class Query:
         return f"{self.kind}-{self.country}-{sha256_json(asdict(self))[:8]}"
 
     @property
-    def is_category_check(self) -> bool:
-        return self.kind == "category" and bool(self.page_ids)
-
-    @property
     def parameters(self) -> dict[str, str]:
         parameters = {
             "ad_reached_countries": json.dumps([self.country]),

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import date, datetime, timedelta
 from typing import Any
 
@@ -15,6 +15,7 @@ from audit_pipeline.wording import quoted
 
 _LONGEST_TERM = 100
 _LARGEST_PAGE = 2000
+_CRON_RANGES = ((0, 59), (0, 23), (1, 31), (1, 12), (0, 7))
 _EVERY_COUNTRY = "*"
 
 Terms = dict[str, tuple[str, ...]]
@@ -52,6 +53,11 @@ class CollectSettings:
         """Those of the study's period that have begun."""
         return windows_between(self.start, min(self.end or date.max, archive_day(now)), self.partition)
 
+    def spanning(self, windows: list[Window]) -> "CollectSettings":
+        """With the period widened to take in these windows."""
+        end = self.end and max([self.end, *(window.end for window in windows)])
+        return replace(self, start=min([self.start, *(window.start for window in windows)]), end=end)
+
 
 def collect_settings(study: Study) -> CollectSettings:
     """A study with no such section has no query."""
@@ -62,13 +68,22 @@ def collect_settings(study: Study) -> CollectSettings:
         raise AuditError(f"{study.config}: [collect] {error}") from None
 
 
+def required_settings(study: Study) -> CollectSettings:
+    settings = collect_settings(study.open()) if study.config.exists() else CollectSettings()
+    if not settings.countries:
+        raise AuditError(f"{study.root} has no query yet. Start with `adaudit init --country CC --terms TEXT`.")
+    if not settings.queries:
+        raise AuditError(f"{study.config}: [collect] has no terms, page_ids, categories or control_terms to ask for.")
+    return settings
+
+
 def checked_settings(section: dict[str, Any]) -> CollectSettings:
     values = {}
     for key, value in section.items():
-        if key not in _READERS:
-            raise AuditError(f"has no setting {quoted(key)}. It has {', '.join(_READERS)}.")
+        if key not in READERS:
+            raise AuditError(f"has no setting {quoted(key)}. It has {', '.join(READERS)}.")
         try:
-            values[key] = _READERS[key](value)
+            values[key] = READERS[key](value)
         except AuditError as error:
             raise AuditError(f"{key}: {error}") from None
     settings = CollectSettings(**values)
@@ -146,16 +161,26 @@ def _whole(least: int, most: int | None = None) -> Callable[[Any], int]:
     return read
 
 
-def _like(pattern: str, example: str) -> Callable[[Any], str]:
-    def read(value: object) -> str:
-        if not re.fullmatch(pattern, text := _text(value).lower()):
-            raise AuditError(f"{quoted(value)} is not {example}.")
-        return text
-
-    return read
+def _version(value: object) -> str:
+    if not re.fullmatch(r"v[0-9]+\.[0-9]+", version := _text(value).lower()):
+        raise AuditError(f'{quoted(value)} is not a version such as "v26.0".')
+    return version
 
 
-_READERS: dict[str, Callable[[Any], Any]] = {
+def _cron(value: object) -> str:
+    def fits(part: str, least: int, most: int) -> bool:
+        match = re.fullmatch(r"(?:\*|([0-9]+)(?:-([0-9]+))?)(?:/[1-9][0-9]?)?", part)
+        return match is not None and all(least <= int(number) <= most for number in match.groups() if number)
+
+    fields = _text(value).split()
+    if len(fields) != len(_CRON_RANGES) or not all(
+        fits(part, *limits) for field, limits in zip(fields, _CRON_RANGES, strict=True) for part in field.split(",")
+    ):
+        raise AuditError(f'{quoted(value)} is not a cron line in numbers, such as "0 9 * * *".')
+    return " ".join(fields)
+
+
+READERS: dict[str, Callable[[Any], Any]] = {
     "countries": _each(_country),
     "start": checked_date,
     "end": checked_date,
@@ -164,9 +189,9 @@ _READERS: dict[str, Callable[[Any], Any]] = {
     "control_terms": _terms,
     "page_ids": _each(_page_id),
     "categories": _each(_one_of(AD_TYPES)),
-    "schedule": _like(r"[\d*/,-]+( [\w*/,-]+){4}", 'a cron line such as "0 9 * * *"'),
+    "schedule": _cron,
     "calls_per_hour": _whole(1),
     "page_size": _whole(1, _LARGEST_PAGE),
-    "api_version": _like(r"v\d+\.\d+", 'a version such as "v26.0"'),
-    "stand_in": _whole(0),
+    "api_version": _version,
+    "stand_in": _whole(-(2**63)),
 }

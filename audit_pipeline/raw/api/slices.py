@@ -8,15 +8,14 @@ from typing import Any
 import polars as pl
 
 from audit_pipeline.raw.api.attempts import Attempt, latest_attempts, read_attempts
+from audit_pipeline.raw.api.plan import NOT_PULLED, Plan
 from audit_pipeline.raw.api.queries import Query
 from audit_pipeline.raw.api.settings import CollectSettings, collect_settings
 from audit_pipeline.raw.api.windows import Window
 from audit_pipeline.storage.files import sha256_json
 from audit_pipeline.storage.ledger import Entry
 from audit_pipeline.storage.study import Study
-from audit_pipeline.tables.pulls import API_SLICES
-
-NOT_PULLED = "it has not been pulled"
+from audit_pipeline.tables.pulls import API_PULLS, API_SLICES
 
 
 def pulls_version(study: Study, ledger: list[Entry]) -> str:
@@ -33,6 +32,11 @@ def list_slices(ledger: list[Entry], settings: CollectSettings, sources: pl.Data
     left_out = set(sources.filter(pl.col("status") != "active")["source_sha256"])
     rows = [_attempted(attempt, latest[attempt.window, attempt.query] is attempt, left_out) for attempt in attempts]
     return pl.DataFrame([*rows, *_not_pulled(latest, settings)], schema=API_SLICES.schema)
+
+
+def window_slices(plan: Plan, window: Window) -> pl.DataFrame:
+    rows = [_attempted(attempt, True, set()) for attempt in plan.latest_in(window)]
+    return pl.DataFrame(rows, schema=API_PULLS.schema)
 
 
 def _slice(query: Query, window: Window) -> dict[str, Any]:
@@ -60,7 +64,7 @@ def _attempted(attempt: Attempt, is_latest: bool, left_out: set[str]) -> dict[st
 def _not_pulled(latest: dict[tuple[Window, Query], Attempt], settings: CollectSettings) -> Iterator[dict[str, Any]]:
     """Without these rows, a window would look whole after a kill between two queries, or after a query was added."""
     queries = settings.queries
-    begun = {attempt.window: attempt for attempt in latest.values() if not attempt.query.is_category_check}
+    begun = {attempt.window: attempt for attempt in latest.values()}
     for window, attempt in begun.items():
         if window == Window.around(window.start, settings.partition):
             for query in queries:

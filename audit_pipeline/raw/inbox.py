@@ -1,0 +1,51 @@
+"""The folder into which files are dropped for import. They are left where they are."""
+
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from audit_pipeline.errors import AuditError
+from audit_pipeline.raw.options import country_code
+from audit_pipeline.storage.files import sha256_json
+from audit_pipeline.storage.study import Study
+
+_UNFINISHED = (".crdownload", ".download", ".part", ".partial", ".tmp")
+_SECONDS_AT_REST = 5
+
+
+@dataclass(frozen=True)
+class InboxFile:
+    path: Path
+    mark: str
+    """Changes when the file does. It stands in for the name, which may hold a token."""
+    country: str | None
+    is_at_rest: bool
+
+
+def inbox_folder(study: Study) -> Path:
+    return study.root / "inbox"
+
+
+def inbox_files(study: Study) -> list[InboxFile]:
+    """A subfolder named by a country code gives its files that country."""
+    files = []
+    for path in sorted(inbox_folder(study).rglob("*")):
+        parts = path.relative_to(inbox_folder(study)).parts
+        if path.suffix.lower() in _UNFINISHED or any(part.startswith((".", "~$")) for part in parts):
+            continue
+        with suppress(FileNotFoundError):
+            stat = path.stat()
+            if path.is_file():
+                mark = sha256_json([parts, stat.st_size, stat.st_mtime_ns])[:16]
+                # A copy can keep the original's modification time, so the time of the last change counts.
+                is_at_rest = time.time() - stat.st_ctime > _SECONDS_AT_REST
+                files.append(InboxFile(path, mark, _country(parts[0]) if len(parts) > 1 else None, is_at_rest))
+    return files
+
+
+def _country(folder: str) -> str | None:
+    try:
+        return country_code(folder)
+    except AuditError:
+        return None
