@@ -21,10 +21,10 @@ def _as_setting(key: str) -> Callable[[click.Context, click.Parameter, Any], Any
         if value in (None, ()):
             return None
         try:
-            checked = READERS[key](list(value) if isinstance(value, tuple) else value)
+            checked = READERS[key](value)
         except AuditError as error:
             raise click.BadParameter(str(error)) from None
-        return list(value) if isinstance(value, tuple) else checked
+        return list(value) if key == "terms" else checked  # Terms go into the file as typed.
 
     return check
 

@@ -115,7 +115,7 @@ def _text(value: object) -> str:
 
 def _each(read: Callable[[Any], str]) -> Callable[[Any], tuple[str, ...]]:
     """A single value stands for a list of one."""
-    return lambda value: tuple(dict.fromkeys(map(read, value if isinstance(value, list) else [value])))
+    return lambda value: tuple(dict.fromkeys(map(read, value if isinstance(value, list | tuple) else [value])))
 
 
 def _country(value: object) -> str:

@@ -97,4 +97,4 @@ def _section_text(section: dict[str, Any]) -> str:
 
 
 def _written(value: Any) -> str:
-    return str(tomlkit.item(value).as_string())
+    return str(tomlkit.item(list(value) if isinstance(value, tuple) else value).as_string())
