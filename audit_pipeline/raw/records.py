@@ -8,7 +8,7 @@ from audit_pipeline.errors import AuditError, SourceError
 from audit_pipeline.raw.parsed import study_mappings
 from audit_pipeline.raw.readers.export import Export, Record, decoded
 from audit_pipeline.raw.readers.parse import refusing_deep_nesting
-from audit_pipeline.raw.readers.shapes import recognise
+from audit_pipeline.raw.readers.shapes import readable, recognise
 from audit_pipeline.raw.store import raw_content
 from audit_pipeline.storage.study import Study
 
@@ -28,7 +28,7 @@ def raw_records(study: Study, sha256: str, positions: Collection[int]) -> dict[i
         if (data := raw_content(study, sha256)) is None:
             raise SourceError("its stored copy is missing or damaged")
         with refusing_deep_nesting():
-            found = dict(_find(recognise(data, study_mappings(study))[0], set(positions)))
+            found = dict(_find(recognise(readable(data)[0], study_mappings(study)), set(positions)))
     except SourceError as error:
         raise AuditError(f"Source {sha256[:12]} cannot be read: {error}.") from None
     if absent := set(positions) - found.keys():

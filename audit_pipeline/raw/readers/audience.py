@@ -24,8 +24,8 @@ Cell = tuple[str | None, str, str, float, int | None]
 SUM_TOLERANCE = 0.02
 """How far from 1 a list of shares may sum, through rounding, and still count as whole."""
 
-_NO_GROUP = "all (automated app ads)"
-_UNGROUPED = (None, _NO_GROUP, _NO_GROUP)
+NO_GROUP = "all (automated app ads)"
+_UNGROUPED = (None, NO_GROUP, NO_GROUP)
 _GENDERS = {"women": "female", "men": "male", **{gender: gender for gender in GENDERS}}
 
 _Key = tuple[str | None, str, str]
@@ -67,9 +67,9 @@ def cells_from_counts(written: Written) -> tuple[list[Cell], float | None]:
     reach: dict[tuple[str | None, str, str], int] = {}
     ungrouped = 0
     for entry in _typed(_COUNTS, written) or map(_tidy_counts, objects(decoded(written))):
-        country = _country(entry.country)
+        country = country_name(entry.country)
         for row in entry.age_gender_breakdowns:
-            if str(row.age_range) == _NO_GROUP:
+            if str(row.age_range) == NO_GROUP:
                 ungrouped += row.female + row.male + row.unknown
                 continue
             for gender, people in (("female", row.female), ("male", row.male), ("unknown", row.unknown)):
@@ -99,8 +99,8 @@ def cells_from_table(audience: Audience) -> tuple[list[Cell], float | None]:
 
 @lru_cache(maxsize=4096)
 def _table_group(country: str | None, age: str | None, gender: str | None) -> _Key:
-    key = (_country(country or ""), age_band(age), gender_name(gender))
-    return _UNGROUPED if _NO_GROUP in key else key
+    key = (country_name(country or ""), age_band(age), gender_name(gender))
+    return _UNGROUPED if NO_GROUP in key else key
 
 
 def _cells(pairs: list[tuple[_Key, Any]], unit: Unit) -> tuple[list[Cell], float | None]:
@@ -118,7 +118,7 @@ def _cells(pairs: list[tuple[_Key, Any]], unit: Unit) -> tuple[list[Cell], float
 def regions(written: Written) -> list[tuple[str | None, float]]:
     """The shares of `delivery_by_region`. What a short list leaves out goes to no region, so none is inflated."""
     rows = _typed(_REGIONS, written) or [_tidy_region(row) for row in objects(decoded(written))]
-    shares = _added_up([(_region(row.region), row.percentage) for row in rows if row.percentage])
+    shares = _added_up([(region_name(row.region), row.percentage) for row in rows if row.percentage])
     whole = fsum(shares.values())
     if shares and not is_whole(whole):
         if whole > 1:
@@ -164,8 +164,8 @@ def _tidy_counts(entry: dict[str, Any]) -> _CountryRows:
 def _tidy_share(row: dict[str, Any]) -> _ShareRow:
     row = by_field_name(row)
     age, gender = age_band(row.get("age")), gender_name(row.get("gender"))
-    if _NO_GROUP in (age, gender):
-        age = gender = _NO_GROUP
+    if NO_GROUP in (age, gender):
+        age = gender = NO_GROUP
     return _ShareRow(age, gender, fraction(row.get("percentage")) or 0.0)
 
 
@@ -176,27 +176,27 @@ def _tidy_region(row: dict[str, Any]) -> _RegionRow:
 
 def gender_name(value: Any) -> Any:
     written = (word(value) or "unknown").lower()
-    if written != _NO_GROUP and written not in _GENDERS:
+    if written != NO_GROUP and written not in _GENDERS:
         raise RecordError(f"{quoted(value)} is not one of Meta's genders")
     return _GENDERS.get(written, written)
 
 
 def age_band(value: Any) -> Any:
     written = (word(value) or "unknown").lower()
-    band = written if written == _NO_GROUP else "".join(written.split()).replace("–", "-")
-    if band != _NO_GROUP and band not in AGES:
+    band = written if written == NO_GROUP else "".join(written.split()).replace("–", "-")
+    if band != NO_GROUP and band not in AGES:
         raise RecordError(f"{quoted(value)} is not one of Meta's age bands")
     return band
 
 
 @lru_cache(maxsize=8192)
-def _region(written: str) -> str | None:
+def region_name(written: str) -> str | None:
     name = word(written)
-    return None if name is None or name.lower() in ("unknown", _NO_GROUP) else name
+    return None if name is None or name.lower() in ("unknown", NO_GROUP) else name
 
 
 @lru_cache(maxsize=512)
-def _country(written: str) -> str | None:
+def country_name(written: str) -> str | None:
     code = (word(written) or "unknown").upper()
     if code != "UNKNOWN" and not re.fullmatch("[A-Z]{2}", code):
         raise RecordError(f"{quoted(written)} is not a country code")

@@ -62,6 +62,8 @@ def to_arrow(columns: Mapping[str, Sequence[Any]]) -> pa.Table:
 
 
 def _nested(lists: Sequence[Any], kind: pa.DataType) -> pa.Array:
+    if isinstance(lists, pa.Array):
+        return lists
     lists = [items or () for items in lists]
     offsets = pa.array(list(accumulate(map(len, lists), initial=0)), pa.int64())
     return pa.LargeListArray.from_arrays(offsets, pa.array(list(chain.from_iterable(lists)), kind.value_type))

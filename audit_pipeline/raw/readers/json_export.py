@@ -129,7 +129,7 @@ def _records(value: Any, place: str | None) -> Iterator[Record]:
     query = Query()
     if _is_page(value):
         page = by_field_name(value)
-        value, query = _outline(page["data"]), _query(decoded(page.get("paging")))
+        value, query = _outline(page["data"]), page_query(decoded(page.get("paging")))
     elif isinstance(value, list) and not (value and all(bytes(memoryview(item)[:1]) == b"{" for item in value)):
         yield Record(place or "record 1", {}, "it is a list, not an ad")
         return
@@ -151,7 +151,7 @@ def _record(value: Any, place: str, query: Query) -> Record:
     return Record(place, {}, f"it is {'a list' if isinstance(value, list) else quoted(value)}, not an ad", query)
 
 
-def _query(paging: Any) -> Query:
+def page_query(paging: Any) -> Query:
     link = by_field_name(paging).get("next") if isinstance(paging, dict) else None
     parameters = parse_qs(link.partition("?")[2]) if isinstance(link, str) else {}
     return Query(*(text(parameters.get(name, [None])[0]) for name in Query._fields))

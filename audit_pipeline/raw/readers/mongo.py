@@ -8,11 +8,15 @@ from typing import Any
 from audit_pipeline.raw.readers.export import Export, Record, decoded
 
 _WRAPPERS = ("$oid", "$date", "$numberLong", "$numberInt", "$numberDouble", "$numberDecimal")
-_WRAPPED = re.compile(rb'"\$(?:oid|date|number[A-Za-z]{3,7})"\s*:')
+_WRAPPED = re.compile(rb'\$(?<="\$)(?:oid|date|number[A-Za-z]{3,7})"\s*:')
+
+
+def is_from_mongo(start: bytes) -> bool:
+    return b"$" in start and _WRAPPED.search(start) is not None
 
 
 def from_mongo(export: Export, start: bytes) -> Export:
-    if not _WRAPPED.search(start):
+    if not is_from_mongo(start):
         return export
     return replace(export, shape="mongo_export", records=lambda: map(_record, export.records()))
 

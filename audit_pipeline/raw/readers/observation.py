@@ -1,19 +1,31 @@
 """A batch of records as columns of observations."""
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import lru_cache
 from typing import Any
 
 from audit_pipeline.raw.readers import audience, ids, targeting, values
 from audit_pipeline.raw.readers.creative import own_words
 from audit_pipeline.raw.readers.dates import moment
-from audit_pipeline.raw.readers.export import Audience, Record, Written, by_field_name, decoded, field_name
+from audit_pipeline.raw.readers.export import Audience, Query, Record, Written, by_field_name, decoded, field_name
 from audit_pipeline.raw.readers.limits import LONGEST_CELL
 from audit_pipeline.raw.readers.values import RecordError
 
 _NO_PAIR = (None, None)
+_LONGEST_REMEMBERED = 4000
+_COUNTS, _SHARES, _REGIONS = "age_country_gender_reach_breakdown", "demographic_distribution", "delivery_by_region"
 
 
-class _Batch:
+def _read(written: bytes | str, reader: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
+    if len(written) > LONGEST_CELL:
+        raise RecordError(f"it is {len(written):,} long, and the limit is {LONGEST_CELL:,}")
+    return reader(decoded(written), *arguments)
+
+
+_remembered = lru_cache(maxsize=2**15)(_read)
+
+
+class Batch:
     """Reads one field at a time, and keeps the first fault of each record."""
 
     def __init__(self, records: Sequence[Record]) -> None:
@@ -27,43 +39,65 @@ class _Batch:
     def reject(self, row: int, reason: str) -> None:
         self.reasons[row] = self.reasons[row] or reason
 
-    def column(self, name: str, reader: Callable[..., Any], *arguments: Any) -> list[Any]:
-        """Dates, pages, bands and texts repeat, so each distinct value is read once."""
+    def written(self, name: str) -> Sequence[bytes | str | None]:
         if name not in self.names:
             return [None] * len(self.rows)
         written = [row.get(name) for row in self.rows]
-        keys = [value if value is None or isinstance(value, str) else bytes(value) for value in written]
+        return [value if value is None or isinstance(value, str) else bytes(value) for value in written]
+
+    def column(self, name: str, reader: Callable[..., Any], *arguments: Any) -> list[Any]:
+        """Dates, pages, bands and texts repeat, so each distinct value is read once, even across files."""
+        keys = self.written(name)
         results: dict[bytes | str | None, Any] = dict.fromkeys(keys)
         faults = {}
-        for key in results:
+        for key in results.keys() - {None, b"null"}:
             try:
-                if key and len(key) > LONGEST_CELL:
-                    raise RecordError(f"it is {len(key):,} long, and the limit is {LONGEST_CELL:,}")
-                results[key] = None if key is None else reader(decoded(key), *arguments)
+                results[key] = (_remembered if len(key or "") < _LONGEST_REMEMBERED else _read)(key, reader, arguments)
             except RecordError as error:
                 faults[key] = f"{name}: {error}"
         for row, key in enumerate(keys if faults else ()):
             if key in faults:
                 self.reject(row, faults[key])
-        return [results[key] for key in keys]
+        return list(map(results.__getitem__, keys))
 
     def pairs(self, name: str, reader: Callable[..., Any], *arguments: Any) -> tuple[Sequence[Any], ...]:
         return tuple(zip(*[pair or _NO_PAIR for pair in self.column(name, reader, *arguments)], strict=True))
 
-    def field(self, row: int, name: str, reader: Callable[[Written], Any]) -> Any:
-        written = self.rows[row].get(name)
+    def read(self, row: int, name: str, reader: Callable[[Any], Any], written: Written | Audience | None) -> Any:
         try:
             return None if written is None else reader(written)
         except RecordError as error:
             self.reject(row, f"{name}: {error}")
             return None
 
+    def cells(self, row: int, counts: Written | None, shares: Written | None) -> Any:
+        """Counts where the ad has any, and otherwise shares."""
+        counted = self.read(row, _COUNTS, audience.cells_from_counts, counts)
+        if counted and counted[0]:
+            return counted
+        return self.read(row, _SHARES, audience.cells_from_shares, shares) or _NO_PAIR
+
 
 def read_observations(records: Sequence[Record], date_order: str | None) -> dict[str, Sequence[Any]]:
     """The records' values by column name. `reason` says which field of a rejected record is at fault."""
-    batch = _Batch(records)
-    rows = range(len(records))
-    platform = records[0].platform if records else None
+    batch = Batch(records)
+    out = plain_columns(batch, [record.query for record in records], records[0].platform, date_order)
+    out["place"] = [record.place for record in records]
+    out["regions"] = [
+        batch.read(row, _REGIONS, audience.regions, fields.get(_REGIONS)) for row, fields in enumerate(batch.rows)
+    ]
+    cells = (
+        batch.read(row, "audience", audience.cells_from_table, record.audience)
+        or batch.cells(row, fields.get(_COUNTS), fields.get(_SHARES))
+        for row, (record, fields) in enumerate(zip(records, batch.rows, strict=True))
+    )
+    out["cells"], out["ungrouped_share"] = zip(*cells, strict=True)
+    return out
+
+
+def plain_columns(batch: Batch, queries: list[Query], platform: str | None, date_order: str | None) -> dict[str, Any]:
+    """All but the audiences."""
+    rows = range(len(queries))
     ad_ids = [_ad_id(batch, row, platform) for row in rows]
     page_ids = batch.column("page_id", ids.page_id, platform)
     out: dict[str, Sequence[Any]] = {
@@ -75,17 +109,17 @@ def read_observations(records: Sequence[Record], date_order: str | None) -> dict
         "started_at": batch.column("ad_delivery_start_time", moment, date_order),
         "stopped_at": batch.column("ad_delivery_stop_time", moment, date_order),
         "byline": batch.pairs("bylines", own_words, "; ")[0],
-        "currency": batch.column("currency", lambda value: (values.word(value) or "").upper() or None),
+        "currency": batch.column("currency", _currency),
         "publisher_platforms": batch.column("publisher_platforms", values.words),
         "languages": batch.column("languages", values.words),
         "eu_total_reach": batch.column("eu_total_reach", values.count),
         "target_gender": batch.column("target_gender", targeting.target_gender),
         "locations": batch.column("target_locations", targeting.target_locations),
-        "regions": [batch.field(row, "delivery_by_region", audience.regions) for row in rows],
-        "is_synthetic": batch.column("synthetic", lambda value: str(value).strip().lower() == "true"),
+        "search_terms": [query.search_terms for query in queries],
+        "is_synthetic": batch.column("synthetic", _is_true),
         "declared_categories": [
-            targeting.declared_categories(record.query.ad_type, *(names or ()))
-            for record, names in zip(records, batch.column("categories", values.words), strict=True)
+            targeting.declared_categories(query.ad_type, *(names or ()))
+            for query, names in zip(queries, batch.column("categories", values.words), strict=True)
         ],
         "reason": batch.reasons,
     }
@@ -94,16 +128,13 @@ def read_observations(records: Sequence[Record], date_order: str | None) -> dict
     out["audience_size_lower"], out["audience_size_upper"] = batch.pairs("estimated_audience_size", values.bounds)
     out["target_age_min"], out["target_age_max"] = batch.pairs("target_ages", targeting.target_ages)
     out["payer"], out["beneficiary"] = batch.pairs("beneficiary_payers", targeting.payer_and_beneficiary)
-    out["cells"], out["ungrouped_share"] = zip(
-        *[_cells(batch, row, records[row].audience) for row in rows], strict=True
-    )
     for row, (start, stop) in enumerate(zip(out["started_at"], out["stopped_at"], strict=True)):
         if start and stop and stop < start:
             batch.reject(row, f"ad_delivery_stop_time: {stop} is before the start, {start}")
     return out | _creative(batch)
 
 
-def _ad_id(batch: _Batch, row: int, platform: str | None) -> str | None:
+def _ad_id(batch: Batch, row: int, platform: str | None) -> str | None:
     try:
         return ids.ad_id(batch.rows[row], platform)
     except RecordError as error:
@@ -111,20 +142,15 @@ def _ad_id(batch: _Batch, row: int, platform: str | None) -> str | None:
         return None
 
 
-def _cells(batch: _Batch, row: int, in_table: Audience | None) -> Any:
-    """Counts where the ad has any, and otherwise shares."""
-    if in_table:
-        try:
-            return audience.cells_from_table(in_table)
-        except RecordError as error:
-            batch.reject(row, f"audience: {error}")
-    counted = batch.field(row, "age_country_gender_reach_breakdown", audience.cells_from_counts)
-    if counted and counted[0]:
-        return counted
-    return batch.field(row, "demographic_distribution", audience.cells_from_shares) or _NO_PAIR
+def _currency(value: Any) -> str | None:
+    return (values.word(value) or "").upper() or None
 
 
-def _creative(batch: _Batch) -> dict[str, Sequence[Any]]:
+def _is_true(value: Any) -> bool:
+    return str(value).strip().lower() == "true"
+
+
+def _creative(batch: Batch) -> dict[str, Sequence[Any]]:
     fields = {
         "text": batch.pairs("ad_creative_bodies", own_words, "\n\n"),
         "link_title": batch.pairs("ad_creative_link_titles", own_words, "\n"),

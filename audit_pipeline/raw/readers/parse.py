@@ -2,7 +2,7 @@
 
 import gc
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -27,7 +27,8 @@ from audit_pipeline.raw.readers.export import (
 from audit_pipeline.raw.readers.json_export import read_json
 from audit_pipeline.raw.readers.mapping import Mappings
 from audit_pipeline.raw.readers.observation import read_observations
-from audit_pipeline.raw.readers.shapes import recognise
+from audit_pipeline.raw.readers.shapes import readable, recognise
+from audit_pipeline.raw.readers.usual_json import KEYS, UnusualError, usual_batches, usual_shape
 from audit_pipeline.raw.readers.website_csv import read_website_csv
 
 READERS: tuple[Callable[[bytes], Export | None], ...] = (read_json, read_website_csv)
@@ -55,13 +56,22 @@ class Parse(msgspec.Struct):
 def parse_to_parquet(
     data: Content, sha256: str, target: Path, date_order: str | None = None, mappings: Mappings | None = None
 ) -> Parse:
+    data, encoding = readable(data)
+    mappings = mappings or {}
     with refusing_deep_nesting():
-        exports, encoding = recognise(data, mappings or {})
-        shape = ", ".join(dict.fromkeys(export.shape for export in exports))
+        if (shape := usual_shape(data)) and all(mapping.absent_from(KEYS) for mapping in mappings.values()):
+            with suppress(UnusualError, DateOrderNeededError):
+                return _write([usual_batches(data, shape, date_order)], Parse(shape, encoding), sha256, target)
+        exports = recognise(data, mappings)
+
+        def write(order: str | None) -> Parse:
+            parse = Parse(", ".join(dict.fromkeys(export.shape for export in exports)), encoding)
+            return _write([_batches(export, order) for export in exports], parse, sha256, target)
+
         try:
-            return _write(exports, Parse(shape, encoding), sha256, target, date_order)
+            return write(date_order)
         except DateOrderNeededError:
-            return _write(exports, Parse(shape, encoding), sha256, target, infer_date_order(_dates(exports)))
+            return write(infer_date_order(_dates(exports)))
 
 
 @contextmanager
@@ -70,6 +80,14 @@ def refusing_deep_nesting() -> Iterator[None]:
         yield
     except RecursionError:
         raise SourceError("its JSON is nested deeper than any export") from None
+
+
+def _batches(export: Export, date_order: str | None) -> Iterator[dict[str, Any]]:
+    records = export.records()
+    for number, batch in enumerate(iter(lambda: list(islice(records, _BATCH)), [])):
+        if number == 0:
+            _require_ad_library_fields(export, batch)
+        yield read_observations(batch, date_order)
 
 
 def _require_ad_library_fields(export: Export, records: list[Record]) -> None:
@@ -99,27 +117,24 @@ def _without_cycle_collection() -> Iterator[None]:
             gc.enable()
 
 
-def _write(exports: list[Export], parse: Parse, sha256: str, target: Path, date_order: str | None) -> Parse:
+def _write(tables: list[Iterator[dict[str, Any]]], parse: Parse, sha256: str, target: Path) -> Parse:
+    """An ad that is in two tables of a workbook is no duplicate."""
     ads: set[str] = set()
     with_demographics: set[str] = set()
     with (
         _without_cycle_collection(),
-        pq.ParquetWriter(target, ARROW_SCHEMA, compression="zstd", write_statistics=False) as writer,
+        pq.ParquetWriter(target, ARROW_SCHEMA, compression="lz4", write_statistics=False) as writer,
     ):
-        for export in exports:
+        for batches in tables:
             seen: set[str] = set()
-            records = export.records()
-            while batch := list(islice(records, _BATCH)):
-                if not parse.records:
-                    _require_ad_library_fields(export, batch)
-                columns = read_observations(batch, date_order)
+            for columns in batches:
+                size = len(columns["place"])
                 columns.update(
-                    source_sha256=[sha256] * len(batch),
-                    position=range(parse.records + 1, parse.records + len(batch) + 1),
-                    place=[record.place for record in batch],
-                    search_terms=[record.query.search_terms for record in batch],
+                    source_sha256=[sha256] * size, position=range(parse.records + 1, parse.records + size + 1)
                 )
-                writer.write_table(to_arrow(columns))
+                table = to_arrow(columns)
+                writer.write_table(table)
+                columns["cells"] = table["cells"].chunk(0).value_lengths().to_pylist()
                 _count(columns, parse, seen, with_demographics)
             ads |= seen
     if not parse.records:

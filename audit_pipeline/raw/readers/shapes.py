@@ -35,19 +35,23 @@ TABLES: tuple[ReadHeader, ...] = (
 _SAMPLE = 200
 
 
-def recognise(data: Content, mappings: Mappings) -> tuple[list[Export], str]:
-    """What the file holds, which is one export per sheet in a workbook, and its encoding."""
-    encoding = binary_kind(data) if isinstance(data, bytes) else None
-    if encoding is None:
-        data, encoding = text_of(data)
+def readable(data: Content) -> tuple[Content, str]:
+    """Text as UTF-8, with the encoding that it was in; or a workbook or parquet file, with that for its encoding."""
+    kind = binary_kind(data) if isinstance(data, bytes) else None
+    return (data, kind) if kind else text_of(data)
+
+
+def recognise(data: Content, mappings: Mappings) -> list[Export]:
+    """What a `readable` file holds, which in a workbook is one export per sheet."""
+    if not (isinstance(data, bytes) and binary_kind(data)):
         if not (start := start_of(data)) or start.isspace():
             raise EmptyFileError("it is empty")
         if export := read_json(data):
             for dialect in JSON_DIALECTS:
                 export = dialect(export, start)
-            return [_as_table(export, mappings) or export], encoding
+            return [_as_table(export, mappings) or export]
     if exports := read_tables(data, mappings):
-        return exports, encoding
+        return exports
     raise UnrelatedFileError(_nearest_mapping(data, mappings) or "it is neither JSON nor a table of ads that is known")
 
 
