@@ -17,6 +17,7 @@ from audit_pipeline.gate.build import Build
 from audit_pipeline.gate.validate import FailedChecksError, enforce
 from audit_pipeline.raw import importing
 from audit_pipeline.raw.options import ImportOptions
+from audit_pipeline.skew.plan import register_plan
 from audit_pipeline.storage.files import sha256_json
 from audit_pipeline.tables.raw import IMPORTED_FILES
 
@@ -53,6 +54,7 @@ def imported_files(context: dg.AssetExecutionContext, config: ImportConfig) -> I
     with plain_failure(caller):
         study = caller.study.create()
         if paths := [*caller.paths, *map(Path, config.paths)]:
+            register_plan(study)  # Before the data, so that the ledger shows which came first.
             options = ImportOptions(config.country, config.date_order)
             staged = caller.staged = importing.stage_files(study, paths, options, caller.progress)
             metadata = {

@@ -18,6 +18,7 @@ from audit_pipeline.raw.parsed import (
     parsing_version,
 )
 from audit_pipeline.raw.readers.columnar import PARSED_SCHEMA
+from audit_pipeline.raw.readers.targeting import declared_categories
 from audit_pipeline.raw.register import Source, register_version, registered_sources
 from audit_pipeline.storage.files import sha256_json
 from audit_pipeline.storage.ledger import Entry
@@ -57,6 +58,7 @@ def source_row(study: Study, source: Source) -> dict[str, Any]:
         **row,
         "search_terms": source.search_terms or row.get("search_terms"),
         "requested_at": source.requested_at and datetime.fromisoformat(source.requested_at).replace(tzinfo=None),
+        "declared_categories": declared_categories(*source.ad_types),
         "file_names": source.file_names,
         "status": source.status,
         "country": source.country,

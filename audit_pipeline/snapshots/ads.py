@@ -11,42 +11,58 @@ _HOST = r"^(?:https?://)?(?:www\.)?((?:[\p{L}\p{N}-]+\.)+\p{L}{2,})(?:[/:?#\n]|$
 
 def build_ads(records: pl.LazyFrame, observations: pl.DataFrame, sources: pl.DataFrame) -> pl.DataFrame:
     """Each part comes whole from one observation, so a date that is absent there is not filled from an older one."""
-    seen = (
-        observations.group_by("ad_id")
+    columns = [name for _, names in PARTS.values() for name in names]
+    observed = records.select(*RECORD_KEY, "eu_total_reach", *columns).collect()
+    # Only row numbers are joined and sorted. The wide columns are then picked once.
+    ranked = observations.join(observed.select(RECORD_KEY).with_row_index("row"), on=RECORD_KEY).sort("ad_id", "rank")
+    best = ranked.filter(rank=1)
+    parts = [best.select("ad_id"), observed.select(*RECORD_KEY, "eu_total_reach")[best["row"]]]
+    for part, (_, names) in PARTS.items():
+        origin = (pl.col(name).alias(f"{part}_{name}") for name in RECORD_KEY)
+        parts.append(observed.select(*names, *origin)[_rows_with(ranked, part)])
+    seen = pl.DataFrame([column for part in (*parts, _sightings(ranked)) for column in part])
+    files = best.select("source_sha256").join(
+        sources.select("source_sha256", "requested_at", "is_synthetic"), "source_sha256", "left", maintain_order="left"
+    )
+    ads = seen.with_columns(files["requested_at"], files["is_synthetic"], embedded_url=_first_address(seen["text"]))
+    is_in_library = ~pl.col("is_synthetic") & pl.col("ad_id").str.contains(r"^[0-9]+$")
+    return ads.with_columns(
+        funder=pl.coalesce("byline", "payer"),
+        site=pl.coalesce(_host(ads["link_caption"]), _host(ads["embedded_url"])),
+        platform=pl.col("ad_id").str.extract(r"^(\w+):").fill_null("meta"),
+        library_url=pl.when(is_in_library).then("https://www.facebook.com/ads/library/?id=" + pl.col("ad_id")),
+    )
+
+
+def _rows_with(ranked: pl.DataFrame, part: str) -> pl.Series:
+    """Where no observation has the part, the best one still gives what it has, such as the reason for no text."""
+    ad = (pl.col("rank") == 1).cum_sum()
+    choices = ranked.select("row", ad=ad, order=2 * ad + ~pl.col(f"has_{part}")).sort("order", maintain_order=True)
+    return choices.filter(pl.col("ad").is_first_distinct())["row"]
+
+
+def _sightings(ranked: pl.DataFrame) -> pl.DataFrame:
+    return (
+        ranked.group_by("ad_id", maintain_order=True)
         .agg(
             pl.col("search_terms").drop_nulls(),
             pl.col("declared_categories").explode().drop_nulls(),
             observations=pl.len(),
         )
-        .with_columns(pl.col("search_terms", "declared_categories").list.unique().list.sort())
+        .select(pl.col("search_terms", "declared_categories").list.unique().list.sort(), "observations")
     )
-    ranked = observations.select(*RECORD_KEY, "rank", *(f"has_{part}" for part in PARTS))
-    columns = [name for _, names in PARTS.values() for name in names]
-    observed = (
-        records.select("ad_id", *RECORD_KEY, "eu_total_reach", *columns).join(ranked.lazy(), on=RECORD_KEY).collect()
-    )
-    ads = (
-        observed.filter(rank=1)
-        .select("ad_id", *RECORD_KEY, "eu_total_reach")
-        .join(sources.select("source_sha256", "requested_at", "is_synthetic"), on="source_sha256", how="left")
-        .join(seen, on="ad_id", how="left")
-    )
-    for part, (_, names) in PARTS.items():
-        # Where no observation has the part, the best one still gives what it has, such as the reason for no text.
-        order = pl.col("rank") + pl.when(f"has_{part}").then(0).otherwise(observed.height)
-        chosen = observed.select(
-            "ad_id", *names, *(pl.col(name).alias(f"{part}_{name}") for name in RECORD_KEY), order=order
-        )
-        ads = ads.join(
-            chosen.filter(pl.col("order") == pl.col("order").min().over("ad_id")).drop("order"), on="ad_id", how="left"
-        )
-    ads = ads.with_columns(embedded_url=pl.col("text").str.extract(_ADDRESS))
-    is_in_library = ~pl.col("is_synthetic") & pl.col("ad_id").str.contains(r"^[0-9]+$")
-    return ads.with_columns(
-        funder=pl.coalesce("byline", "payer"),
-        site=pl.coalesce(
-            pl.col(name).str.to_lowercase().str.extract(_HOST) for name in ("link_caption", "embedded_url")
-        ),
-        platform=pl.col("ad_id").str.extract(r"^(\w+):").fill_null("meta"),
-        library_url=pl.when(is_in_library).then("https://www.facebook.com/ads/library/?id=" + pl.col("ad_id")),
-    )
+
+
+def _first_address(texts: pl.Series) -> pl.Series:
+    """The pattern is slow, so it is given only the texts that may hold one."""
+    likely = pl.when(texts.str.contains_any(["http", "www."], ascii_case_insensitive=True)).then(texts)
+    return _by_distinct_value(pl.select(likely).to_series(), pl.first().str.extract(_ADDRESS))
+
+
+def _host(addresses: pl.Series) -> pl.Series:
+    return _by_distinct_value(addresses, pl.first().str.to_lowercase().str.extract(_HOST))
+
+
+def _by_distinct_value(values: pl.Series, derived: pl.Expr) -> pl.Series:
+    distinct = values.drop_nulls().unique().to_frame("value").with_columns(derived=derived)
+    return values.to_frame("value").join(distinct, "value", "left", maintain_order="left")["derived"]

@@ -2,25 +2,51 @@
 
 import polars as pl
 
-from audit_pipeline.snapshots.observations import best, chosen_records
+from audit_pipeline.snapshots.observations import RECORD_KEY, best, chosen_records
 from audit_pipeline.tables.snapshots import TARGET_COLUMNS
 
 
 def build_demographics(records: pl.LazyFrame, observations: pl.DataFrame, sources: pl.DataFrame) -> pl.DataFrame:
-    names_country = pl.col("cells").list.eval(pl.element().struct.field("country").is_not_null()).list.any()
-    return (
-        chosen_records(records, best(observations, "demographics"), "cells", "ungrouped_share")
-        .join(sources.select("source_sha256", stated_country="country"), on="source_sha256", how="left")
-        # The country given on import is only for an audience that names none at all.
-        .with_columns(stated_country=pl.when(~names_country).then("stated_country"))
-        .explode("cells")
-        .unnest("cells")
-        .with_columns(country=pl.coalesce("country", "stated_country"))
-    )
+    ads = _chosen_ads(records, observations, "demographics", "ungrouped_share")
+    cells = _in_key_order(records, ads, "cells", ("country", "age", "gender"))
+    stated = ads.join(sources.select("source_sha256", "country"), "source_sha256", "left", maintain_order="left")
+    # The country given on import is only for an audience that names none at all.
+    if stated["country"].null_count() < stated.height:
+        names_one = pl.col("country").is_not_null().any().over("ad")
+        cells = cells.with_columns(country=pl.when(names_one).then("country").otherwise(stated["country"][cells["ad"]]))
+    return _with_ads(cells, ads)
 
 
 def build_regions(records: pl.LazyFrame, observations: pl.DataFrame) -> pl.DataFrame:
-    return chosen_records(records, best(observations, "regions"), "regions").explode("regions").unnest("regions")
+    ads = _chosen_ads(records, observations, "regions")
+    return _with_ads(_in_key_order(records, ads, "regions", ("region",)), ads)
+
+
+def _chosen_ads(records: pl.LazyFrame, observations: pl.DataFrame, part: str, *columns: str) -> pl.DataFrame:
+    return chosen_records(records, best(observations, part), *columns).sort("ad_id").with_row_index("ad")
+
+
+def _in_key_order(records: pl.LazyFrame, ads: pl.DataFrame, column: str, labels: tuple[str, ...]) -> pl.DataFrame:
+    """These are a study's longest tables, so until they are sorted, ads and labels are held as small numbers."""
+    rows = (
+        records.select(*RECORD_KEY, column)
+        .join(ads.lazy().select(*RECORD_KEY, "ad"), on=RECORD_KEY, build_side="force_right")
+        .select("ad", column)
+        .explode(column)
+        .unnest(column)
+        .with_columns(pl.col(labels).cast(pl.Categorical))
+        .collect(engine="streaming")
+    )
+    key = rows["ad"].cast(pl.Int64)
+    for label in labels:
+        names = rows[label].drop_nulls().unique().cast(pl.String).sort()
+        key = key * (len(names) + 1) + rows[label].cast(pl.Enum(names)).to_physical().fill_null(len(names))
+    return rows[key.arg_sort()].with_columns(pl.col(labels).cast(pl.String))
+
+
+def _with_ads(rows: pl.DataFrame, ads: pl.DataFrame) -> pl.DataFrame:
+    """The rows of one ad share a single copy of its id and its source's hash."""
+    return ads.drop("ad")[rows["ad"]].hstack(rows.drop("ad"))
 
 
 def build_targeting(records: pl.LazyFrame, observations: pl.DataFrame) -> pl.DataFrame:

@@ -12,6 +12,13 @@ _BEST_FIRST = ["requested_at", "reach", "impressions_lower", *RECORD_KEY]
 def rank_observations(records: pl.LazyFrame, sources: pl.DataFrame) -> pl.DataFrame:
     """The order depends on what was observed, never on when or in which order it was imported."""
     counted = pl.col("cells").list.eval(pl.element().struct.field("reach")).list.sum()
+    # An imported file may hold pages of several searches; a pulled one is of a single query.
+    queries = sources.select(
+        "source_sha256",
+        "requested_at",
+        query_terms=pl.when(pl.col("requested_at").is_not_null()).then("search_terms"),
+        query_categories=pl.col("declared_categories").fill_null([]),
+    )
     return (
         records.filter(pl.col("reason").is_null())
         .select(
@@ -35,7 +42,11 @@ def rank_observations(records: pl.LazyFrame, sources: pl.DataFrame) -> pl.DataFr
             ),
         )
         .collect()
-        .join(sources.select("source_sha256", "requested_at"), on="source_sha256", how="left")
+        .join(queries, on="source_sha256", how="left")
+        .with_columns(
+            pl.coalesce("search_terms", "query_terms"),
+            pl.col("declared_categories").list.concat("query_categories").list.unique().list.sort(),
+        )
         .sort(_BEST_FIRST, descending=True, nulls_last=True)
         .with_columns(rank=pl.int_range(1, pl.len() + 1).over("ad_id"))
     )
@@ -47,7 +58,8 @@ def _any_known(*names: str) -> pl.Expr:
 
 def best(observations: pl.DataFrame, part: str) -> pl.DataFrame:
     """The key of each ad's best observation among those that have this part."""
-    return observations.filter(f"has_{part}").sort("rank").unique("ad_id", keep="first").select(RECORD_KEY)
+    having = observations.select("ad_id", "rank", *RECORD_KEY).filter(observations[f"has_{part}"])
+    return having.sort("rank").unique("ad_id", keep="first").select(RECORD_KEY)
 
 
 def chosen_records(records: pl.LazyFrame, chosen: pl.DataFrame, *columns: str) -> pl.DataFrame:

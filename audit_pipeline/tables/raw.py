@@ -49,6 +49,7 @@ SOURCES = Table(
         Column("country", "text", "The country given on import, for audience shares that name none."),
         Column("search_terms", "text", "The search terms in an API page's paging link."),
         Column("requested_at", "time", "When the page was requested. Imported files do not say."),
+        Column("declared_categories", "texts", "The special categories of the API queries that returned it."),
         IS_SYNTHETIC,
         Column("parsed_path", "text", "The file's records as parquet, within the study."),
     ),
