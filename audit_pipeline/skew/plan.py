@@ -26,7 +26,7 @@ def register_plan(study: Study) -> None:
 
 def was_fixed_before_data(study: Study, ledger: list[Entry]) -> bool:
     """Whether today's plan is the one that stood when the first ads came. A demo's ads do not count for real ones."""
-    arrivals = [(file["is_synthetic"], place) for place, entry in enumerate(ledger) for file in entry.get("files", ())]
+    arrivals = [(is_synthetic, place) for place, entry in enumerate(ledger) for is_synthetic in _brought(entry)]
     earlier = _latest_plan(ledger[: min(arrivals)[1]] if arrivals else ledger)
     # A setting that a later release adds was not the user's to fix.
     return earlier is not None and all(earlier.get(key, value) == value for key, value in current_plan(study).items())
@@ -38,6 +38,13 @@ def settings_version(study: Study, ledger: list[Entry]) -> str:
 
 def plan_version(study: Study, ledger: list[Entry]) -> str:
     return sha256_json([current_plan(study), was_fixed_before_data(study, ledger)])
+
+
+def _brought(entry: Entry) -> list[bool]:
+    """For each file or page of ads that came with an entry, whether it is synthetic."""
+    if entry["kind"] == "pull":
+        return [entry["is_synthetic"] for page in entry["pages"] if page["is_source"]]
+    return [file["is_synthetic"] for file in entry["files"]] if entry["kind"] == "import" else []
 
 
 def _latest_plan(ledger: list[Entry]) -> dict[str, Any] | None:

@@ -106,7 +106,7 @@ def _delivery(evidence: Evidence, label: str) -> Check:
         sides = [f"{side} {percent(share)}" for side, share in (("under", below), ("over", above)) if share is not None]
         limits.append(f"{name}, a share {' or '.join(sides)}" if sides else f"{name}, no share at all")
     note = (
-        f"Tested {counted(made['page_id'].n_unique(), 'advertiser')}. Against this control, what could have made a lone "
+        f"Tested {counted(made['page_id'].n_unique(), 'advertiser')}. Against this control, what makes a lone "
         f"advertiser stand out is, at best: for {'; for '.join(limits)}."
     )
     return "delivery_skew", examined, note
