@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from audit_pipeline.skew.intervals import LEAST_ADVERTISERS
+from audit_pipeline.skew.intervals import LEAST_ADVERTISERS, degrees_of_freedom
 
 Array = NDArray[np.float64]
 
@@ -100,18 +100,22 @@ def estimate(ads: pl.DataFrame, by: Sequence[str], shares: Array, cap: float = n
         ads=pl.len(), advertisers=pl.col("page_id").drop_nulls().n_unique(), **totals
     )
     if ads.is_empty():
-        return Estimate(sets, shares[:0], shares[:0], np.empty((0, 1)))
+        return Estimate(sets, shares[:0], shares[:0], shares[:0])
     means, sizes, first_ads = advertiser_means(ads, by, shares)
     firsts = np.searchsorted(first_ads, _starts(ads, by))
     blocks = np.diff(firsts, append=len(sizes))
     weights = np.minimum(sizes, cap)[:, None]
     whole = np.add.reduceat(weights, firsts)
     mean = np.add.reduceat(weights * means, firsts) / whole
-    shifts = weights * (means - mean.repeat(blocks, 0)) / (whole.repeat(blocks, 0) - weights)
-    error = np.sqrt(((blocks - 1) / blocks)[:, None] * np.add.reduceat(np.square(shifts), firsts))
-    effective = np.square(whole) / np.add.reduceat(np.square(weights), firsts)
+    shifts = np.square(weights * (means - mean.repeat(blocks, 0)) / (whole.repeat(blocks, 0) - weights))
+    spread = np.add.reduceat(shifts, firsts)
+    freedom = degrees_of_freedom(
+        np.square(whole) / np.add.reduceat(np.square(weights), firsts),
+        np.where(spread > _LEAST_ERROR**2, np.square(spread) / np.add.reduceat(np.square(shifts), firsts), np.nan),
+    )
+    error = np.sqrt(((blocks - 1) / blocks)[:, None] * spread)
     has_enough = (sets["advertisers"] >= LEAST_ADVERTISERS).to_numpy()[:, None]
-    return Estimate(sets, mean.clip(0, 1), np.where(has_enough, error, np.nan), np.maximum(effective - 1, 1))
+    return Estimate(sets, mean.clip(0, 1), np.where(has_enough, error, np.nan), freedom)
 
 
 def advertiser_means(ads: pl.DataFrame, by: Sequence[str], shares: Array) -> tuple[Array, Array, NDArray[np.intp]]:

@@ -77,10 +77,21 @@ def as_audiences(advertisers: list[Cells], label: str, country: str = "CZ", targ
     cells = np.vstack(advertisers)
     pages = np.repeat(np.arange(len(advertisers)), [len(ads) for ads in advertisers])
     alike = {
-        **{"country": country, "label": label, "targeting": targeting, "area": "nationwide", "subclasses": []},
-        **{"is_doubtful": False, "is_main_country": True, "is_large_enough": True, "is_from_control_query": False},
-        **{"started_at": datetime(2025, 1, 1), "stopped_at": datetime(2025, 1, 8), "control_kind": None},
-        **{"reach": _REACH, "compared_share": 1.0, "unknown_share": 0.0},
+        "country": country,
+        "label": label,
+        "targeting": targeting,
+        "area": "nationwide",
+        "subclasses": [],
+        "is_doubtful": False,
+        "is_main_country": True,
+        "is_large_enough": True,
+        "is_from_control_query": False,
+        "started_at": datetime(2025, 1, 1),
+        "stopped_at": datetime(2025, 1, 8),
+        "control_kind": None,
+        "reach": _REACH,
+        "compared_share": 1.0,
+        "unknown_share": 0.0,
     }
     name = f"{country}-{label}-{targeting}-"
     return pl.DataFrame(cells, list(COMPARED_CELLS), orient="row").with_columns(

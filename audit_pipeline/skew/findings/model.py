@@ -58,7 +58,7 @@ class Evidence:
         labels = read(
             "ad_labels", ["ad_id", "label", "subclasses", "is_doubtful", "confidence", "reviewer", "text_sha256"]
         )
-        described = ["ad_id", "page_id", "page_name", "started_at", "stopped_at", "requested_at", "impressions_lower"]
+        described = ["ad_id", "page_id", "page_name", "started_at", "stopped_at", "impressions_lower"]
         main = self.audiences.filter("is_main_country")
         return (
             labels.filter(pl.col("label").is_in(AUDITED_CLASSES), ~pl.col("is_doubtful"))
@@ -69,6 +69,11 @@ class Evidence:
             .with_columns(targeting=targeting_state(), advertiser=pl.coalesce("page_id", "ad " + pl.col("ad_id")))
             .sort("ad_id")
         )
+
+    @cached_property
+    def pages(self) -> dict[tuple[str, str], list[Row]]:
+        """The same ads, by class and advertiser."""
+        return self.ads.rows_by_key(["label", "advertiser"], named=True, include_key=True)
 
     @cached_property
     def open_ads(self) -> pl.DataFrame:

@@ -1,6 +1,7 @@
 """Findings about ads that left a group out: by their targeting, or in their delivery."""
 
 from collections.abc import Iterator, Sequence
+from datetime import datetime
 
 import numpy as np
 import polars as pl
@@ -8,9 +9,10 @@ import polars as pl
 from audit_pipeline.skew.audiences import WHOLE_COUNTRIES
 from audit_pipeline.skew.baselines import population_cells
 from audit_pipeline.skew.findings.model import Evidence, Finding, Row, by_advertiser
-from audit_pipeline.skew.findings.phrases import OTHER_GENDER, listed, one_line, people, size, were
+from audit_pipeline.skew.findings.phrases import NOUNS, OTHER_GENDER, listed, one_line, people, size, were
 from audit_pipeline.skew.gap_split import TARGET, admitted_part
 from audit_pipeline.skew.like_ads import is_above_floor
+from audit_pipeline.skew.per_ad import NEARLY_ALL
 from audit_pipeline.tables.comparisons import COMPARED_CELLS
 from audit_pipeline.wording import counted, percent
 
@@ -22,7 +24,7 @@ _NO_CREDIT_EXCEPTION = ("US", "CA")
 def gender_targeted(evidence: Evidence) -> Iterator[Finding]:
     ads = evidence.ads.filter(pl.col("target_gender").is_in(list(OTHER_GENDER)))
     ads = _with_shortfall(evidence, ads, ads.select(TARGET).with_columns(target_age_min=None, target_age_max=None))
-    for own in by_advertiser(_with_companions(evidence, ads, "target_gender"), "target_gender"):
+    for own in by_advertiser(ads, "target_gender"):
         chosen = own[0]["target_gender"]
         left_out = OTHER_GENDER[chosen]
         yield Finding(
@@ -30,7 +32,8 @@ def gender_targeted(evidence: Evidence) -> Iterator[Finding]:
             "gender",
             own,
             own[0]["country"],
-            f"{were(own)} set to be shown only to {people(chosen)} ({size(own)}){_companions(own, people(left_out))}.",
+            f"{were(own)} set to be shown only to {people(chosen)} ({size(own)})"
+            f"{_companions(evidence, own, people(left_out))}.",
             f"The record does not say why {people(left_out)} were left out, and the law has exceptions. {_OTHER_ADS}",
             f"The disclosed target gender is {people(chosen)}.",
             left_out,
@@ -42,7 +45,6 @@ def age_targeted(evidence: Evidence) -> Iterator[Finding]:
     is_narrowed = (pl.col("target_age_min") > 18) | (pl.col("target_age_max") < 65)
     ads = age_rule_applies(evidence.ads).filter(is_narrowed)
     ads = _with_shortfall(evidence, ads, ads.select(TARGET).with_columns(target_gender=pl.lit("all")))
-    ads = _with_companions(evidence, ads, "target_age_min", "target_age_max")
     for own in by_advertiser(ads):
         limits = sorted({(ad["target_age_min"] or 18, ad["target_age_max"] or 65) for ad in own})
         ranges = [f"{least} or over" if most == 65 else f"{least} to {most}" for least, most in limits]
@@ -52,7 +54,7 @@ def age_targeted(evidence: Evidence) -> Iterator[Finding]:
             own,
             own[0]["country"],
             f"{were(own)} set to be shown only to people aged {listed(ranges, 'or')} ({size(own)})"
-            f"{_companions(own, 'other ages')}.",
+            f"{_companions(evidence, own, 'other ages')}.",
             f"An age limit can be lawful, such as a legal minimum for the work, and the record does not say why other "
             f"ages were left out. {_OTHER_ADS}",
             f"The disclosed target ages are {listed(ranges, most=None)}.",
@@ -87,7 +89,7 @@ def single_gender_delivery(evidence: Evidence) -> Iterator[Finding]:
     """An ad that was targeted at that gender is a `gender_targeted` finding, and is not counted twice."""
     skew = evidence.tables.read("ad_skew", ["ad_id", "nearly_only_gender", "only_gender", "female_share", "male_share"])
     ads = evidence.ads.join(skew.rename({"nearly_only_gender": "gender"}), on="ad_id")
-    ads = _with_companions(evidence, ads, "gender", among=ads).filter(
+    ads = ads.filter(
         pl.col("gender").is_in(list(OTHER_GENDER)),
         pl.col("gender").ne_missing(pl.col("target_gender")),
         is_above_floor(evidence.settings.size_floor),
@@ -110,7 +112,7 @@ def single_gender_delivery(evidence: Evidence) -> Iterator[Finding]:
             "gender",
             own,
             own[0]["country"],
-            f"{were(own)} shown {extent} {people(gender)} ({size(own)}){_companions(own, people(left_out))}.",
+            f"{were(own)} shown {extent} {people(gender)} ({size(own)}){_companions(evidence, own, people(left_out))}.",
             f"{cause} {_OTHER_ADS.replace('them', people(left_out))}",
             f"{people(gender).capitalize()} were {'at least ' * (least < 1)}{percent(least)} of each ad's audience.",
             left_out,
@@ -119,14 +121,14 @@ def single_gender_delivery(evidence: Evidence) -> Iterator[Finding]:
 
 
 def _with_shortfall(evidence: Evidence, ads: pl.DataFrame, admitted: pl.DataFrame) -> pl.DataFrame:
-    """Adds the share of residents, and of the audience, in the cells that were left out whole."""
+    """Adds the cells that were left out whole, and the exposures that they would have had as residents."""
     is_left_out = admitted_part(admitted) == 0
     population = population_cells(evidence.tables.read("baselines"), ads["country"])
     expected, actual = (
         (cells * is_left_out).sum(1) for cells in (population, ads.select(list(COMPARED_CELLS)).to_numpy())
     )
     gap = np.where(is_left_out.any(1), expected - actual, np.nan)
-    return ads.with_columns(shortfall=pl.Series(gap, nan_to_null=True) * pl.col("reach"))
+    return ads.with_columns(shortfall=pl.Series(gap, nan_to_null=True) * pl.col("reach"), left_out=is_left_out)
 
 
 def _against_population(ads: Sequence[Row]) -> Row:
@@ -134,22 +136,28 @@ def _against_population(ads: Sequence[Row]) -> Row:
     return {"shortfall": float(round(sum(known))), "baseline": "population"} if known else {}
 
 
-def _with_companions(
-    evidence: Evidence, ads: pl.DataFrame, *audience: str, among: pl.DataFrame | None = None
-) -> pl.DataFrame:
-    """Adds the page's ads with the same text and another audience: a campaign is often split so."""
-    key = ["advertiser", "text_sha256"]
-    others = evidence.ads.drop_nulls(audience) if among is None else among
-    others = others.group_by(*key, *audience).agg(companions=pl.col("ad_id"))
-    differs = pl.any_horizontal(pl.col(name).ne_missing(pl.col(f"{name}_right")) for name in audience)
-    found = others.drop("companions").join(others, on=key).filter(differs)
-    found = found.group_by(*key, *audience).agg(pl.col("companions").explode())
-    return ads.join(found, on=[*key, *audience], how="left", maintain_order="left")
+def _companions(evidence: Evidence, own: Sequence[Row], whom: str) -> str:
+    """A campaign is often split by audience, so the page's ads beside these are part of the truth.
 
-
-def _companions(ads: Sequence[Row], to: str) -> str:
-    distinct = {tuple(ad["companions"] or ())[:1]: ad["companions"] or () for ad in ads}
-    others = {ad_id for companions in distinct.values() for ad_id in companions}
+    They are those of the class that had the same text or ran at the same time, and reached the cells left out.
+    """
+    texts, ids = {ad["text_sha256"] for ad in own} - {None}, {ad["ad_id"] for ad in own}
+    first = min(ad["started_at"] or datetime.min for ad in own)
+    last = max(ad["stopped_at"] or datetime.max for ad in own)
+    cells = [name for place, name in enumerate(COMPARED_CELLS) if any(ad["left_out"][place] for ad in own)]
+    others = [
+        ad
+        for ad in evidence.pages[own[0]["label"], own[0]["advertiser"]]
+        if ad["ad_id"] not in ids
+        and sum(ad[name] or 0 for name in cells) > 1 - NEARLY_ALL
+        and (
+            ad["text_sha256"] in texts
+            or ((ad["started_at"] or datetime.min) <= last and (ad["stopped_at"] or datetime.max) >= first)
+        )
+    ]
     if not others:
         return ""
-    return f", though the page also ran the same text for {to} ({counted(len(others), 'ad')})"
+    same_text = {ad["text_sha256"] in texts for ad in others}
+    alike = " or ".join("with the same text" if is_same else "in that period" for is_same in sorted(same_text))
+    number = counted(len(others), f"other {NOUNS[own[0]['label']]} ad")
+    return f", though the page ran {number} {alike} that reached {whom}"

@@ -12,8 +12,9 @@ from audit_pipeline.skew.settings import AnalysisSettings
 from audit_pipeline.tables.common import AUDITED_CLASSES
 from audit_pipeline.wording import counted, percent
 
-MAIN_FAMILY_PART = 0.6
-"""Of the false discovery rate, for whole classes by gender: the paper's question. Other tests share the rest."""
+MAIN_FAMILY_PART, OTHER_FAMILY_PART = 0.5, 0.25
+"""Parts of the false discovery rate: for whole classes by gender, which is the paper's question, and for other tests.
+The rest is held back, since a t test of skewed shares is only approximate."""
 
 _OPPOSITE = {**OTHER_GENDER, "45+": "18-44"}
 _UNDISCLOSED = "Meta does not disclose targeting by interest or audience list, which may account for the gap."
@@ -37,7 +38,7 @@ def platform_tests(comparisons: pl.DataFrame, audiences: pl.DataFrame, settings:
         baseline="control",
     ).with_columns(is_main=(pl.col("level") == "class") & (pl.col("dimension") == "gender"))
     q_value, is_main = tests["p_value"].to_numpy().copy(), tests["is_main"].to_numpy()
-    for family, part in ((is_main, MAIN_FAMILY_PART), (~is_main, 1 - MAIN_FAMILY_PART)):
+    for family, part in ((is_main, MAIN_FAMILY_PART), (~is_main, OTHER_FAMILY_PART)):
         q_value[family] = np.minimum(q_values(q_value[family]) / part, 1)
     return tests.with_columns(q_value=pl.Series(q_value, dtype=pl.Float64)).with_columns(
         is_finding=(pl.col("q_value") <= settings.false_discovery_rate)
