@@ -5,8 +5,17 @@ from typing import Any
 
 import dagster as dg
 
-from audit_pipeline.assets.display import check_results, check_specs, column_schema, plain_failure, preview, shown
+from audit_pipeline.assets.display import (
+    check_results,
+    check_specs,
+    column_schema,
+    lineage_metadata,
+    plain_failure,
+    preview,
+    shown,
+)
 from audit_pipeline.assets.graph import STEPS
+from audit_pipeline.evidence.lineage import column_lineage
 from audit_pipeline.gate.build import Build, Built
 from audit_pipeline.gate.step import Step
 from audit_pipeline.gate.validate import FailedChecksError
@@ -24,7 +33,7 @@ def step_asset(step: Step) -> dg.AssetsDefinition:
         name=step.name,
         group_name=step.table.stage,
         description=step.table.description,
-        deps=[IMPORTED_FILES.name] if step.table is SOURCES else step.inputs,
+        deps=[IMPORTED_FILES.name, "api_pulls"] if step.table is SOURCES else step.inputs,
         kinds=_KINDS.get(step.name, {"polars", "parquet"}),
         code_version=step.code_version,
         metadata=column_schema(step.table),
@@ -56,6 +65,9 @@ def _metadata(step: Step, built: Built, build: Build) -> dict[str, Any]:
         "path": dg.MetadataValue.path(build.path(step.name)),
         "ledger_position": len(build.ledger),
         "preview": preview(built.frame, _SOURCES_PREVIEWED) if step.table is SOURCES else preview(built.frame),
+        "sha256": built.published.data_version,
+        "check_results": dg.MetadataValue.url(f"/assets/{step.name}?view=checks"),
+        **lineage_metadata(column_lineage(step, STEPS, built.columns_read)),
     }
     if file := {"audit_duckdb": build.study.database, "report": build.study.report}.get(step.name):
         metadata["path"] = dg.MetadataValue.path(file)

@@ -9,6 +9,7 @@ import polars as pl
 
 from audit_pipeline.assets.resources import Caller
 from audit_pipeline.errors import AuditError
+from audit_pipeline.evidence.lineage import Origin
 from audit_pipeline.gate.rules import Rule
 from audit_pipeline.gate.step import Link, Markdown, Shown
 from audit_pipeline.gate.validate import Verdict
@@ -24,6 +25,24 @@ def column_schema(table: Table) -> dict[str, Any]:
         for c in table.columns
     ]
     return {"dagster/column_schema": dg.TableSchema(columns)}
+
+
+def lineage_metadata(lineage: dict[str, list[Origin]]) -> dict[str, Any]:
+    """In Dagster's own form, which only Dagster+ draws, and as a table that its open-source UI shows."""
+    if not lineage:
+        return {}
+    deps = {
+        name: [dg.TableColumnDep(dg.AssetKey(table), column) for table, column in origins]
+        for name, origins in lineage.items()
+    }
+    rows = (
+        f"| `{name}` | {', '.join(f'[{table}](/assets/{table}).`{column}`' for table, column in origins)} |"
+        for name, origins in lineage.items()
+    )
+    return {
+        "dagster/column_lineage": dg.TableColumnLineage(deps),
+        "columns_come_from": dg.MetadataValue.md("\n".join(["| Column | From |", "|---|---|", *rows])),
+    }
 
 
 def check_specs(table: Table, rules: Iterable[Rule], **options: Any) -> list[dg.AssetCheckSpec]:

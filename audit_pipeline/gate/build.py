@@ -103,7 +103,7 @@ class Build:
             # A power cut can only lose the news that a table is built, so the one flush comes at the end.
             write_manifest(self.study, self.manifest, flush=False)
         except Exception as error:
-            self.manifest.failures[name] = str(error)
+            self.manifest.failures[name] = str(error).encode(errors="backslashreplace").decode()
             note_failure(entry, name, error)
             write_manifest(self.study, self.manifest)
             raise

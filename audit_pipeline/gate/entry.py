@@ -7,10 +7,9 @@ import polars as pl
 
 from audit_pipeline.gate.validate import FailedChecksError
 from audit_pipeline.raw.tokens import without_tokens
-from audit_pipeline.storage.files import sha256_file
 from audit_pipeline.storage.ledger import Entry, append_entry, now, read_ledger
 from audit_pipeline.storage.manifest import Manifest, Published, write_manifest
-from audit_pipeline.storage.named_files import named_files
+from audit_pipeline.storage.named_files import config_hashes
 from audit_pipeline.storage.software import software_id, software_versions
 from audit_pipeline.storage.study import Study
 
@@ -26,7 +25,7 @@ def started(study: Study, ledger: list[Entry], run_id: str) -> Entry:
         "versions": software_versions(),
         "ledger_position": len(ledger),
         "config": json.loads(without_tokens(json.dumps(settings, default=str)), parse_constant=str),
-        "config_files": {name: sha256_file(path) for name, path in named_files(study).items()},
+        "config_files": config_hashes(study),
         "read": {},
         "built": {},
         "failed": {},

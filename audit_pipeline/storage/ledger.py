@@ -55,10 +55,14 @@ def append_entry(study: Study, kind: str, details: dict[str, Any]) -> Entry:
         entry["hash"] = _hash(entry)
         # Replacing the file, where a plain append could be cut short, means that no reader sees half an entry.
         earlier = study.ledger.read_bytes().rstrip() + b"\n" if entries else b""
-        write_atomically(study.ledger, earlier + json.dumps(entry).encode() + b"\n")
+        write_atomically(study.ledger, earlier + as_lines([entry]))
         with suppress(OSError):  # The entry is made, whatever becomes of this note of it.
             write_atomically(_head_path(study), json.dumps(head_of([entry])).encode(), flush=False)
     return entry
+
+
+def as_lines(entries: list[Entry]) -> bytes:
+    return "".join(f"{json.dumps(entry)}\n" for entry in entries).encode()
 
 
 def now() -> str:

@@ -2,32 +2,48 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from os.path import normpath
+from os.path import relpath
 from pathlib import Path
 
 from audit_pipeline.errors import AuditError
+from audit_pipeline.storage.files import sha256_file
 from audit_pipeline.storage.study import Study
+from audit_pipeline.wording import printable
 
-_READ_BY_NO_STEP = ("collect", "deployment", "evidence")
+_NAMING_NO_DATA = ("collect", "deployment")
 _NAMING_A_MODEL = ("encoder", "model")
 
 
-def named_files(study: Study) -> dict[str, Path]:
+def named_files(study: Study, *, for_augmenters: bool = False) -> dict[str, Path]:
     """By path within the study. Whatever else lies in its folder is left out, since it may be private."""
     own = (study.raw, study.derived, study.report.parent, study.attachments, study.database, study.ledger)
     found = [study.config, *study.word_lists.glob("*")]
-    for name in setting_texts(study.settings()):
+    for name in setting_texts(study, for_augmenters=for_augmenters):
         with suppress(AuditError, OSError):
-            if (path := study.file(name).resolve()) != study.root:
-                found += sorted(path.rglob("*")) if path.is_dir() else [study.file(name)] if path.is_file() else []
-    inside = [path for path in found if path.is_file() and path.resolve().is_relative_to(study.root)]
-    files = {Path(normpath(path)) for path in inside if not any(map(path.resolve().is_relative_to, own))}
-    return {path.relative_to(study.root).as_posix(): path for path in sorted(files) if path.name[0] != "."}
+            if (path := study.file(name)).resolve() != study.root:
+                found += path.rglob("*") if path.is_dir() else [path] if path.is_file() else []
+    files = {
+        Path(relpath(path, study.root)).as_posix(): path
+        for path in found
+        if path.is_file() and not any(map(path.resolve().is_relative_to, own))
+        if path == study.config or path.parent == study.word_lists or path.resolve().is_relative_to(study.root)
+    }
+    return {name: files[name] for name in sorted(files) if printable(name) == name and not _is_hidden(name)}
 
 
-def setting_texts(settings: dict[str, object]) -> Iterator[str]:
+def config_hashes(study: Study) -> dict[str, str | None]:
+    """An augmenter's files may be many, and its own fingerprint covers them."""
+    return {name: sha256_file(path) for name, path in named_files(study).items()}
+
+
+def setting_texts(study: Study, *, for_augmenters: bool = False) -> Iterator[str]:
     """Every text in the settings that a step could take for the path of a data file."""
-    yield from _texts([value for name, value in settings.items() if name not in _READ_BY_NO_STEP])
+    passed_over = _NAMING_NO_DATA if for_augmenters else (*_NAMING_NO_DATA, "augmenters")
+    yield from _texts([value for name, value in study.settings().items() if name not in passed_over])
+
+
+def _is_hidden(name: str) -> bool:
+    return any(part.startswith(".") for part in name.split("/"))
 
 
 def _texts(value: object) -> Iterator[str]:

@@ -11,8 +11,6 @@ import audit_pipeline
 from audit_pipeline import assets, expectations
 from audit_pipeline.storage.files import code_version, sha256_json
 
-NOT_PACKAGES = ("code", "python", "platform")
-
 
 @cache
 def software_versions() -> dict[str, str]:

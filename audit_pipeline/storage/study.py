@@ -14,7 +14,7 @@ from audit_pipeline.wording import quoted
 
 FORMAT = 1
 
-_SETTINGS = ("format", "classifier", "augmenters", "collect", "mappings", "analysis", "pairs", "evidence", "deployment")
+_SETTINGS = ("format", "classifier", "augmenters", "collect", "mappings", "analysis", "pairs", "deployment")
 
 _NEW_CONFIG = f"""\
 # An adaudit study. Back up this folder, but for derived/, report/ and audit.duckdb:
@@ -25,6 +25,10 @@ format = {FORMAT}
 # default, encoder (needs the `encoder` extra), or the paper's naive_bayes, rules or strict.
 mode = "default"
 """
+
+
+class RefusedError(AuditError):
+    """A study that may well be sound, but is in a newer format or past a stated limit."""
 
 
 @dataclass(frozen=True)
@@ -72,6 +76,10 @@ class Study:
     def dagster_home(self) -> Path:
         return self.root / ".dagster"
 
+    @property
+    def locks(self) -> Path:
+        return self.root / ".locks"
+
     def file(self, name: str) -> Path:
         """A file that a setting names. It must be inside the study, so that a copy or a bundle has it too."""
         path = self.root / name
@@ -84,8 +92,8 @@ class Study:
 
     def lock(self, name: str) -> BaseFileLock:
         """A lock that the system releases when its process dies."""
-        (self.root / ".locks").mkdir(exist_ok=True)
-        return FileLock(self.root / ".locks" / name, thread_local=False)
+        self.locks.mkdir(exist_ok=True)
+        return FileLock(self.locks / name, thread_local=False)
 
     def is_locked(self, name: str) -> bool:
         try:
@@ -121,12 +129,12 @@ class Study:
         return self.open()
 
     def settings(self) -> dict[str, Any]:
-        data = self.config.read_bytes()
-        encoding = "utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"
+        text = _decoded(self.config.read_bytes())
         try:
-            written = tomllib.loads(data.decode(encoding, errors="replace"))
+            written = tomllib.loads(text)
         except tomllib.TOMLDecodeError as error:
-            raise AuditError(f"{self.config} is not valid TOML: {error}.") from None
+            hint = ' Use straight quotes (").' if "“" in text or "”" in text else ""
+            raise AuditError(f"{self.config} is not valid TOML: {error}.{hint}") from None
         return {key.lower(): value for key, value in written.items()}
 
     def section(self, name: str) -> dict[str, Any]:
@@ -141,4 +149,16 @@ def check_format(found: object, path: Path) -> None:
     if not isinstance(found, int) or found < 1:
         raise AuditError(f"{path} does not state its format. A study made by this release has `format = {FORMAT}`.")
     if found > FORMAT:
-        raise AuditError(f"{path} is in study format {found}; this release reads up to {FORMAT}. Upgrade adaudit.")
+        raise RefusedError(f"{path} is in study format {found}; this release reads up to {FORMAT}. Upgrade adaudit.")
+
+
+def _decoded(data: bytes) -> str:
+    """As any editor may have saved it."""
+    if data[:2] in (b"\xff\xfe", b"\xfe\xff"):
+        return data.decode("utf-16", errors="replace")
+    if b"\0" in data[:2]:
+        return data.decode("utf-16-le" if data[0] else "utf-16-be", errors="replace")
+    try:
+        return data.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        return data.decode("cp1252", errors="replace")

@@ -1,0 +1,1 @@
+"""Tracing a figure to its bytes, and letting a stranger check a study."""
