@@ -6,7 +6,9 @@ from audit_pipeline.enrich.models.weights import save_weights
 from audit_pipeline.enrich.settings import ClassifierSettings
 from audit_pipeline.enrich.training import SHIPPED, Training
 
-training = Training(ClassifierSettings(sys.argv[1] if sys.argv[1:] else "encoder"), may_use_shipped=False)
-training.run()
-for name, weights in training.parts.items():
-    save_weights(weights, SHIPPED / f"{name}.npz")
+# Between them, these two modes have every part.
+for mode in sys.argv[1:] or ("strict", "encoder"):
+    training = Training(ClassifierSettings(mode), may_use_shipped=False)
+    training.run()
+    for name, weights in training.parts.items():
+        save_weights(weights, SHIPPED / f"{name}.npz")

@@ -57,11 +57,11 @@ def estimates(ads, ledger, cap=5):
     return table.filter(pl.col("ad_set").ne_missing("open"), pl.col("audience_group").ne_missing("45+"))
 
 
-def coverage(studies, size, advertisers=600):
+def coverage(seeds, size):
     """How often each 95% interval holds the truth, and the mean gap by the model and after correction."""
     rows = []
-    for seed in range(studies):
-        ads = labelled_ads(seed, advertisers)
+    for seed in seeds:
+        ads = labelled_ads(seed)
         ledger = ledger_with_sample(ads, size, seed)
         gap = estimates(ads, ledger).row(0, named=True)
         rates = errors(ads, ledger).filter(slice="all", label="employment").row(0, named=True)

@@ -8,7 +8,6 @@ import polars as pl
 from scipy.special import bdtr
 
 from audit_pipeline.skew.audiences import compared, group_shares
-from audit_pipeline.skew.control import NO_COUNTRY
 from audit_pipeline.skew.estimates import Array, Measured
 from audit_pipeline.skew.exact import DECIMALS
 from audit_pipeline.skew.intervals import LEAST_ADVERTISERS, mean_share_interval
@@ -72,7 +71,7 @@ def pay_rank_exposure(audiences: pl.DataFrame, jobs: pl.DataFrame) -> pl.DataFra
 
 def _why_unranked(ranking: dict[str, Any], ads: pl.DataFrame) -> str | None:
     reasons = {
-        NO_COUNTRY: ranking["country"] is None,
+        "The source names no country. Import it again with --country.": ranking["country"] is None,
         "These ads name no currency, or a sign such as $ that several share.": ranking["pay_currency"] is None,
         "These ads do not say what period the pay is for.": ranking["pay_period"] is None,
         f"Fewer than {2 * CUT_OFFS[0]} ads state such pay: too few to rank.": ads.height < 2 * CUT_OFFS[0],

@@ -51,7 +51,7 @@ def test_reviewing_every_ad_gives_the_true_figure():
 
 
 def test_the_correction_removes_a_gap_that_the_classifier_made():
-    found = coverage(25, 200)
+    found = coverage(range(25), 200)
     assert abs(found["corrected_gap"]) < 0.02 < 0.05 < found["model_gap"]
     assert min(found["precision"], found["recall"], found["difference"]) >= 0.88
 

@@ -16,7 +16,7 @@ from audit_pipeline.skew.control import (
     control_for,
     with_control,
 )
-from audit_pipeline.skew.estimates import Array, Measured
+from audit_pipeline.skew.estimates import Array, quietly
 from audit_pipeline.skew.exact import DECIMALS
 from audit_pipeline.skew.intervals import LEAST_ADVERTISERS
 from audit_pipeline.skew.robustness.samples import NO_SAMPLE, Sample
@@ -25,59 +25,72 @@ from audit_pipeline.tables.comparisons import HEADLINE_GROUPS
 from audit_pipeline.tables.robustness import CORRECTED_ESTIMATES
 
 _SHARES = ("female_share", "age_45_plus_share")
+_UNSEEN_ERRORS = 2
+_NOTHING = 1e-6
 _SWAMPED = "The errors in the sample outweigh the class itself, so there is no estimate. Review a larger sample."
 
 
 @dataclass(frozen=True)
 class Corrected:
-    """One value for each of HEADLINE_GROUPS; NaN where there is none."""
+    """A value for each of HEADLINE_GROUPS, NaN where there is none, and what its uncertainty is made of."""
 
     ads: int
     advertisers: int
     by_model: Array
-    share: Measured
+    value: Array
+    shifts: Array
+    """How far it moves without each advertiser, which takes its ads and its part of the correction with it."""
+    unseen: Array
+    """The spread from errors that the sample may not have shown."""
+    freedom: float
+
+    def __sub__(self, other: "Corrected") -> "Corrected":
+        """A mislabelled ad leaves one side and joins the other, so the two are not independent."""
+        return Corrected(
+            self.ads,
+            min(self.advertisers, other.advertisers),
+            self.by_model - other.by_model,
+            self.value - other.value,
+            self.shifts - other.shifts,
+            self.unseen + other.unseen,
+            min(self.freedom, other.freedom),
+        )
+
+    def columns(self, name: str, least: float) -> dict[str, Array]:
+        error = np.sqrt(np.square(self.shifts).sum(axis=0) + np.square(self.unseen))
+        margin = stdtrit(self.freedom, 0.975) * error if self.advertisers >= LEAST_ADVERTISERS else np.nan
+        low, high = (self.value - margin).clip(least, 1), (self.value + margin).clip(least, 1)
+        return {f"model_{name}": self.by_model, name: self.value, f"{name}_low": low, f"{name}_high": high}
 
 
-def corrected_share(ads: pl.DataFrame, label: str) -> Corrected:
-    """The mean share in the ads that truly have this label.
-
-    Each ad has its `page_id`, shares, `predicted` label and `cap_weight`; the `stratum_weight` that it would carry if
-    drawn; and if it was reviewed, its `actual` label and sampling `weight`.
-    """
+@quietly
+def _corrected(ads: pl.DataFrame, label: str, cap: float, pages: int) -> Corrected:
+    """The mean share in those of these ads that truly have the label. Each has its `page`, a number below `pages`."""
+    capped = (cap / pl.len().over("page", "predicted")).clip(upper_bound=1)
     is_predicted = (pl.col("predicted") == label).cast(pl.Float64)
     error = (pl.col("weight") * ((pl.col("actual") == label) - is_predicted)).fill_null(0)
-    modelled, counted = ads.select(
-        m=pl.col("cap_weight") * is_predicted, c=pl.col("cap_weight") * (is_predicted + error)
+    # A small sample often shows none of a large stratum's errors, so each is charged with more, as in Agresti-Coull.
+    could_weigh = (
+        _UNSEEN_ERRORS * pl.col("stratum_weight") * (pl.col("stratum_weight") - 1) / pl.len().over("predicted")
     )
-    shares, pages = ads.select(_SHARES).to_numpy(), ads["page_id"].rank("dense").fill_null(0).to_numpy().astype(np.intp)
-    advertisers = ads.filter(predicted=label)["page_id"].drop_nulls().n_unique()
-    by_model, mean = (_mean(shares, weights.to_numpy()) for weights in (modelled, counted))
-    mean = np.where((mean >= 0) & (mean <= 1) & (modelled.sum() > 0), mean, np.nan)
-    margin = np.full(len(_SHARES), np.nan)
-    if advertisers >= LEAST_ADVERTISERS:
-        margin = _margin(ads, shares - mean, counted.to_numpy(), pages)
-    share = Measured(mean, (mean - margin).clip(0, 1), (mean + margin).clip(0, 1))
-    return Corrected(int((modelled > 0).sum()), advertisers, by_model, share)
-
-
-def _mean(shares: Array, weights: Array) -> Array:
-    total = weights.sum()
-    return (shares * weights[:, None]).sum(axis=0) / total if total > 1e-6 else np.full(shares.shape[1], np.nan)
-
-
-def _margin(ads: pl.DataFrame, deviations: Array, weights: Array, pages: Any) -> Array:
-    """A jackknife over advertisers, each taking its ads and its part of the correction with it."""
-    sizes, total = np.bincount(pages, weights), weights.sum()
-    if (total - sizes).min() <= 1e-6:
-        return np.ones(deviations.shape[1])
-    sums = np.column_stack([np.bincount(pages, weights * deviation) for deviation in deviations.T])
-    variance = np.square(sums / (total - sizes)[:, None]).sum(axis=0)
-    # A small sample often shows none of a large stratum's errors, so each stratum is charged with one more.
-    could_weigh = pl.col("stratum_weight") * (pl.col("stratum_weight") - 1) * pl.col("cap_weight") ** 2
-    unseen = ads.select(could_weigh / pl.len().over("predicted")).to_numpy()
-    variance += (unseen * np.square(deviations)).sum(axis=0) / total**2
-    effective = np.square(np.abs(sizes).sum()) / np.square(sizes).sum()
-    return np.asarray(stdtrit(max(effective - 1, 1), 0.975) * np.sqrt(variance))
+    modelled, weights, unseen = (
+        column.to_numpy()
+        for column in ads.select(m=capped * is_predicted, w=capped * (is_predicted + error), u=could_weigh * capped**2)
+    )
+    shares, page, total = ads.select(_SHARES).to_numpy(), ads["page"].to_numpy(), weights.sum()
+    mean = (shares * weights[:, None]).sum(axis=0) / total
+    mean = np.where((total > _NOTHING) & (mean >= 0) & (mean <= 1) & modelled.any(), mean, np.nan)
+    sizes = np.bincount(page, weights, pages)
+    sums = np.column_stack([np.bincount(page, weights * deviation, pages) for deviation in (shares - mean).T])
+    return Corrected(
+        int((modelled > 0).sum()),
+        ads.filter(predicted=label)["page_id"].drop_nulls().n_unique(),
+        (shares * modelled[:, None]).sum(axis=0) / modelled.sum(),
+        mean,
+        sums / np.maximum(total - sizes, _NOTHING)[:, None],
+        np.sqrt((unseen[:, None] * np.square(shares - mean)).sum(axis=0)) / total,
+        np.fmax(np.square(np.abs(sizes).sum()) / np.square(sizes).sum() - 1, 1),
+    )
 
 
 def corrected_estimates(
@@ -110,23 +123,17 @@ def _prepared(sample: Sample, audiences: pl.DataFrame, labels: pl.DataFrame) -> 
 
 
 def _rows(ads: pl.DataFrame, cap: float, warning: str | None) -> Iterator[dict[str, Any]]:
-    def capped(rows: pl.DataFrame) -> pl.DataFrame:
-        return rows.with_columns(cap_weight=(cap / pl.len().over("page_id", "predicted")).clip(upper_bound=1))
-
-    for (country,), here in ads.partition_by("country", as_dict=True).items():
+    for (country,), rows in ads.partition_by("country", as_dict=True).items():
+        # Ads of unknown advertisers move as one block.
+        here = rows.with_columns(page=pl.col("page_id").rank("dense").fill_null(0).cast(pl.Int64))
+        pages = here["page"].n_unique() + 1
         for label in (label for label in AUDITED_CLASSES if label in here["predicted"]):
-            ordinary = control_for(here.filter(predicted=label), here).sort("ad_id")
-            control = corrected_share(capped(ordinary), "other")
+            control = _corrected(control_for(here.filter(predicted=label), here).sort("ad_id"), "other", cap, pages)
             for ad_set, chosen in (("all", here), ("open", here.filter(targeting="open"))):
                 if label not in chosen["predicted"]:
                     continue
-                own = corrected_share(capped(chosen), label)
-                figures = {
-                    "model_share": own.by_model,
-                    **own.share.columns("share"),
-                    "model_difference": own.by_model - control.by_model,
-                    **(own.share - control.share).columns("difference"),
-                }
+                own = _corrected(chosen, label, cap, pages)
+                figures = own.columns("share", 0) | (own - control).columns("difference", -1)
                 for number, group in enumerate(HEADLINE_GROUPS):
                     yield {
                         "label": label,
@@ -143,10 +150,10 @@ def _rows(ads: pl.DataFrame, cap: float, warning: str | None) -> Iterator[dict[s
 
 def _note(country: object, own: Corrected, control: Corrected, group: int) -> str | None:
     reasons = (
-        (np.isnan(own.share.value[group]), _SWAMPED),
+        (np.isnan(own.value[group]), _SWAMPED),
         (country is None, NO_COUNTRY),
         (not control.ads, NO_CONTROL),
-        (np.isnan(control.share.value[group]), _SWAMPED),
+        (np.isnan(control.value[group]), _SWAMPED),
         (own.advertisers < LEAST_ADVERTISERS, FEW_ADVERTISERS),
         (control.advertisers < LEAST_ADVERTISERS, SMALL_CONTROL),
     )
