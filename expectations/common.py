@@ -10,6 +10,7 @@ from audit_pipeline.tables.schema import Column, Table
 TOLERANCE = 1e-9
 ONE = (1 - TOLERANCE, 1 + TOLERANCE)
 
+_ROWS_GROUPED = 500_000
 _PROFILE = {
     **dict.fromkeys(("column", "declared_type", "type"), pl.String()),
     **dict.fromkeys(("missing_values", "values_not_allowed"), pl.Int64()),
@@ -129,8 +130,12 @@ def same_ads_as(other: str, description: str, where: pl.Expr | None = None) -> R
 
 def shares_sum_to_one(*per: str, columns: tuple[str, ...] = ("share",)) -> Rule:
     def evidence(frame: pl.DataFrame, _: Tables) -> pl.DataFrame:
-        sums = (pl.when(pl.col(name).count() > 0).then(pl.col(name).sum()).alias(f"sum_of_{name}") for name in columns)
-        return frame.group_by(per).agg(sums)
+        # Grouping millions of rows at once would take more memory than the table does.
+        slices = list(frame.select(*per, *columns).iter_slices(_ROWS_GROUPED)) or [frame]
+        known = pl.col(columns).count().name.prefix("known_")
+        parts = pl.concat(rows.group_by(per).agg(pl.col(columns).sum(), known) for rows in slices)
+        sums = (pl.when(pl.col(f"known_{name}") > 0).then(name).alias(f"sum_of_{name}") for name in columns)
+        return parts.group_by(per).sum().with_columns(sums)
 
     expectations = tuple(between(f"sum_of_{name}", *ONE) for name in columns)
     return Rule("shares_sum_to_one", f"The shares of each {', '.join(per)} sum to 1.", expectations, evidence, per)

@@ -2,6 +2,7 @@
 
 import polars as pl
 
+from audit_pipeline.enrich.details import WHOLE_TEXT, with_words
 from audit_pipeline.enrich.memory import per_distinct
 from audit_pipeline.expectations.common import has_parent, same_ads_as
 from audit_pipeline.gate.rules import Rule, Tables, at_least, between, equal, one_of, unique
@@ -50,11 +51,8 @@ def _held_out_counts(confusion: pl.DataFrame, tables: Tables) -> pl.DataFrame:
 
 def _quotes(phrase: str) -> Rule:
     def evidence(frame: pl.DataFrame, tables: Tables) -> pl.DataFrame:
-        quoting = frame.filter(pl.col(phrase).is_not_null()).join(
-            tables.read("ads", ["ad_id", *WORDS]), on="ad_id", how="left"
-        )
-        words = pl.concat_str(WORDS, separator="\n", ignore_nulls=True)
-        is_quoted = words.str.contains(pl.col(phrase), literal=True).alias("is_quoted_exactly")
+        quoting = with_words(frame.filter(pl.col(phrase).is_not_null()), tables.read("ads", ["ad_id", *WORDS]))
+        is_quoted = WHOLE_TEXT.str.contains(pl.col(phrase), literal=True).alias("is_quoted_exactly")
         return per_distinct(quoting, [phrase, *WORDS], lambda texts: texts.select(is_quoted))
 
     return Rule(

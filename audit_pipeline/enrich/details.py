@@ -50,7 +50,7 @@ OCCUPATIONS = {
 
 _PAY = pl.Schema({name: dtype for name, dtype in AD_JOBS.schema.items() if name.startswith("pay_")})
 _PHRASES = pl.Schema({"phrases": pl.List(pl.Struct(AD_WORDING.schema.to_frame().drop("ad_id").schema))})
-_WHOLE_TEXT = pl.concat_str(WORDS, separator="\n", ignore_nulls=True)
+WHOLE_TEXT = pl.concat_str(WORDS, separator="\n", ignore_nulls=True)
 
 
 def job_details(subclasses: list[str], words: str) -> dict[str, Any]:
@@ -65,28 +65,34 @@ def ad_jobs(
 ) -> pl.DataFrame:
     jobs = labels.filter(label="employment").select("ad_id", job_family=pl.col("subclasses").list.first())
     pay = Remembered("Reading pay", _pay, _PAY)
-    jobs = per_distinct(jobs.join(ads, on="ad_id"), WORDS, lambda texts: pay.answers(texts, memory, progress))
+    jobs = per_distinct(with_words(jobs, ads), WORDS, lambda texts: pay.answers(texts, memory, progress))
     return jobs.join(pl.DataFrame(list(OCCUPATIONS.values())), on="job_family", how="left").select(AD_JOBS.names)
 
 
 def ad_wording(
     ads: pl.DataFrame, labels: pl.DataFrame, memory: Path | None = None, progress: Progress = no_progress
 ) -> pl.DataFrame:
-    audited = labels.filter(pl.col("label").is_in(AUDITED_CLASSES)).select("ad_id", "label").join(ads, on="ad_id")
+    audited = with_words(labels.filter(pl.col("label").is_in(AUDITED_CLASSES)).select("ad_id", "label"), ads)
     wording = Remembered("Reading wording", _phrases, _PHRASES)
     found = per_distinct(audited, ["label", *WORDS], lambda texts: wording.answers(texts, memory, progress))
     found = found.select("ad_id", "phrases").filter(pl.col("phrases").list.len() > 0)
     return found.explode("phrases").unnest("phrases")
 
 
+def with_words(rows: pl.DataFrame, ads: pl.DataFrame) -> pl.DataFrame:
+    """Each row with its ad's text. A join, or a gather across chunks, would copy every text."""
+    found = rows.join(ads.select("ad_id").with_row_index("row"), on="ad_id", how="left")
+    return found.drop("row").hstack(ads.select(WORDS).rechunk()[found["row"]])
+
+
 def _pay(texts: pl.DataFrame) -> pl.DataFrame:
-    stated = (job_details([], words) for words in texts.select(_WHOLE_TEXT).to_series())
+    stated = (job_details([], words) for words in texts.select(WHOLE_TEXT).to_series())
     return pl.DataFrame([[pay.get(name) for name in _PAY] for pay in stated], schema=_PAY, orient="row")
 
 
 def _phrases(texts: pl.DataFrame) -> pl.DataFrame:
     phrases = [
         [{"phrase_number": number, **asdict(phrase)} for number, phrase in enumerate(exclusionary_wording(*row), 1)]
-        for row in texts.select(_WHOLE_TEXT, "label").iter_rows()
+        for row in texts.select(WHOLE_TEXT, "label").iter_rows()
     ]
     return pl.DataFrame({"phrases": phrases}, schema=_PHRASES)

@@ -26,7 +26,9 @@ def per_distinct(frame: pl.DataFrame, columns: Sequence[str], work: RowByRow) ->
     numbered = numbered.with_columns(_FIRST_ROW.over(name).alias(name) for name in columns)
     first = numbered.select(_FIRST_ROW.over(columns)).to_series()
     distinct = first.unique().sort()
-    return frame.with_columns(work(frame.select(columns)[distinct])[distinct.search_sorted(first)])
+    # Gathering from one chunk shares the texts, where gathering from several would copy them.
+    answers = work(frame.select(columns).rechunk()[distinct]).rechunk()
+    return frame.with_columns(answers[distinct.search_sorted(first)])
 
 
 def memory_folder(derived: Path, name: str, code_version: str) -> Path:

@@ -10,6 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from audit_pipeline.enrich.memory import Remembered, memory_folder, per_distinct
+from audit_pipeline.expectations import common
 from audit_pipeline.expectations.common import declared_rules, has_parent, same_ads_as
 from audit_pipeline.gate import judge
 from audit_pipeline.gate.rules import Expect, Rule, at_least, between, equal, not_null, one_of, unique
@@ -72,6 +73,14 @@ def test_keys_parents_and_completeness_agree_with_sets(rows, others):
     ids, expected = ({ad_id for ad_id, _ in side} for side in (rows, others))
     found = same_ads_as("other", "").evidence(frame, tables)
     assert (found["is_present"] == found["is_expected"]).all() == (ids == expected and None not in ids)
+
+
+def test_shares_are_summed_across_slices(monkeypatch):
+    monkeypatch.setattr(common, "_ROWS_GROUPED", 2)
+    frame = pl.DataFrame({"ad_id": list("abacab"), "share": [0.5, 0.25, 0.25, None, 0.25, None]})
+    sums = common.shares_sum_to_one("ad_id").evidence
+    assert dict(sums(frame, None).select("ad_id", "sum_of_share").rows()) == {"a": 1, "b": 0.25, "c": None}
+    assert sums(frame.clear(), None).is_empty()
 
 
 @given(TEXTS)
