@@ -63,18 +63,20 @@ def read_table(
     columns: Mapping[str, Sequence[str]],
     required: Collection[str] | Callable[[set[str]], bool],
     data: bytes | None = None,
+    pads: bool = False,
 ) -> list[SavedRow]:
     """The rows below the first header that has the `required` columns.
 
     `columns` gives, for each of the caller's names, the headers that may stand for it, best first; with none, the
-    name itself. Case, spacing and punctuation do not count. `data` stands in for the bytes at `path`.
+    name itself. Case, spacing and punctuation do not count. `data` stands in for the bytes at `path`. With `pads`,
+    a row may leave out its last cells.
     """
     headers = {name: [bare(header) for header in written or (name,)] for name, written in columns.items()}
     is_enough = required if callable(required) else set(required).issubset
     try:
         data = _bytes_at(path) if data is None else data
         data = data if binary_kind(data) else to_utf8(data)[0]
-        sheets = find_sheets(data, lambda header: is_enough(set(_places(header, headers))))
+        sheets = find_sheets(data, lambda header: is_enough(set(_places(header, headers))), pads)
         if not sheets:
             wanted = [(columns[name] or (name,))[0] for name in (columns if callable(required) else required)]
             raise MissingColumnsError(f"{path}: no row names the columns that are needed: {', '.join(wanted)}.")

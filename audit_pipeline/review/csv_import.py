@@ -127,8 +127,8 @@ class _Finder:
 def _ad_id(row: Row) -> str:
     try:
         return identifier(row.ad_id) or ""
-    except RecordError:  # No matter if the row has a key.
-        return ""
+    except RecordError:  # Another platform's id; or a damaged one, which is no ad's.
+        return row.ad_id
 
 
 def _why_unknown(ad_id: str) -> str:

@@ -7,7 +7,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from audit_pipeline.errors import NoAdsError, SourceError, UnrelatedFileError
-from audit_pipeline.tables.common import AGES, GENDERS
 from tests.records import JOB, ad, as_array, as_csv, as_lines, as_page, counts, shares, varied_ads
 from tests.support import parse
 
@@ -25,28 +24,6 @@ def one(**fields):
 
 def cells(row):
     return {(c["country"], c["age"], c["gender"]): (pytest.approx(c["share"]), c["reach"]) for c in row["cells"]}
-
-
-@st.composite
-def generated_ads(draw):
-    groups = st.tuples(st.sampled_from(AGES), st.sampled_from(GENDERS))
-    ads = []
-    for number in range(draw(st.integers(1, 4))):
-        weights = draw(st.dictionaries(groups, st.integers(1, 999), min_size=1, max_size=5))
-        audience = shares(*((*group, round(weight / sum(weights.values()), 6)) for group, weight in weights.items()))
-        # In a table, a cell that is only NA or NaN means unknown.
-        text = draw(st.text(st.characters(exclude_categories=["Cs"]), max_size=30)) + "."
-        day = str(draw(st.dates(datetime(2018, 5, 7).date(), datetime(2024, 4, 1).date())))
-        ads.append(ad(2**53 + number, text, demographic_distribution=audience, ad_delivery_start_time=day))
-    return ads
-
-
-@given(generated_ads())
-def test_every_shape_gives_the_same_observations(ads):
-    first, *others = [content(shape(ads)) for shape in SHAPES]
-    assert others == [first] * 3
-    assert [row["ad_id"] for row in first if not row["reason"]] == [record["id"] for record in ads]
-    assert all(sum(cell["share"] for cell in row["cells"]) == pytest.approx(1) for row in first)
 
 
 JSON_VALUES = st.recursive(

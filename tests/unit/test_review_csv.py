@@ -11,6 +11,7 @@ from audit_pipeline.review.csv_rows import read_rows
 from audit_pipeline.review.queue import review_queue
 from audit_pipeline.review.sample import open_sample, unlabelled_items
 from audit_pipeline.storage.ledger import read_ledger
+from tests.shapes import workbook
 from tests.support import saved
 from tests.unit.test_review import labelled_ad, recorded, with_ads
 
@@ -82,6 +83,18 @@ def test_an_export_comes_back_however_it_was_saved(study, path, separator, encod
     ]
 
 
+def test_an_export_comes_back_as_a_workbook_or_with_na_for_no_label(study, path):
+    flat, loan, job = exported(study, path)
+    edited = [flat | {"correct_label": "other", "subclasses": "NA"}, loan | {"correct_label": "NA"}, job]
+    assert import_csv(study, saved(path, workbook(edited)), "ana") == Imported(1, 0)
+    assert import_csv(study, saved(path, as_text(edited).encode()), "ana") == Imported(0, 1)
+
+
+def test_another_platforms_id_is_found(new_study, path):
+    study = with_ads(new_study, [labelled_ad("tiktok:7", "Job", "employment")])
+    assert import_csv(study, saved(path, b"ad_id,label\ntiktok:7,other\n"), "ana") == Imported(1, 0)
+
+
 def test_a_plain_file_labels_each_text_once_and_can_replace_a_label(study, path):
     text = f'ad_id,label\n{FLAT},other\n\'{TWIN},other\n="{LOAN}",credit\nad_id,label\n42.0,political'
     assert import_csv(study, saved(path, text.encode()), "ana") == Imported(3, 0)
@@ -110,7 +123,7 @@ def test_a_plain_file_labels_each_text_once_and_can_replace_a_label(study, path)
 )
 def test_a_bad_row_is_named_and_nothing_is_recorded(study, path, row, cause):
     saved(path, f'key,ad_id,label,subclasses\n,{FLAT},housing,"rent\n"\n{row}\n'.encode())
-    with pytest.raises(AuditError, match=rf"labels\.csv, line 4: .*{cause}.* Nothing was recorded"):
+    with pytest.raises(AuditError, match=rf"labels\.csv.* line 4\b.*{cause}.* Nothing was recorded"):
         import_csv(study, path, "ana")
     assert read_ledger(study) == []
 
@@ -120,8 +133,8 @@ def test_a_bad_row_is_named_and_nothing_is_recorded(study, path, row, cause):
     [
         (b"", "no row names the columns"),
         (b"key,ad_id,current_label\n,42,other\n", "no row names the columns"),
-        (b"ad_id,label,Label\n42,other,credit\n", "line 1: column 2 has the same name"),
-        (b"PK\x03\x04", "Excel workbook. Save it as CSV"),
+        (b"ad_id,label,Label\n42,other,credit\n", "line 1: the column 'label' occurs twice"),
+        (b"PK\x03\x04", "damaged or cut short zip archive or workbook"),
     ],
 )
 def test_a_file_of_another_kind_is_refused(study, path, data, cause):
@@ -156,5 +169,5 @@ def test_a_file_is_safe_to_replace_once_its_labels_are_recorded(study, path):
 def test_a_stray_quote_does_not_give_an_ad_the_next_rows_label(tmp_path):
     path = tmp_path / "labels.csv"
     path.write_bytes(b'ad_id,text,label\n1,"open,other\n2,"shut",housing\n')
-    with pytest.raises(AuditError, match="line 2: it is not valid CSV"):
+    with pytest.raises(AuditError, match="line 2 is not valid CSV"):
         read_rows(path)

@@ -40,11 +40,11 @@ def bare(name: str) -> str:
     return "".join(filter(str.isalnum, name.casefold()))
 
 
-def find_sheets(data: Content, is_header: IsHeader) -> list[Sheet]:
-    """Each table whose header `is_header` accepts. Text must already be UTF-8."""
+def find_sheets(data: Content, is_header: IsHeader, pads: bool = False) -> list[Sheet]:
+    """Each table whose header `is_header` accepts. Text must be UTF-8. With `pads`, a row may end early."""
     if isinstance(data, bytes) and (kind := binary_kind(data)):
         grids = workbook_rows(data) if kind == "xlsx" else {"row": partial(parquet_rows, data)}
-        found = (grid_sheet(rows, unit, is_header) for unit, rows in grids.items())
+        found = (_grid_sheet(rows, unit, is_header) for unit, rows in grids.items())
         return [sheet for sheet in found if sheet]
     csv.field_size_limit(LONGEST_CELL)
     for number, line in enumerate(islice(start_of(data)[:1_000_000].splitlines(), HEADER_WITHIN), 1):
@@ -52,11 +52,13 @@ def find_sheets(data: Content, is_header: IsHeader) -> list[Sheet]:
         splits = {mark: next(csv.reader([written], delimiter=mark, skipinitialspace=True), []) for mark in SEPARATORS}
         for separator in sorted(splits, key=lambda mark: -len(splits[mark])):
             if (header := _trimmed(splits[separator])) and is_header(header):
-                return [Sheet(header, number, partial(_csv_rows, data, number, separator, header), "line", separator)]
+                return [
+                    Sheet(header, number, partial(_csv_rows, data, number, separator, header, pads), "line", separator)
+                ]
     return []
 
 
-def grid_sheet(rows: Callable[[], Iterator[tuple[int, list[str]]]], unit: str, is_header: IsHeader) -> Sheet | None:
+def _grid_sheet(rows: Callable[[], Iterator[tuple[int, list[str]]]], unit: str, is_header: IsHeader) -> Sheet | None:
     for index, (number, cells) in enumerate(islice(rows(), HEADER_WITHIN)):
         if (header := _trimmed(cells)) and is_header(header):
             return Sheet(header, number, partial(_grid_rows, rows, index + 1, header), unit)
@@ -86,18 +88,18 @@ def _grid_rows(rows: Callable[[], Iterator[tuple[int, list[str]]]], above: int, 
             yield Row(number, fitted)
 
 
-def _csv_rows(data: Content, header_line: int, separator: str, header: list[str]) -> Iterator[Row]:
+def _csv_rows(data: Content, header_line: int, separator: str, header: list[str], pads: bool) -> Iterator[Row]:
     is_filler, width = _filler_test(header), len(header)
     try:
         for line, cells, has_line_end in rows_below(data, header_line, separator):
             if is_filler(cells):
                 continue
-            if len(cells) < width and not has_line_end:
+            is_short = len(cells) < width and not pads
+            if is_short and not has_line_end:
                 raise SourceError(f"it is cut short: line {line:,} has {len(cells)} of {width} cells")
-            is_misfit = len(cells) < width or any(cell.strip() for cell in cells[width:])
-            yield Row(
-                line, _fitted(cells, width), f"it has {len(cells)} cells, and the header {width}" * is_misfit or None
-            )
+            is_misfit = is_short or any(cell.strip() for cell in cells[width:])
+            fault = f"it has {len(cells)} cells, and the header {width}" if is_misfit else None
+            yield Row(line, _fitted(cells, width), fault)
     except MalformedRowError as error:
         if error.never_ends:
             raise SourceError(f"it is cut short: a quoted cell at line {error.line:,} never ends") from None

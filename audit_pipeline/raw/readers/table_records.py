@@ -16,10 +16,9 @@ from audit_pipeline.raw.readers.layout import Layout
 from audit_pipeline.raw.readers.literals import as_json
 from audit_pipeline.raw.readers.repeats import Entry, counted_once, sightings
 from audit_pipeline.raw.readers.sheets import Row, Sheet, require_distinct
-from audit_pipeline.raw.readers.values import RecordError, fraction, text
+from audit_pipeline.raw.readers.values import NOT_A_VALUE, RecordError, fraction, text
 
 _SAMPLE = 5000
-_NOT_A_VALUE = frozenset({"", "NA", "N/A", "n/a", "#N/A", "nan", "NaN", "NULL", "null", "<NA>", "character(0)"})
 _WORDING = re.compile(r"ad_creative_|bylines")
 _PLAIN = frozenset({"id", "_id", "page_id", "page_name", "search_terms", "ad_snapshot_url"})
 _ID_FIELDS = ("id", "_id", "ad_snapshot_url")
@@ -90,7 +89,7 @@ class _Table:
             return Record(place, self.layout.translate(dict(zip(self.sheet.header, cells, strict=True))), origin=lines)
         fields = self._fields(cells, tuple(self.layout.fields))
         for name, ends in self.layout.bounds.items():
-            if written := {end: cells[n] for end, n in ends.items() if cells[n].strip() not in _NOT_A_VALUE}:
+            if written := {end: cells[n] for end, n in ends.items() if cells[n].strip() not in NOT_A_VALUE}:
                 fields[name] = msgspec.json.encode(written)
         groups = [self._relabelled(group) for entry in entries for group in entry.groups]
         audience = Audience(self.unit, groups) if groups else None
@@ -104,7 +103,7 @@ class _Table:
     def _fields(self, cells: list[str], names: tuple[str, ...]) -> dict[str, Written]:
         fields: dict[str, Written] = {}
         for name in names:
-            written = [cells[n] for n in self.layout.fields.get(name, ()) if cells[n].strip() not in _NOT_A_VALUE]
+            written = [cells[n] for n in self.layout.fields.get(name, ()) if cells[n].strip() not in NOT_A_VALUE]
             if name == "ad_snapshot_url":  # A landing page's `?id=` is not the ad's.
                 written = [link for link in written if _META_LINK.search(link)]
             if written:

@@ -9,6 +9,8 @@ from typing import Any
 from audit_pipeline.raw.readers.export import by_field_name
 from audit_pipeline.wording import quoted
 
+NOT_A_VALUE = frozenset({"", "NA", "N/A", "n/a", "#N/A", "nan", "NaN", "NULL", "null", "<NA>", "character(0)"})
+"""What programs write into an empty cell. Unlike "None" or "-", none of these is taken for free text."""
 _MISSING = frozenset({"", "-", "na", "n/a", "#n/a", "nan", "nat", "null", "none", "<na>"})
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _GROUPED = re.compile(r"(?!0)\d{1,3}([,. \u00a0\u202f'])\d{3}(?:\1\d{3})*")

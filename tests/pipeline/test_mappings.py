@@ -1,0 +1,98 @@
+"""Other platforms' tables, through a mapping in study.toml. The tables are model-written."""
+
+import pytest
+
+from audit_pipeline.errors import AuditError
+from audit_pipeline.raw.sources import sources_version
+from audit_pipeline.storage.ledger import read_ledger
+from tests.records import JOB, ad, as_page
+from tests.support import saved
+from tests.unit.frames import imported, tables_of
+
+LONG = """
+[mappings.Clips]
+ad_id = "Ad no."
+page_name = "Advertiser"
+text = "Copy"
+gender = "Sex"
+age = "Age"
+amount = "Reached"
+unit = "people"
+labels = { W = "female", M = "male", "55+" = "unknown" }
+"""
+ROWS = f"AD NO;Advertiser;Copy;Sex;Age;Reached;Seen\n1;Acme;{JOB};W;25-34;1.000;50\n1;Acme;{JOB};M;55+;3.000;50\n"
+
+
+def configured(study, text):
+    study.create().config.write_text(f"format = 1\n{text}", encoding="utf-8")
+    return study
+
+
+def cells(tables):
+    return tables.demographics.select("ad_id", "country", "age", "gender", "share", "reach").rows()
+
+
+def test_another_platforms_ad_stays_apart_from_metas_and_has_no_library_link(new_study, tmp_path):
+    files = saved(tmp_path / "clips.csv", ROWS.encode()), saved(tmp_path / "meta.json", as_page([ad(1)]))
+    tables = imported(configured(new_study, LONG), *files, country="DE")
+    assert tables.ads.select("ad_id", "platform", "page_id", "text", "library_url").rows() == [
+        ("1", "meta", "77", JOB, "https://www.facebook.com/ads/library/?id=1"),
+        ("clips:1", "clips", "clips:Acme", JOB, None),
+    ]
+    assert cells(tables)[2:] == [
+        ("clips:1", "DE", "25-34", "female", 0.25, 1000),
+        ("clips:1", "DE", "unknown", "male", 0.75, 3000),
+    ]
+
+
+def test_editing_a_mapping_reads_its_sources_again(new_study, tmp_path):
+    before = imported(configured(new_study, LONG), saved(tmp_path / "clips.csv", ROWS.encode()))
+    version = sources_version(new_study, read_ledger(new_study))
+    assert sources_version(configured(new_study, f"{LONG}# A note\n"), read_ledger(new_study)) == version
+    configured(new_study, LONG.replace('"Reached"', '"Seen"').replace("people", "impressions"))
+    after = tables_of(new_study)
+    assert sources_version(new_study, read_ledger(new_study)) != version
+    assert after.sources["parsed_path"][0] != before.sources["parsed_path"][0]
+    assert after.demographics.select("share", "reach").rows() == [(0.5, None), (0.5, None)]
+    with pytest.raises(AuditError, match=r"clips.csv cannot be read: .*\[mappings.clips\].* no column 'Views'"):
+        tables_of(configured(new_study, LONG.replace('"Reached"', '"Views"')))
+
+
+def test_a_column_per_group_and_an_id_of_several_columns(new_study, tmp_path):
+    mapping = """
+    [mappings.jobs]
+    ad_id = ["Campaign", "Name"]
+    unit = "share"
+    groups = { "Women %" = "female", "Men %" = "male" }
+    """
+    path = saved(tmp_path / "jobs.csv", b"Campaign,Name,Women %,Men %\nDE,Driver,12.5%,87.5%\nFR,Driver,50,50\n")
+    assert cells(imported(configured(new_study, mapping), path))[::2] == [
+        ("jobs:DE / Driver", None, "unknown", "female", 0.125, None),
+        ("jobs:FR / Driver", None, "unknown", "female", 0.5, None),
+    ]
+
+
+def test_a_repeated_count_is_added_only_if_the_mapping_says_so(new_study, tmp_path):
+    twice = ROWS + ROWS.split("\n", 1)[1]
+    path = saved(tmp_path / "clips.csv", (twice + f"2;Acme;{JOB};W;25-34;1;1\n2;Acme;{JOB};W;25-34;2;1\n").encode())
+    tables = imported(configured(new_study, LONG), path)
+    assert tables.demographics["reach"].to_list() == [1000, 3000]
+    assert "`add_rows = true`" in tables.rejected["reason"].item()
+    assert tables_of(configured(new_study, f"{LONG}add_rows = true")).demographics["reach"].to_list() == [2000, 6000, 3]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "cause"),
+    [
+        ("text =", "txet =", "'txet' is not a setting"),
+        ('"people"', '"clicks"', "unit must say"),
+        ('ad_id = "Ad no."', "", "ad_id must name"),
+        ('amount = "Reached"', "", "give either `amount`"),
+        ('amount = "Reached"', 'groups = { Reached = "female 20-29" }', "'20-29' is not one of Meta's age bands"),
+        ('"Copy"', "3", "text must be the name of a column"),
+        ("[mappings.Clips]", "[mappings]", "a table with a name of its own"),
+    ],
+)
+def test_a_mistake_in_a_mapping_is_named(old, new, cause, new_study, tmp_path):
+    with pytest.raises(AuditError, match=rf"study.toml, \[mappings\.\w+\]: .*{cause}"):
+        imported(configured(new_study, LONG.replace(old, new)), saved(tmp_path / "clips.csv", ROWS.encode()))
