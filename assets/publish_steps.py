@@ -1,11 +1,16 @@
 """The database and the report."""
 
+import base64
+
 import polars as pl
 
 from audit_pipeline.assets.steps import Steps
 from audit_pipeline.expectations import publish as publish_rules
-from audit_pipeline.gate.step import Inputs, Product
+from audit_pipeline.gate.step import Inputs, Link, Markdown, Product, Shown
 from audit_pipeline.publish import database, dictionary, report
+from audit_pipeline.storage.files import sha256_json
+from audit_pipeline.storage.ledger import Entry
+from audit_pipeline.storage.study import Study
 from audit_pipeline.tables import publish
 
 
@@ -24,9 +29,22 @@ def publish_steps(earlier: Steps) -> Steps:
         contents = database.write_database({table: build.path(table.name) for table in database_tables}, written)
         return Product(contents, {build.study.database: written})
 
-    @steps.add(publish.REPORT, "audit_duckdb class_skew", publish_rules.REPORT)
+    @steps.add(
+        publish.REPORT, "audit_duckdb class_skew", publish_rules.report_rules(database_tables), _settings_version
+    )
     def _report(build: Inputs) -> Product:
-        written = build.scratch / "index.html"
-        return Product(report.write_report(build.study, written), {build.study.report: written})
+        written, composed = build.scratch / build.study.report.name, report.compose_report(build.study)
+        metadata: dict[str, Shown] = {"result": composed.verdict, "report": Link(build.study.report.as_uri())}
+        metadata |= {title: _image(title, svg) for title, svg in composed.charts.items()}
+        return Product(composed.write(written), {build.study.report: written}, metadata)
 
     return steps
+
+
+def _settings_version(study: Study, ledger: list[Entry]) -> str:
+    """The report prints the settings, so it is out of date even after a change that alters no table."""
+    return sha256_json(repr(study.section("analysis")))
+
+
+def _image(title: str, svg: str) -> Markdown:
+    return Markdown(f"![{title}](data:image/svg+xml;base64,{base64.b64encode(svg.encode()).decode()})")

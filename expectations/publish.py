@@ -1,8 +1,14 @@
 """What is published is exactly what passed the earlier gates."""
 
+from collections.abc import Sequence
+from typing import cast
+
 import polars as pl
 
 from audit_pipeline.gate.rules import Rule, Tables, equal, unique
+from audit_pipeline.gate.step import Inputs
+from audit_pipeline.publish.printed import key_text, marked_figures, styled
+from audit_pipeline.tables.schema import Table
 from audit_pipeline.wording import percent
 
 
@@ -32,3 +38,26 @@ REPORT = (
         _against_class_skew,
     ),
 )
+
+
+def report_rules(database_tables: Sequence[Table]) -> tuple[Rule, ...]:
+    keys = {table.name: table.key for table in database_tables}
+
+    def against_their_cells(shown: pl.DataFrame, tables: Tables) -> pl.DataFrame:
+        build = cast(Inputs, tables)
+        marked = set(marked_figures((build.scratch / build.study.report.name).read_text(encoding="utf-8")))
+        rows = []
+        for name in sorted({figure[0] for figure in marked}):
+            figures = sorted(figure[1:] for figure in marked if figure[0] == name)
+            frame = tables.read(name, list(dict.fromkeys((*keys[name], *(figure[0] for figure in figures)))))
+            if "level" in keys[name]:
+                # The page prints no advertiser's comparisons, which are most of the rows.
+                frame = frame.filter(pl.col("level") != "advertiser")
+            row_of = {key_text(key): row for row, key in enumerate(frame.select(keys[name]).iter_rows())}
+            for column, style, key, text in figures:
+                held = styled(frame[column][row_of[key]], style) if key in row_of else None
+                rows.append((f"{name}.{column} {key}", text, held))
+        return pl.DataFrame(rows, schema=dict.fromkeys(("cell", "printed", "held"), pl.String()), orient="row")
+
+    description = "Each figure that the page prints from a table equals that table's cell."
+    return (*REPORT, Rule("cells_match", description, (equal("printed", "held"),), against_their_cells, ("cell",)))

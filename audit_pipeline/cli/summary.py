@@ -1,9 +1,15 @@
 """What a build prints of its results."""
 
+import shutil
+import sys
+import textwrap
+
 import click
 
 from audit_pipeline.cli.terminal import print_table
+from audit_pipeline.publish.headlines import read_answer
 from audit_pipeline.publish.overview import interval_text, read_overview
+from audit_pipeline.publish.query import open_database
 from audit_pipeline.storage.study import Study
 from audit_pipeline.wording import percent, printable
 
@@ -13,6 +19,8 @@ def summarise(study: Study) -> None:
     if overview.is_synthetic:
         click.echo("SYNTHETIC DATA: generated ads from fictional advertisers.")
     click.echo(f"{overview.scope}\n")
+    if overview.audited_ads:
+        _print_answer(study)
     if overview.classes:
         rows = [
             (
@@ -33,3 +41,26 @@ def summarise(study: Study) -> None:
     for gap in overview.gaps:
         click.echo(gap)
     click.echo(printable(f"Database: {study.database}\nReport: {study.report}"))
+
+
+def _print_answer(study: Study) -> None:
+    with open_database(study) as database:
+        answer = read_answer(database)
+    click.echo(f"{answer.verdict}.")
+    for finding in answer.headlines:
+        _print_item(f"{finding['sentence']} [{finding['finding_id']}]")
+        _print_item(finding["caveat"], bullet=" ", dim=True)
+    if answer.total > len(answer.headlines):
+        _print_item(f"The report has the other {answer.total - len(answer.headlines):,}.")
+    if not answer.on_platform:
+        for check in answer.of_kind("platform_skew"):
+            status = check["status"].replace("_", " ")
+            _print_item(f"{check['label'].capitalize()} ads across advertisers: {status}. {check['note']}")
+    click.echo()
+
+
+def _print_item(text: str, bullet: str = "-", dim: bool = False) -> None:
+    line = printable(" ".join(text.split()))
+    width = min(shutil.get_terminal_size().columns, 110) if sys.stdout.isatty() else sys.maxsize
+    wrapped = textwrap.fill(line, width, initial_indent=f"{bullet} ", subsequent_indent="  ", break_on_hyphens=False)
+    click.secho(wrapped, dim=dim)

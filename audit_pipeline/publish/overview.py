@@ -10,7 +10,7 @@ from audit_pipeline.wording import counted, percent
 
 Row = dict[str, Any]
 
-_TOTALS = """
+_TOTALS = f"""
 SELECT count(*) AS ads, count(DISTINCT page_id) AS advertisers, count(*) - count(page_id) AS ads_without_advertiser,
        count(*) FILTER (text_status <> 'present') AS ads_without_text, count(*) FILTER (is_synthetic) AS synthetic_ads,
        min(started_at)::DATE AS first_start, max(started_at)::DATE AS last_start, count(started_at) AS dated_ads,
@@ -18,6 +18,8 @@ SELECT count(*) AS ads, count(DISTINCT page_id) AS advertisers, count(*) - count
        (SELECT avg(female_share) FROM ad_skew) AS female_share,
        (SELECT mode FROM classifier) AS mode,
        (SELECT count(reviewer) FROM ad_labels) AS reviewed,
+       (SELECT count(reviewer) FROM ad_labels WHERE label IN {AUDITED_CLASSES}) AS reviewed_audited,
+       (SELECT histogram(country) FROM ad_audiences WHERE is_main_country) AS countries,
        (SELECT count(*) FROM ad_labels WHERE is_doubtful AND is_language_supported AND label = 'unclear') AS held_back,
        (SELECT count(*) FROM ad_labels WHERE is_doubtful AND label <> 'unclear') AS doubtful,
        (SELECT count(*) FROM ad_labels WHERE is_doubtful AND NOT is_language_supported) AS unsupported,
@@ -38,6 +40,21 @@ class Overview:
     @property
     def is_synthetic(self) -> bool:
         return bool(self.totals["synthetic_ads"])
+
+    @property
+    def audited_ads(self) -> int:
+        return sum(row["ads"] for row in self.classes if row["label"] in AUDITED_CLASSES)
+
+    @property
+    def audited_counts(self) -> list[str]:
+        return [counted(row["ads"], f"{row['label']} ad") for row in self.classes if row["label"] in AUDITED_CLASSES]
+
+    @property
+    def main_countries(self) -> list[str]:
+        """Those with a tenth of the ads or more, provided that together they have most."""
+        ads, counts = self.totals["ads_with_demographics"], self.totals["countries"] or {}
+        large = sorted((code for code in counts if 10 * counts[code] >= ads), key=lambda code: (-counts[code], code))
+        return large if 2 * sum(counts[code] for code in large) > ads else []
 
     @property
     def scope(self) -> str:

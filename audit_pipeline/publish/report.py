@@ -2,58 +2,73 @@
 
 import html
 import re
+from dataclasses import dataclass
 from pathlib import Path
 
-import jinja2
 import polars as pl
 
-from audit_pipeline import __version__
-from audit_pipeline.publish.figures import GENDER_COLOURS, GENDER_NAMES, gender_age_figure
-from audit_pipeline.publish.overview import interval_text, read_overview
+from audit_pipeline.publish.against import read_against
+from audit_pipeline.publish.explorer import read_explorer
+from audit_pipeline.publish.further import read_coverage, read_further, read_robustness
+from audit_pipeline.publish.headlines import read_answer
+from audit_pipeline.publish.pages import render
+from audit_pipeline.publish.paper import read_paper
 from audit_pipeline.publish.query import fetch_dicts, open_database
-from audit_pipeline.skew.intervals import LEAST_ADVERTISERS
+from audit_pipeline.publish.spreads import read_spreads, read_trends
 from audit_pipeline.storage.study import Study
-from audit_pipeline.tables.common import AGES
+from audit_pipeline.tables.common import AUDITED_CLASSES
 from audit_pipeline.tables.publish import REPORT
-from audit_pipeline.wording import counted, percent
 
 SOURCES_LISTED = 200
 
-_CLASS_ROW = re.compile(r'<tr data-label="(\w+)">.*?data-ads>([^<]*)<.*?data-female-share>([^<]*)<', re.DOTALL)
+_CLASS_ROW = re.compile(
+    r'<tr data-label="(\w+)">.*?data-ads><[^>]*>([^<]*)<.*?data-female-share><b><[^>]*>([^<]*)<', re.DOTALL
+)
+_SOURCES = f"FROM sources WHERE status = 'active' ORDER BY file_names, source_sha256 LIMIT {SOURCES_LISTED}"
+_REJECTIONS = "SELECT reason, count(*) AS records FROM rejected_records GROUP BY reason ORDER BY 2 DESC, 1 LIMIT 5"
+
+
+@dataclass(frozen=True)
+class Report:
+    page: str
+    verdict: str
+    charts: dict[str, str]
+    """The key charts as SVG, by title."""
+
+    def write(self, target: Path) -> pl.DataFrame:
+        """Write the page, and return the class table as the page shows it."""
+        target.write_text(self.page, encoding="utf-8", newline="\n")
+        shown = [tuple(map(html.unescape, row)) for row in _CLASS_ROW.findall(self.page)]
+        return pl.DataFrame(shown, schema=REPORT.schema, orient="row")
+
+
+def compose_report(study: Study) -> Report:
+    with open_database(study) as database:
+        answer, against, paper = read_answer(database), read_against(database), read_paper(database)
+        spreads, explorer = read_spreads(database, against.leading), read_explorer(database, answer.findings)
+        page = render(
+            "report.html.jinja",
+            study,
+            database,
+            "explorer.js" if explorer.ads else None,
+            answer=answer,
+            against=against,
+            spreads=spreads,
+            trends=read_trends(database, against.leading),
+            further=read_further(database, against.leading),
+            robustness=read_robustness(database, against),
+            paper=paper,
+            explorer=explorer,
+            coverage=read_coverage(database),
+            sources=fetch_dicts(database, _SOURCES),
+            rejections=fetch_dicts(database, _REJECTIONS),
+        )
+    charts = {f"Women’s share of each {spread.label} ad": spread.svg for spread in spreads}
+    labels = [label for label in paper.figures if label in AUDITED_CLASSES] or list(paper.figures)
+    charts |= {f"The average {label} ad’s audience": paper.figures[label] for label in labels}
+    return Report(page, answer.verdict, charts)
 
 
 def write_report(study: Study, target: Path) -> pl.DataFrame:
     """Write the page from the study's database, and return the class table as the page shows it."""
-    overview = read_overview(study)
-    with open_database(study) as database:
-        cells = fetch_dicts(database, "FROM class_demographics")
-        tops = fetch_dicts(database, "FROM class_top_groups WHERE dimension = 'gender'")
-        sources = fetch_dicts(database, "FROM sources WHERE status = 'active' ORDER BY file_names, source_sha256")
-    largest = max((cell["share"] for cell in cells), default=1)
-    figures = {
-        label: gender_age_figure([cell for cell in cells if cell["label"] == label], largest)
-        for label in {cell["label"] for cell in cells}
-    }
-    environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(Path(__file__).parent),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.filters.update(percent=percent, counted=counted, interval=interval_text, number="{:,}".format)
-    page = environment.get_template("report.html.jinja").render(
-        overview=overview,
-        figures=figures,
-        shares={(cell["label"], cell["gender"], cell["age"]): cell["share"] for cell in cells},
-        tops={(row["label"], row["top_group"]): row["share_of_ads"] for row in tops},
-        sources=sources[:SOURCES_LISTED],
-        ages=AGES,
-        gender_names=GENDER_NAMES,
-        gender_colours=GENDER_COLOURS,
-        least_advertisers=LEAST_ADVERTISERS,
-        version=__version__,
-    )
-    target.write_text(page, encoding="utf-8", newline="\n")
-    shown = [tuple(map(html.unescape, row)) for row in _CLASS_ROW.findall(page)]
-    return pl.DataFrame(shown, schema=REPORT.schema, orient="row")
+    return compose_report(study).write(target)

@@ -1,0 +1,104 @@
+"""One page on one advertiser, or on the platform, made to be printed and attached."""
+
+from typing import Any
+
+from audit_pipeline.errors import AuditError
+from audit_pipeline.publish.ad_cards import LIBRARY, ad_cards
+from audit_pipeline.publish.against import read_against
+from audit_pipeline.publish.further import read_coverage, read_robustness
+from audit_pipeline.publish.headlines import read_answer
+from audit_pipeline.publish.pages import render
+from audit_pipeline.publish.printed import Cells, read_cells
+from audit_pipeline.publish.query import fetch_dicts, open_database
+from audit_pipeline.publish.spreads import read_spreads, read_trends
+from audit_pipeline.skew.law import all_rules
+from audit_pipeline.storage.study import Study
+from audit_pipeline.tables.common import AUDITED_CLASSES
+from audit_pipeline.tables.findings import ADVERTISER_TESTS, FINDINGS
+from audit_pipeline.wording import counted, quoted
+
+_TEXT_CHARACTERS = 3_000
+_CANDIDATES_NAMED = 10
+
+_PAGES = "SELECT page_id, max(page_name) AS page_name FROM ads WHERE page_id NOT NULL GROUP BY page_id HAVING {}"
+_MATCHES = (
+    "page_id = $name",
+    "bool_or(lower(nfc_normalize(page_name)) = lower(nfc_normalize($name)))",
+    "bool_or(contains(strip_accents(lower(page_name)), strip_accents(lower($name))))",
+)
+_SUBJECT = f"""
+SELECT max(page_name) AS page_name, count(*) AS ads, count(*) FILTER (label IN {AUDITED_CLASSES}) AS audited_ads,
+       count(reviewer) FILTER (label IN {AUDITED_CLASSES}) AS reviewed_ads,
+       count(*) FILTER (is_doubtful AND label IN {AUDITED_CLASSES}) AS doubtful_ads,
+       min(started_at)::DATE AS first_start, max(started_at)::DATE AS last_start
+FROM ads JOIN ad_labels USING (ad_id) WHERE page_id = ?
+"""
+_OWN_ADS = f"""
+SELECT ad_id FROM ads JOIN ad_labels USING (ad_id) LEFT JOIN ad_skew USING (ad_id) WHERE page_id = ?
+ORDER BY ad_id NOT IN (SELECT unnest(ad_ids) FROM findings WHERE page_id NOT NULL), label NOT IN {AUDITED_CLASSES},
+         coalesce(reach, impressions_lower) DESC NULLS LAST, ad_id
+LIMIT ?
+"""
+_SOURCES = "FROM sources WHERE source_sha256 IN ?::VARCHAR[] ORDER BY file_names, source_sha256"
+
+
+def find_advertiser(study: Study, name: str) -> str:
+    """The page with this id, or this name, or else with these letters in its name."""
+    if not name.strip():
+        raise AuditError("The advertiser's name is empty.")
+    with open_database(study) as database:
+        for match in _MATCHES:
+            pages = database.execute(f"{_PAGES.format(match)} ORDER BY 2, 1", {"name": name.strip()}).fetchall()
+            if len(pages) == 1:
+                return str(pages[0][0])
+            if pages:
+                lines = "".join(f"\n  {page_id}  {page_name}" for page_id, page_name in pages[:_CANDIDATES_NAMED])
+                more = f"\n  and {len(pages) - _CANDIDATES_NAMED:,} more" if pages[_CANDIDATES_NAMED:] else ""
+                raise AuditError(f"{counted(len(pages), 'advertiser')} match {quoted(name)}. Give an id:{lines}{more}")
+    raise AuditError(f"No advertiser in this study has the id or name {quoted(name)}. The report lists them.")
+
+
+def advertiser_dossier(study: Study, page_id: str, most_ads: int = 50) -> str:
+    with open_database(study) as database:
+        against = read_against(database, page_id)
+        cards = list(ad_cards(database, _OWN_ADS, [page_id, most_ads], characters=_TEXT_CHARACTERS))
+        return render(
+            "advertiser.html.jinja",
+            study,
+            database,
+            subject={"page_id": page_id, **fetch_dicts(database, _SUBJECT, [page_id])[0]},
+            **_findings(read_cells(database, FINDINGS, "page_id = ?", page_id)),
+            tests=read_cells(database, ADVERTISER_TESTS, "page_id = ?", page_id),
+            against=against,
+            spreads=read_spreads(database, against.leading, page_id),
+            cards=cards,
+            library=LIBRARY,
+            sources=fetch_dicts(database, _SOURCES, [[card["source"] for card in cards]]),
+        )
+
+
+def platform_dossier(study: Study) -> str:
+    """The results across advertisers. It names none of them."""
+    with open_database(study) as database:
+        against = read_against(database)
+        return render(
+            "platform.html.jinja",
+            study,
+            database,
+            answer=read_answer(database),
+            **_findings(read_cells(database, FINDINGS, "kind = 'platform_skew'")),
+            against=against,
+            spreads=read_spreads(database, against.leading),
+            trends=read_trends(database, against.leading),
+            robustness=read_robustness(database, against),
+            coverage=read_coverage(database),
+        )
+
+
+def _findings(findings: list[Cells]) -> dict[str, Any]:
+    """The findings by rank, and the rules that they name."""
+    named = {name for finding in findings for name in finding["rules"]}
+    return {
+        "findings": sorted(findings, key=lambda finding: finding["rank"]),
+        "rules": [rule for rule in all_rules() if rule.name in named],
+    }

@@ -1,0 +1,80 @@
+"""A study's answer: what was found, what was looked for in vain, and what could not be looked for."""
+
+from dataclasses import dataclass
+
+import duckdb
+
+from audit_pipeline.publish.printed import Cells, read_cells
+from audit_pipeline.publish.query import fetch_dicts
+from audit_pipeline.tables.common import AUDITED_CLASSES
+from audit_pipeline.tables.findings import FINDING_CHECKS, FINDINGS
+from audit_pipeline.wording import counted
+
+HEADLINES = 3
+LISTED_PER_KIND = 100
+
+_TOTALS = """
+SELECT count(*) AS total, count(*) FILTER (kind = 'platform_skew') AS on_platform,
+       count(DISTINCT page_id) AS advertisers, count(*) FILTER (is_exploratory) AS exploratory,
+       count(*) FILTER (reviewed_ads = ads) AS reviewed
+FROM findings
+"""
+
+
+@dataclass(frozen=True)
+class Answer:
+    findings: list[Cells]
+    """By rank, and no more than `LISTED_PER_KIND` of a kind."""
+    checks: dict[tuple[str, str], Cells]
+    total: int
+    on_platform: int
+    advertisers: int
+    exploratory: int
+    reviewed: int
+
+    @property
+    def verdict(self) -> str:
+        if not self.total:
+            return self.null_verdict
+        rest = self.total - self.on_platform
+        whose = f"the ads of {counted(self.advertisers, 'advertiser')}" if self.advertisers else "single ads"
+        if rest and self.on_platform:
+            return f"{self.total:,} findings: {self.on_platform:,} on delivery across advertisers, {rest:,} on {whose}"
+        return f"{counted(self.total, 'finding')}, on {whose if rest else 'delivery across advertisers'}"
+
+    @property
+    def null_verdict(self) -> str:
+        """Without a test across advertisers, no finding is not the same as nothing found."""
+        if any(check["status"] == "nothing_found" for check in self.of_kind("platform_skew")):
+            return "Nothing found in what could be checked"
+        return "Too little data to say whether delivery was skewed"
+
+    @property
+    def headlines(self) -> list[Cells]:
+        """The first of each kind comes before any second, so that one kind does not crowd the others out."""
+        firsts = {finding["kind"]: finding["rank"] for finding in reversed(self.findings)}.values()
+        chosen = sorted(self.findings, key=lambda f: (f["rank"] not in firsts, f["kind"] != "platform_skew"))
+        return chosen[:HEADLINES]
+
+    def count(self, kind: str) -> int:
+        return sum(check["findings"] for check in self.of_kind(kind))
+
+    def of_kind(self, kind: str) -> list[Cells]:
+        return [self.checks[kind, label] for label in AUDITED_CLASSES]
+
+
+def read_answer(database: duckdb.DuckDBPyConnection) -> Answer:
+    first = f"true QUALIFY row_number() OVER (PARTITION BY kind ORDER BY rank) <= {LISTED_PER_KIND}"
+    findings = sorted(read_cells(database, FINDINGS, first), key=lambda finding: finding["rank"])
+    checks = {(check["kind"], check["label"]): check for check in read_cells(database, FINDING_CHECKS)}
+    return Answer(findings, checks, **fetch_dicts(database, _TOTALS)[0])
+
+
+def review_state(finding: Cells) -> str:
+    """Whether a person has checked that the finding's ads are of its class."""
+    ads, reviewed = finding["ads"], finding["reviewed_ads"]
+    if reviewed == ads:
+        return f"{'Label' if ads == 1 else 'Labels'} checked by a person"
+    if reviewed:
+        return f"Model labels, {reviewed:,} of {ads:,} checked by a person"
+    return f"Model {'label' if ads == 1 else 'labels'}, not checked by a person"

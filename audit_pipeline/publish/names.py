@@ -1,0 +1,51 @@
+"""The database's codes, in a reader's words."""
+
+from datetime import date
+
+import pycountry
+
+GENDER_NAMES = {"female": "Women", "male": "Men", "unknown": "Unknown"}
+
+KIND_NAMES = {
+    "platform_skew": "Delivery across advertisers",
+    "delivery_skew": "Delivery of one advertiser’s ads",
+    "single_gender_delivery": "Delivery to one gender",
+    "gender_targeted": "Targeting by gender",
+    "age_targeted": "Targeting by age",
+    "location_excluded": "Places ruled out",
+    "not_in_category": "Missing from Meta’s category",
+    "exclusionary_wording": "Wording",
+}
+
+_NAMES = {
+    **GENDER_NAMES,
+    **KIND_NAMES,
+    "45+": "People aged 45 or over",
+    "control": "Ordinary ads",
+    "population": "Adult residents",
+    "user": "The study’s own table",
+    "all": "All ads",
+    "open": "Openly targeted ads",
+    "nationwide": "Nationwide ads",
+    "gender_age": "Gender and age",
+}
+
+
+def name_of(code: str) -> str:
+    return _NAMES.get(code) or code.replace("_", " ").capitalize()
+
+
+def day_name(day: date) -> str:
+    return f"{day.day} {day:%B} {day.year}"
+
+
+def country_in_prose(code: str) -> str:
+    name = country_name(code)
+    return f"the {name}" if name.startswith("United") or name.endswith(("lands", "Republic", "Philippines")) else name
+
+
+def country_name(code: str | None) -> str:
+    if code is None:
+        return "Country not given"
+    country = pycountry.countries.get(alpha_2=code)
+    return str(getattr(country, "common_name", country.name)) if country else code

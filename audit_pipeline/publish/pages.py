@@ -1,0 +1,121 @@
+"""Fills the templates. Every value is escaped, and the one script is named by its hash."""
+
+import base64
+import hashlib
+import re
+from dataclasses import fields
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import duckdb
+import jinja2
+from markupsafe import Markup, escape
+
+from audit_pipeline import __version__
+from audit_pipeline.publish import against
+from audit_pipeline.publish.headlines import review_state
+from audit_pipeline.publish.names import KIND_NAMES, country_in_prose, country_name, day_name, name_of
+from audit_pipeline.publish.overview import interval_text, read_overview
+from audit_pipeline.publish.paper import PUBLISHED
+from audit_pipeline.publish.printed import styled
+from audit_pipeline.publish.query import fetch_dicts
+from audit_pipeline.publish.spreads import LEAST_ADS_CHARTED
+from audit_pipeline.skew.intervals import LEAST_ADVERTISERS
+from audit_pipeline.skew.settings import analysis_settings
+from audit_pipeline.storage.study import Study
+from audit_pipeline.tables.common import AGES, AUDITED_CLASSES, GENDERS
+from audit_pipeline.wording import counted, listed, percent
+
+_TEMPLATES = Path(__file__).parent / "templates"
+_BASELINES = """
+SELECT DISTINCT baseline, source FROM baselines WHERE country IN (SELECT country FROM ad_audiences) ORDER BY ALL
+"""
+
+
+def render(
+    template: str, study: Study, database: duckdb.DuckDBPyConnection, script: str | None = None, **values: Any
+) -> str:
+    """A whole page. Besides `values`, a template is given the study's overview and its settings."""
+    overview, settings = read_overview(study), analysis_settings(study)
+    thresholds = [(f.name, getattr(settings, f.name), f.metadata["meaning"]) for f in fields(settings) if f.metadata]
+    return (
+        _environment()
+        .get_template(template)
+        .render(
+            overview=overview,
+            mark=Markup(' <span class="tag">Synthetic</span>') if overview.is_synthetic else "",
+            settings=settings,
+            thresholds=thresholds,
+            baselines=fetch_dicts(database, _BASELINES),
+            style=_verbatim("page.css"),
+            script=script and _verbatim(script),
+            **values,
+        )
+    )
+
+
+@cache
+def _environment() -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(_TEMPLATES),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters.update(
+        baseline=against.Compared.against,
+        counted=counted,
+        country=country_name,
+        csp_hash=_csp_hash,
+        day=day_name,
+        gap_scale=against.gap_scale,
+        in_country=country_in_prose,
+        interval=interval_text,
+        isolating=_isolating,
+        listed=listed,
+        name=name_of,
+        number="{:,}".format,
+        percent=percent,
+        review_state=review_state,
+        sentence=_sentence,
+        shade=against.shade,
+        share_scale=against.share_scale,
+        styled=styled,
+        with_code=_with_code,
+    )
+    environment.globals.update(
+        ages=AGES,
+        audited=AUDITED_CLASSES,
+        genders=GENDERS,
+        kinds=list(KIND_NAMES),
+        least_ads_charted=LEAST_ADS_CHARTED,
+        least_advertisers=LEAST_ADVERTISERS,
+        published=PUBLISHED,
+        version=__version__,
+    )
+    return environment
+
+
+def _verbatim(name: str) -> Markup:
+    return Markup((_TEMPLATES / name).read_text(encoding="utf-8"))
+
+
+def _csp_hash(script: str) -> str:
+    return f"sha256-{base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()}"
+
+
+def _isolating(sentence: str, name: str | None) -> Markup:
+    """Keeps a right-to-left name from reordering the words and figures around it."""
+    if not name or name.isascii():
+        return escape(sentence)
+    return Markup("<bdi>{}</bdi>").format(name).join(sentence.split(name))
+
+
+def _sentence(note: str) -> str:
+    return note[:1].upper() + note[1:] + ("" if note.endswith(".") else ".")
+
+
+def _with_code(text: str) -> Markup:
+    return Markup(re.sub("`([^`]+)`", r"<code>\1</code>", str(escape(text))))

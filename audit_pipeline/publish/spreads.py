@@ -1,0 +1,63 @@
+"""Each class's charts against the control: the spread of its ads, and its course over time."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import duckdb
+
+from audit_pipeline.publish.against import read_in_places
+from audit_pipeline.publish.figures import BINS, spread_figure, trend_figure
+from audit_pipeline.publish.names import name_of
+from audit_pipeline.publish.printed import Cells
+from audit_pipeline.publish.query import fetch_dicts
+from audit_pipeline.tables.comparisons import TRENDS
+
+LEAST_ADS_CHARTED = 5
+
+_SPREAD = f"""
+SELECT count(*) AS ads, count(DISTINCT page_id) AS advertisers, median(female_share) AS median,
+       quantile_cont(female_share, 0.05) AS low, quantile_cont(female_share, 0.95) AS high,
+       min(female_share) AS least, max(female_share) AS most,
+       histogram(least(floor(female_share * {BINS}), {BINS - 1})::INT) AS bands
+FROM ad_audiences
+WHERE is_large_enough AND NOT is_doubtful AND female_share IS NOT NULL AND country IS NOT DISTINCT FROM ? AND {{}}
+"""
+
+
+@dataclass(frozen=True)
+class Spread:
+    label: str
+    country: str | None
+    ads: dict[str, Any]
+    control: dict[str, Any]
+    svg: str
+
+
+@dataclass(frozen=True)
+class Trend:
+    periods: list[Cells]
+    svg: str
+
+
+def read_spreads(
+    database: duckdb.DuckDBPyConnection, leading: dict[str, str | None], page_id: str | None = None
+) -> list[Spread]:
+    spreads = []
+    for label, country in leading.items():
+        whose = "label = ? AND (?::VARCHAR IS NULL OR page_id = ?)"
+        (ads,) = fetch_dicts(database, _SPREAD.format(whose), [country, label, page_id, page_id])
+        if ads["ads"] >= LEAST_ADS_CHARTED:
+            (control,) = fetch_dicts(database, _SPREAD.format("control_kind IS NOT NULL"), [country])
+            counts = [[(side["bands"] or {}).get(band, 0) for band in range(BINS)] for side in (ads, control)]
+            spreads.append(Spread(label, country, ads, control, spread_figure(f"{name_of(label)} ads", *counts)))
+    return spreads
+
+
+def read_trends(database: duckdb.DuckDBPyConnection, leading: dict[str, str | None]) -> list[Trend]:
+    events = dict(database.execute("SELECT DISTINCT event, event_at FROM event_effects ORDER BY 2, 1").fetchall())
+    trends = []
+    for label, country in leading.items():
+        periods = read_in_places(database, TRENDS, [(label, country)], "audience_group = 'female' AND share NOT NULL")
+        if len(periods) > 1:
+            trends.append(Trend(periods, trend_figure(f"{name_of(label)} ads", periods, events)))
+    return trends
