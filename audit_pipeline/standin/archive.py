@@ -55,7 +55,7 @@ def search(ads: list[Ad], parameters: Mapping[str, str], today: date, forgets: b
     oldest = str(today - COMMERCIAL_ADS_KEPT - timedelta(days=1)) if forgets else ""
 
     def matches(ad: Ad) -> bool:
-        stop = ad.get("ad_delivery_stop_time", str(date.max))[:10]
+        stop = (ad.get("ad_delivery_stop_time") or str(date.max))[:10]
         if ad["ad_delivery_start_time"][:10] > last or stop < first:
             return False
         reached = reached_countries(ad)

@@ -12,6 +12,7 @@ from audit_pipeline.raw.api.access import Access, environment_access
 from audit_pipeline.raw.api.queries import Query
 from audit_pipeline.raw.api.settings import CollectSettings
 from audit_pipeline.standin.archive import Ad, declared_category, reached_countries
+from audit_pipeline.standin.faults import Faults
 from audit_pipeline.standin.server import serving
 from audit_pipeline.standin.service import StandIn
 from audit_pipeline.synthetic.generator import generate_ads
@@ -24,7 +25,8 @@ def study_access(settings: CollectSettings) -> Iterator[Access]:
     if settings.stand_in is None:
         yield environment_access()
     else:
-        with serving(StandIn(generate_ads(settings.stand_in, with_cases=True), forgets=False)) as stand_in:
+        faults = Faults(next_url="https://stand-in.example")  # Without the port in it, a page is the same each time.
+        with serving(StandIn(generate_ads(settings.stand_in, with_cases=True), faults, forgets=False)) as stand_in:
             yield Access(stand_in.url, "stand-in-token")
 
 

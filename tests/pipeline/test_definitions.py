@@ -1,11 +1,19 @@
 import dagster as dg
+import pytest
 import yaml
 
-from audit_pipeline.assets.definitions import defs, follow_ledger
+from audit_pipeline.assets.automation import watch_inbox
+from audit_pipeline.assets.definitions import definitions_for, defs, follow_ledger
 from audit_pipeline.assets.graph import STEPS
-from audit_pipeline.assets.runs import open_instance, run_import
+from audit_pipeline.assets.resources import Caller
+from audit_pipeline.assets.runs import INSTANCE_SETTINGS, open_instance, run_build, run_import
+from audit_pipeline.errors import GateError
+from audit_pipeline.raw import inbox
+from audit_pipeline.raw.register import registered_sources
+from audit_pipeline.storage.ledger import read_ledger
 from audit_pipeline.storage.manifest import read_manifest
-from tests.records import ad, as_page
+from tests.collecting import files_with_token
+from tests.records import TOKEN, ad, as_page
 from tests.support import ROOT, saved
 
 
@@ -32,24 +40,60 @@ def test_a_run_from_the_command_line_is_in_the_studys_instance(study):
     assert [record.data["ad_id"] for record in ads.metadata["preview"].records] == list("12345")
 
 
-def test_telemetry_is_off_for_dagster_dev_too():
-    assert yaml.safe_load((ROOT / "dagster.yaml").read_text())["telemetry"] == {"enabled": False}
+def test_dagster_dev_gets_the_same_settings_and_no_telemetry():
+    written = yaml.safe_load((ROOT / "dagster.yaml").read_text())
+    assert written["telemetry"] == {"enabled": False}
+    assert written.items() <= INSTANCE_SETTINGS.items()
 
 
-def test_the_sensor_restores_partitions_and_folds_imports_into_one_build(study, tmp_path, monkeypatch):
+def test_the_sensor_restores_partitions_and_gives_each_state_of_the_record_one_build(study, tmp_path, monkeypatch):
     monkeypatch.setenv("ADAUDIT_STUDY", str(study.root))
+    cursor = None
 
     def tick():
+        nonlocal cursor
         with dg.DagsterInstance.ephemeral() as instance:
-            result = follow_ledger(dg.build_sensor_context(instance=instance))
-        return len(result.dynamic_partitions_requests[0].partition_keys), len(result.run_requests or [])
+            result = follow_ledger(dg.build_sensor_context(instance=instance, cursor=cursor))
+        cursor = result.cursor or cursor
+        stale = [key.to_user_string() for request in result.run_requests or [] for key in request.asset_selection]
+        return len(result.dynamic_partitions_requests[0].partition_keys), stale
 
-    assert tick() == (1, 0)
+    assert tick() == (1, [])
+    study.config.write_text(study.config.read_text().replace('"default"', '"rules"'))
+    assert {"classifier", "report", "ads"} & set(tick()[1]) == {"classifier", "report"}
     for number in (6, 7):
         run_import(study, [saved(tmp_path / f"{number}.json", as_page([ad(number)]))])
-    assert tick() == (3, 1)
     with study.lock("build"):
-        assert tick() == (3, 0)
+        assert tick() == (3, [])
+    assert tick()[1][0] == "sources"
+
+    next(study.raw.rglob("*.zst")).unlink()
+    with pytest.raises(GateError):
+        run_build(study, ["sources"])
+    assert read_ledger(study)[-1]["kind"] == "build"
+    assert tick() == (3, [])
+
+
+def test_the_inbox_sensor_imports_each_file_once_and_keeps_its_name_out_of_the_run(new_study, monkeypatch):
+    monkeypatch.setenv("ADAUDIT_STUDY", str(new_study.create().root))
+    saved(new_study.root / "inbox" / "us" / f"access_token={TOKEN}.json", as_page([ad(1)]))
+    saved(new_study.root / "inbox" / "half.json.crdownload", b'{"data": [')
+    with open_instance(new_study) as instance:
+        assert not watch_inbox(dg.build_sensor_context(instance=instance)).run_requests
+        monkeypatch.setattr(inbox, "_SECONDS_AT_REST", -1)
+        result = watch_inbox(dg.build_sensor_context(instance=instance))
+        (request,) = result.run_requests
+        instance.add_dynamic_partitions("imports", [request.partition_key])
+        job = defs.resolve_job_def("import_files")
+        job.execute_in_process(request.run_config, instance, partition_key=request.partition_key)
+        assert not watch_inbox(dg.build_sensor_context(instance=instance, cursor=result.cursor)).run_requests
+    (source,) = registered_sources(read_ledger(new_study)).values()
+    assert (source.country, files_with_token(new_study)) == ("US", [])
+
+
+def test_the_definitions_load_whatever_is_wrong_with_study_toml(new_study):
+    new_study.create().config.write_text("format = 1\n[collect]\ncountries = 5\n")
+    dg.Definitions.validate_loadable(definitions_for(Caller(new_study)))
 
 
 def test_an_import_launched_with_config_and_then_checked_again(new_study, tmp_path, monkeypatch):

@@ -1,0 +1,231 @@
+"""Collection as a user drives it: the command, the schedule and the sensors, on real Dagster runs."""
+
+import os
+import subprocess
+import sys
+import threading
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
+
+import dagster as dg
+import polars as pl
+import pytest
+
+from audit_pipeline.assets.automation import follow_queries, pull_schedule
+from audit_pipeline.assets.graph import STEPS
+from audit_pipeline.assets.pulled import delivery_windows
+from audit_pipeline.assets.runs import open_instance, run_pulls
+from audit_pipeline.enrich.further_queries import suggest_terms
+from audit_pipeline.gate.build import locked_build
+from audit_pipeline.raw.api.plan import Plan
+from audit_pipeline.raw.api.settings import checked_settings
+from audit_pipeline.raw.api.windows import SIZES, Window, archive_day
+from audit_pipeline.raw.register import registered_sources, withdraw
+from audit_pipeline.standin.server import serving
+from audit_pipeline.standin.service import StandIn
+from audit_pipeline.storage.ledger import read_ledger
+from tests.collecting import (
+    WEEK,
+    Waits,
+    ads_starting,
+    attempts,
+    configure,
+    environment,
+    files_with_token,
+    last_weeks,
+    least_calls,
+    pull,
+    section,
+)
+from tests.support import adaudit, query
+
+WEEKS = last_weeks(3)
+
+
+@pytest.fixture
+def api(monkeypatch):
+    with serving(StandIn(ads_starting(WEEKS[0].start, archive_day(), longest_days=5))) as stand_in:
+        for name, value in environment(stand_in).items():
+            monkeypatch.setenv(name, value)
+        yield stand_in
+
+
+def built(study, *names):
+    with locked_build(study, STEPS) as build:
+        return [build.run(name, "test").frame for name in names][-1]
+
+
+def test_collect_builds_what_came_names_the_gap_and_repairs_only_that(new_study, api):
+    undeclared = next(ad for ad in api.ads if ad["planted_label"] == "employment")
+    api.change(undeclared["id"], declared_category=None)
+    adaudit(new_study, "init", "--country", "IE", "--terms", "*", "--from", WEEKS[1].start)
+    period = ("--from", WEEKS[0].end, "--to", archive_day())
+    assert "At least 15 calls" in adaudit(new_study, "collect", *period, "--dry-run").stdout
+    assert api.calls == []
+
+    api.faults.failing_days = {WEEKS[1].end: "too_much_data"}
+    new_study.config.write_text(new_study.config.read_text("utf-8").replace("size = 250", "size = 5"), "utf-8")
+    new_study.config.write_text(new_study.config.read_text("utf-8").replace("hour = 200", "hour = 9999"), "utf-8")
+    failed = adaudit(new_study, "collect", *period, exit_code=1)
+    assert f"incomplete: {WEEKS[1]}: terms query for any text (IE, ALL): {WEEKS[1].end}: error 1" in failed.stderr
+    assert "SYNTHETIC DATA" in failed.stdout
+    gaps = "select distinct window_start::date from api_slices where is_latest and status = 'incomplete'"
+    assert query(new_study, gaps) == [(WEEKS[1].start,)]
+
+    api.faults.failing_days, api.calls = {}, []
+    assert "At least 5 calls" in adaudit(new_study, "collect", *period, "--dry-run").stdout
+    adaudit(new_study, "collect", *period, "--check-categories")
+    by_text = [call.parameters for call in api.calls if "search_terms" in call.parameters]
+    assert {asked["ad_delivery_date_min"] for asked in by_text} == {WEEKS[1].key}
+    assert query(new_study, gaps) == []
+    assert query(new_study, "select ad_id from ads order by 1") == sorted((ad["id"],) for ad in api.ads)
+    jobs = {(ad["id"],) for ad in api.ads if ad["planted_label"] == "employment"} - {(undeclared["id"],)}
+    assert set(query(new_study, "select ad_id from ad_queries where ad_type = 'EMPLOYMENT_ADS'")) == jobs
+    assert set(query(new_study, "select ad_id from ads where 'employment' in declared_categories")) == jobs
+    checks = f"select kind, status from api_slices where '{undeclared['page_id']}' in page_ids order by requested_at"
+    assert query(new_study, checks) == [("category", "complete")] * 2 + [("pages", "complete")]
+    assert files_with_token(new_study) == []
+
+
+@pytest.mark.parametrize(("fault", "step"), [("identity", "facebook.com/ID"), ("invalid_token", "new user token")])
+def test_a_refused_token_stops_the_command_at_once(new_study, api, fault, step):
+    configure(new_study, start=WEEKS[0].start)
+    api.faults.script = [fault]
+    assert step in adaudit(new_study, "collect", exit_code=1).stderr
+    assert (len(api.calls), files_with_token(new_study)) == (1, [])
+
+
+def test_nothing_is_asked_without_a_token_or_with_a_wrong_setting(new_study, api, monkeypatch):
+    configure(new_study, countries=["US"], start=WEEKS[0].start)
+    sound = new_study.config.read_text("utf-8")
+    new_study.config.write_text(sound.replace('"US"', '"USA"'), "utf-8")
+    assert "'USA' is not" in adaudit(new_study, "collect", exit_code=1).stderr
+    new_study.config.write_text(sound, "utf-8")
+    monkeypatch.delenv("META_ACCESS_TOKEN")
+    said = adaudit(new_study, "collect", exit_code=1).stderr
+    assert said.index("ran only in US") < said.index("META_ACCESS_TOKEN is not set")
+    assert api.calls == []
+
+
+def test_a_killed_run_shows_its_gap_and_resumes_without_the_finished_slices(new_study, api):
+    settings = configure(new_study, start=WEEKS[0].start, categories=["housing"])
+    reached, killed, answer = threading.Event(), threading.Event(), api.answer
+
+    def hang_in_the_second_week(parameters, token):
+        if (parameters["ad_delivery_date_min"], parameters["ad_type"]) == (WEEKS[1].key, "HOUSING_ADS"):
+            reached.set()
+            killed.wait()
+        return answer(parameters, token)
+
+    api.answer = hang_in_the_second_week
+    command = [sys.executable, "-m", "audit_pipeline", "collect", "--study", new_study.root]
+    with subprocess.Popen(command, env=os.environ) as process:
+        assert reached.wait(180)
+        process.kill()
+    killed.set()
+    slices = built(new_study, "sources", "api_slices").filter(status="incomplete")
+    assert slices.select("kind", "reason").rows() == [("category", "not pulled yet")]
+    run_pulls(new_study, settings, WEEKS)
+    assert len(attempts(new_study)) == 6
+    assert len(api.calls) == least_calls(api, settings, WEEKS) + 1
+
+
+def test_editing_the_queries_marks_the_windows_that_lack_them(new_study, api, monkeypatch):
+    monkeypatch.setenv("ADAUDIT_STUDY", str(new_study.root))
+    run_pulls(new_study, configure(new_study, start=WEEKS[0].start), WEEKS[:2])
+    cursor = None
+
+    def tick():
+        nonlocal cursor
+        with open_instance(new_study) as instance:
+            result = follow_queries(dg.build_sensor_context(instance=instance, cursor=cursor))
+        cursor = result.cursor or cursor
+        return [(event.partition, event.passed) for event in result.asset_events]
+
+    assert tick() == []
+    settings = configure(new_study, start=WEEKS[0].start, terms=["*", "hiring"])
+    assert tick() == [(week.key, False) for week in WEEKS[:2]]
+    assert tick() == []
+    with open_instance(new_study) as instance:
+        context = dg.build_schedule_context(instance=instance)
+        assert [request.partition_key for request in pull_schedule(settings)(context)] == [week.key for week in WEEKS]
+        monkeypatch.delenv("META_ACCESS_TOKEN")
+        assert "META_ACCESS_TOKEN" in pull_schedule(settings)(context).skip_message
+    configure(new_study, start=WEEKS[0].start)
+    assert tick() == [(week.key, True) for week in WEEKS[:2]]
+
+
+def test_the_schedule_revisits_running_ads_until_their_window_has_settled(new_study, api):
+    api.ads = ads_starting(WEEK.start, WEEK.start + timedelta(days=2))[:3]
+    growing, vanishing, _ = (ad["id"] for ad in api.ads)
+    api.change(growing, ad_delivery_stop_time=None, eu_total_reach=500)
+    waits = Waits(datetime(2026, 3, 5, 9, tzinfo=UTC).timestamp())
+
+    def run_schedule(days_later, **changes):
+        waits.time += days_later * 86400
+        now = datetime.fromtimestamp(waits.time, UTC)
+        due = Plan(checked_settings(section(**changes)), read_ledger(new_study), now).scheduled()
+        for window in due:
+            pull(new_study, api, waits, window, **changes)
+        return [window.key[5:] for window in due]
+
+    assert run_schedule(0) == ["03-02"]
+    assert run_schedule(0.1) == []
+    assert run_schedule(4) == ["03-02", "03-09"]
+    assert run_schedule(1) == ["03-02", "03-09"]
+    assert run_schedule(1) == ["03-09"]
+    assert run_schedule(14) == ["03-09", "03-16", "03-23"]
+    api.change(growing, eu_total_reach=900)
+    api.vanish(vanishing)
+    assert run_schedule(1, end=WEEK.end) == ["03-02"]
+    ads = built(new_study, "sources", "rejected_records", "observations", "ads")
+    assert (ads.height, ads.filter(ad_id=growing)["eu_total_reach"].item()) == (3, 900)
+
+
+def test_the_same_bytes_twice_are_one_source_and_a_withdrawn_page_opens_a_gap(new_study, api):
+    api.ads, waits = ads_starting(WEEK.start, WEEK.end)[:3], Waits()
+    for _ in range(2):
+        api.calls.clear()
+        waits.time += 3600
+        pull(new_study, api, waits, again=True)
+    (source,) = registered_sources(read_ledger(new_study)).values()
+    assert datetime.fromisoformat(source.requested_at).timestamp() == waits.time
+    found = built(new_study, "sources", "api_slices", "ad_queries")
+    assert (found.height, found["pull_id"].n_unique()) == (6, 2)
+    withdraw(new_study, source)
+    assert built(new_study, "sources", "api_slices")["status"].to_list() == ["incomplete"] * 2
+
+
+def test_what_another_server_answered_finishes_nothing(new_study, api):
+    pull(new_study, api, Waits())
+    settings = checked_settings(section())
+    assert not Plan(settings, read_ledger(new_study)).due(WEEK)
+    assert Plan(replace(settings, stand_in=0), read_ledger(new_study)).due(WEEK)
+
+
+@pytest.mark.parametrize("size", SIZES)
+@pytest.mark.parametrize("end", [None, WEEK.end])
+def test_dagsters_partitions_are_the_studys_windows(size, end):
+    settings = replace(checked_settings(section(partition=size, start="2025-11-13")), end=end)
+    for now in (datetime(2026, 6, 1, 7, 59, tzinfo=UTC), datetime(2026, 6, 1, 8, 1, tzinfo=UTC)):
+        keys = delivery_windows(settings).get_partition_keys(current_time=now)
+        assert keys == [window.key for window in settings.windows(now)]
+    assert keys[0] == Window.around(settings.start, size).key
+
+
+def test_suggested_terms_are_new_and_used_by_many_advertisers_of_one_class():
+    rows = [(f"j{n}", "Vacature: chauffeur gezocht vandaag", "employment") for n in range(4)]
+    rows += [(f"o{n}", "Pizza vandaag gezocht", "other") for n in range(4)]
+    rows += [("j0", f"Acme bezorger {n}", "employment") for n in range(50)]
+    ads = pl.DataFrame(rows, ["page_id", "text", "label"], orient="row")
+    assert suggest_terms(ads, ["VACATURE", "''"], 1).rows() == [("employment", "chauffeur", 4, 1.0)]
+    assert not {"acme", "vandaag", "vacature chauffeur"} & set(suggest_terms(ads, [], 20)["term"])
+
+
+def test_the_demo_shows_its_windows_and_leaves_a_users_queries_alone(demo, new_study):
+    with open_instance(demo) as instance:
+        assert len(instance.get_materialized_partitions(dg.AssetKey("api_pulls"))) == 8
+    assert query(demo, "select distinct is_synthetic, status != 'incomplete' from api_slices") == [(True, True)]
+    assert "insurance" in adaudit(demo, "terms").stdout
+    configure(new_study)
+    assert "its own queries" in adaudit(new_study, "demo", exit_code=1).stderr
