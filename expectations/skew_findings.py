@@ -21,7 +21,7 @@ def _near(left: pl.Expr, right: pl.Expr | float) -> pl.Expr:
     return (left - right).abs() <= _ROUNDING
 
 
-def _intervals(table: Table, *explained: str, advertisers: str | None = "advertisers") -> Rule:
+def intervals(table: Table, *explained: str, advertisers: str | None = "advertisers") -> Rule:
     """`explained` are the figures that need a note when they are missing."""
     measures = [name.removesuffix("_low") for name in table.names if name.endswith("_low")]
     conditions = {
@@ -75,7 +75,7 @@ def _against_audiences(frame: pl.DataFrame, tables: Tables) -> pl.DataFrame:
 
 
 COMPARISONS = (
-    _intervals(comparisons.COMPARISONS, "share_low", "risk_difference_low", "representation_ratio_low", "impact_ratio"),
+    intervals(comparisons.COMPARISONS, "share_low", "risk_difference_low", "representation_ratio_low", "impact_ratio"),
     holds(
         "adds_up",
         "The groups' shares sum to 1, and each difference is the share less the baseline's.",
@@ -91,10 +91,10 @@ COMPARISONS = (
     ),
 )
 
-DISTANCES = (_intervals(comparisons.DISTANCES, "total_variation_low", "largest_log_ratio_low"),)
+DISTANCES = (intervals(comparisons.DISTANCES, "total_variation_low", "largest_log_ratio_low"),)
 
 GAP_SPLIT = (
-    _intervals(comparisons.GAP_SPLIT, "targeting_gap_low", "delivery_gap_low"),
+    intervals(comparisons.GAP_SPLIT, "targeting_gap_low", "delivery_gap_low"),
     holds(
         "adds_up",
         "The two parts sum to the whole gap, and each lies within its bounds.",
@@ -110,10 +110,10 @@ GAP_SPLIT = (
     ),
 )
 
-TRENDS = (_intervals(comparisons.TRENDS, "difference_low"),)
-EVENT_EFFECTS = (_intervals(comparisons.EVENT_EFFECTS, "change_against_control_low", advertisers=None),)
-REGION_SKEW = (_intervals(comparisons.REGION_SKEW, "difference_low"),)
-SUBCLASS_RULES = (_intervals(comparisons.SUBCLASS_RULES, "confidence_low", "lift"),)
+TRENDS = (intervals(comparisons.TRENDS, "difference_low"),)
+EVENT_EFFECTS = (intervals(comparisons.EVENT_EFFECTS, "change_against_control_low", advertisers=None),)
+REGION_SKEW = (intervals(comparisons.REGION_SKEW, "difference_low"),)
+SUBCLASS_RULES = (intervals(comparisons.SUBCLASS_RULES, "confidence_low", "lift"),)
 
 LIKE_ADS = (
     holds(

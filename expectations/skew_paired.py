@@ -3,7 +3,7 @@
 import polars as pl
 
 from audit_pipeline.expectations.common import ONE
-from audit_pipeline.expectations.skew_findings import _intervals, holds
+from audit_pipeline.expectations.skew_findings import holds, intervals
 from audit_pipeline.gate.rules import Rule, Tables, between
 from audit_pipeline.tables import paired
 from audit_pipeline.tables.comparisons import ADULT_AGES
@@ -34,7 +34,7 @@ def _sums(frame: pl.DataFrame, _: Tables) -> pl.DataFrame:
 
 
 PAY_RANK_EXPOSURE = (
-    _intervals(
+    intervals(
         paired.PAY_RANK_EXPOSURE, "exposure_ratio", "difference_low", "prefix_p_value", advertisers="top_advertisers"
     ),
     Rule(

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from audit_pipeline.expectations.skew_findings import _intervals
+from audit_pipeline.expectations.skew_findings import intervals
 from audit_pipeline.gate.rules import Rule, Tables, at_least, one_of
 from audit_pipeline.tables import MODES, robustness
 
@@ -19,7 +19,7 @@ def _verdicts(frame: pl.DataFrame, _: Tables) -> pl.DataFrame:
 
 
 ROBUSTNESS = (
-    _intervals(robustness.ROBUSTNESS, "difference_low"),
+    intervals(robustness.ROBUSTNESS, "difference_low"),
     Rule(
         "verdicts",
         "Each headline has a row for every other mode, and survives only if no variation failed or changed its sign.",
@@ -30,7 +30,7 @@ ROBUSTNESS = (
 )
 
 LABEL_ERRORS = (
-    _intervals(robustness.LABEL_ERRORS, "precision_low", "recall_low", "false_positive_rate_low"),
+    intervals(robustness.LABEL_ERRORS, "precision_low", "recall_low", "false_positive_rate_low"),
     Rule(
         "counts_fit",
         "A class has no more ads than were reviewed.",
@@ -38,4 +38,4 @@ LABEL_ERRORS = (
     ),
 )
 
-CORRECTED_ESTIMATES = (_intervals(robustness.CORRECTED_ESTIMATES, "share_low", "difference_low"),)
+CORRECTED_ESTIMATES = (intervals(robustness.CORRECTED_ESTIMATES, "share_low", "difference_low"),)
