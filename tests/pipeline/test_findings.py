@@ -112,7 +112,7 @@ def test_narrowed_targeting_and_its_exceptions(new_study):
 
 def test_one_gender_delivery_has_a_floor_and_names_the_pages_other_ads(new_study):
     ads = [
-        eu_ad(1, "employment", 0, page=1, **UNDISCLOSED),
+        eu_ad(1, "employment", 0, page=1, bylines="Example", **UNDISCLOSED),
         eu_ad(2, "employment", 0.7, page=1, **UNDISCLOSED),
         eu_ad(3, "employment", 0.7, page=1, day="2023-01-01", **UNDISCLOSED),
         eu_ad(4, "employment", 0, reach=240),
@@ -124,6 +124,7 @@ def test_one_gender_delivery_has_a_floor_and_names_the_pages_other_ads(new_study
         "reached women."
     )
     assert "does not show whether the advertiser or the platform" in men["caveat"]
+    assert "the least sure of them 90%. 1 of the ads ran as being about politics" in men["caveat"]
     assert "99% or more to women" in women["sentence"]
 
 

@@ -113,11 +113,13 @@ def test_an_interval_needs_ten_known_advertisers(known, has_interval):
     assert (row["female_share_low"] is not None, row["note"] is None) == (has_interval, has_interval)
 
 
-def test_with_one_ad_per_advertiser_the_interval_is_students():
-    values = np.linspace(0.3, 0.6, 12)
-    assert mean_share_interval(values, [1] * 12) == pytest.approx(
-        stats.t.interval(0.95, 11, values.mean(), stats.sem(values))
-    )
+def test_with_one_ad_per_advertiser_the_interval_is_students_unless_few_make_the_variance():
+    def students(values):
+        return stats.t.interval(0.95, 11, np.mean(values), stats.sem(values))
+
+    even, one_outlier = [0.3, 0.6] * 6, [0.5] * 11 + [0.6]
+    assert mean_share_interval(even, [1] * 12) == pytest.approx(students(even))
+    assert np.ptp(mean_share_interval(one_outlier, [1] * 12)) > 2 * np.ptp(students(one_outlier))
 
 
 def test_repeating_an_advertisers_ad_adds_no_certainty():

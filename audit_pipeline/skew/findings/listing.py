@@ -1,5 +1,7 @@
 """The `findings` table: every kind, named, put into words and ranked."""
 
+from collections.abc import Sequence
+
 import polars as pl
 
 from audit_pipeline.skew.findings import content, narrowed, skewed
@@ -40,13 +42,12 @@ def _row(finding: Finding, hypotheses: tuple[Hypothesis, ...]) -> Row:
     }
     reach = [ad["reach"] for ad in ads if ad["reach"] is not None]
     reviewed, is_synthetic = sum(ad["reviewer"] is not None for ad in ads), any(ad["is_synthetic"] for ad in ads)
+    confidence = min((ad["confidence"] for ad in ads if ad["confidence"] is not None), default=None)
     is_exploratory, rules = not any(_foresees(hypothesis, about) for hypothesis in hypotheses), _rules(finding)
     caveats = (
         finding.caveat,
         f"It claims no breach, and bears on {'; and on '.join(rules)}." if rules else "It claims no breach.",
-        ""
-        if reviewed == len(ads)
-        else f"A person has checked {f'{reviewed:,}' if reviewed else 'none'} of its labels.",
+        _label_caveat(ads, reviewed, confidence),
         "It is exploratory: it was not stated before the data came." if is_exploratory else "",
     )
     return {
@@ -62,11 +63,23 @@ def _row(finding: Finding, hypotheses: tuple[Hypothesis, ...]) -> Row:
         "ads": len(ads),
         "advertisers": len({ad["page_id"] for ad in ads} - {None}),
         "exposures": sum(reach) if reach else None,
-        "least_confidence": min((ad["confidence"] for ad in ads if ad["confidence"] is not None), default=None),
+        "least_confidence": confidence,
         "reviewed_ads": reviewed,
         "is_exploratory": is_exploratory,
         "is_synthetic": is_synthetic,
     }
+
+
+def _label_caveat(ads: Sequence[Row], reviewed: int, confidence: float | None) -> str:
+    if reviewed == len(ads):
+        return ""
+    sure = f", and the model gives the least sure of them {min(confidence, 0.99):.0%}" if confidence else ""
+    political = sum(ad["byline"] is not None and ad["reviewer"] is None for ad in ads)
+    # The model's commonest mistake is to take talk about jobs or homes for an offer of one.
+    doubt = f" {political:,} of the ads ran as being about politics or social issues, and may make no offer."
+    return (
+        f"A person has checked {f'{reviewed:,}' if reviewed else 'none'} of its labels{sure}.{doubt * bool(political)}"
+    )
 
 
 def _rules(finding: Finding) -> list[str]:

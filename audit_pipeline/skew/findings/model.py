@@ -62,7 +62,7 @@ class Evidence:
         main = self.audiences.filter("is_main_country")
         return (
             labels.filter(pl.col("label").is_in(AUDITED_CLASSES), ~pl.col("is_doubtful"))
-            .join(read("ads", [*described, "declared_categories", "is_synthetic"]), on="ad_id")
+            .join(read("ads", [*described, "byline", "declared_categories", "is_synthetic"]), on="ad_id")
             .join(read("ad_targeting", ["ad_id", *TARGET, "excluded_locations"]), on="ad_id", how="left")
             .join(main.select("ad_id", "country", "reach", *COMPARED_CELLS), on="ad_id", how="left")
             # Ads with no page are not known to be one advertiser's, so each stands alone.
