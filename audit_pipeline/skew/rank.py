@@ -60,7 +60,7 @@ def pay_rank_exposure(audiences: pl.DataFrame, jobs: pl.DataFrame) -> pl.DataFra
         ranking = dict(zip(_RANKING, key, strict=True))
         size = {"ads": ranked.height, "advertisers": ranked["page_id"].drop_nulls().n_unique()}
         reason = _why_unranked(ranking, ranked)
-        found = [{"note": reason}] if reason else list(_exposures(ranked))
+        found: list[dict[str, Any]] = [{"note": reason}] if reason else list(_exposures(ranked))
         for row, p in zip(found, holm([row.get("prefix_p_value") for row in found]), strict=True):
             verdict = {"prefix_p_value_adjusted": p, "passes_prefix_test": None if p is None else p > ALPHA}
             rows.append(ranking | size | row | verdict)

@@ -29,7 +29,7 @@ def test_rates_are_weighted_to_the_whole_study():
         given["label"] = "employment" if number < 18 or number == 39 else "other"
     row = jobs(errors(ads, ledger))
     assert (row["precision"], row["recall"], row["false_positive_rate"]) == pytest.approx((0.9, 90 / 140, 10 / 960))
-    assert (row["predicted_ads"], row["actual_ads"], row["mean_confidence"]) == (20, 19, 0.9)
+    assert (row["predicted_ads"], row["actual_ads"], row["mean_confidence"]) == pytest.approx((20, 19, 0.9))
     ledger[1]["corrections"][39]["label"] = "other"
     no_miss_seen = jobs(errors(ads, ledger))
     assert no_miss_seen["recall"] == 1 and no_miss_seen["recall_low"] < 0.4

@@ -91,7 +91,8 @@ def _scores(sample: Sample, reviewed: pl.DataFrame, ads: pl.DataFrame, label: st
         "actual_ads": ads.filter(is_actual).height,
     }
     if predicted.height:
-        row["mean_confidence"] = (predicted["model_confidence"] * predicted["weight"]).sum() / predicted["weight"].sum()
+        weight = pl.col("weight")
+        row["mean_confidence"] = predicted.select(exact_sum(_CONFIDENCE * weight) / exact_sum(weight)).item()
     for name, (among, counts, unseen_part, unseen_rest, why_none) in rates.items():
         cases = ads.filter(among)
         if cases.is_empty():
