@@ -84,7 +84,7 @@ def ad_cards(
 def _label_state(ad: dict[str, Any]) -> str:
     if ad["reviewer"] is not None:
         return "Label checked by a person"
-    state = f"{'Doubtful model' if ad['is_doubtful'] else 'Model'} label, not reviewed"
+    state = f"{'Doubtful model' if ad['is_doubtful'] else 'Model'} label, not checked"
     return state if ad["confidence"] is None else f"{state}; confidence {min(ad['confidence'], 0.99):.0%}"
 
 

@@ -21,7 +21,7 @@ _BYTES_PER_FIELD = 5
 _BY_IMPORTANCE = f"""
 SELECT ad_id FROM ads JOIN ad_labels USING (ad_id) LEFT JOIN ad_skew USING (ad_id)
 ORDER BY ad_id NOT IN (SELECT unnest(ad_ids) FROM findings WHERE kind <> 'platform_skew'),
-         label NOT IN {AUDITED_CLASSES}, coalesce(reach, impressions_lower) DESC NULLS LAST, ad_id
+         label NOT IN {AUDITED_CLASSES}, is_doubtful, coalesce(reach, impressions_lower) DESC NULLS LAST, ad_id
 LIMIT {MOST_ADS}
 """
 

@@ -3,6 +3,7 @@
 They are plain specifications: Altair's import and validation would cost every build a second.
 """
 
+import math
 from collections.abc import Mapping, Sequence
 from datetime import datetime
 from typing import Any
@@ -19,6 +20,7 @@ BINS = 40
 
 Spec = dict[str, Any]
 
+_VISIBLE_SHARE = 0.0005
 _WIDTH, _HEIGHT = 285, 150
 _OURS, _OURS_TEXT, _CONTROL, _CONTROL_TEXT = GENDER_COLOURS["female"], "#b84a00", "#c9ccd1", "#555"
 _CONFIG = {
@@ -34,7 +36,9 @@ _CONFIG = {
 
 def gender_age_figure(cells: list[dict[str, Any]], largest: float) -> str:
     """Bars of mean share by age and gender. `largest` gives every class the same scale."""
-    values = [{name: cell[name] for name in ("age", "gender", "share")} for cell in cells if cell["share"]]
+    values = [
+        {name: cell[name] for name in ("age", "gender", "share")} for cell in cells if cell["share"] >= _VISIBLE_SHARE
+    ]
     ages = [age for age in AGES if age not in (AGES[0], AGES[-1]) or any(cell["age"] == age for cell in values)]
     colours = {"domain": list(GENDER_COLOURS), "range": list(GENDER_COLOURS.values())}
     bars = _layer(
@@ -78,11 +82,13 @@ def trend_figure(name: str, periods: Sequence[Mapping[str, Any]], events: Mappin
     """Women's share by period, with its intervals, beside the control's. Events are marked where they fall."""
     columns = ("share", "share_low", "share_high", "control_share", "is_descriptive")
     values = [{"at": f"{row['period_start']:%Y-%m-%d}", **{c: row[c] for c in columns}} for row in periods]
-    axis = {"format": "%b %Y", "tickCount": 4, "labelOverlap": True, "labelSeparation": 8}
-    x = {"field": "at", "type": "temporal", "scale": {"type": "utc", "padding": 8}, "title": None, "axis": axis}
+    starts = [row["period_start"] for row in periods]
+    ticks = [{"year": day.year, "month": day.month, "utc": True} for day in starts[:: math.ceil(len(starts) / 4)]]
+    axis = {"format": "%b %Y", "values": ticks, "labelOverlap": "greedy", "labelSeparation": 6}
+    x = {"field": "at", "type": "temporal", "scale": {"type": "utc", "padding": 16}, "title": None, "axis": axis}
     known = [value for row in values for name in columns[:-1] if (value := row[name]) is not None]
-    ticks = scale_for(known).ticks
-    y = _share("share", scale={"domain": [ticks[0], ticks[-1]], "zero": False})
+    least, *_, most = scale_for(known).ticks
+    y = _share("share", scale={"domain": [round(least, 2), round(most, 2)], "zero": False})
     fill = {"condition": {"test": "datum.is_descriptive", "value": "white"}, "value": _OURS}
     layers = [
         _layer(
@@ -92,7 +98,7 @@ def trend_figure(name: str, periods: Sequence[Mapping[str, Any]], events: Mappin
         _layer(values, {"type": "line", "color": _OURS, "strokeWidth": 1, "opacity": 0.5}, x=x, y=y),
         _layer(values, {"type": "point", "stroke": _OURS, "strokeWidth": 1.3, "opacity": 1}, x=x, y=y, fill=fill),
     ]
-    first, last = periods[0]["period_start"], periods[-1]["period_start"]
+    first, last = starts[0], starts[-1]
     marked = [(printable(event), day) for event, day in events.items() if first <= day <= last]
     for number, (event, day) in enumerate(marked):
         side = -1 if day - first > last - day else 1

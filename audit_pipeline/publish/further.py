@@ -18,15 +18,14 @@ _RULES_LISTED = 10
 _REGIONS_LISTED = 5
 
 _COVERAGE = """
-SELECT kind, country, ad_type, search_terms, count(DISTINCT query_id) AS queries,
+SELECT kind, country, ad_type, search_terms, len(page_ids) > 0 AS has_pages,
        min(window_start)::DATE AS first_day, max(window_end)::DATE AS last_day,
        list(status ORDER BY window_start, query_id) AS statuses,
        list_sort(list_distinct(list(reason) FILTER (status = 'incomplete'))) AS reasons
-FROM api_slices WHERE is_latest GROUP BY ALL ORDER BY country, kind DESC, ad_type, search_terms
+FROM api_slices WHERE is_latest GROUP BY ALL ORDER BY country, has_pages, kind DESC, ad_type, search_terms
 """
 _LIKE_ADS = """
-SELECT count(*) AS sets, count(*) FILTER (is_far_apart) AS far_apart, median(total_variation) AS median,
-       count(DISTINCT page_id) AS advertisers
+SELECT count(*) AS sets, count(*) FILTER (is_far_apart) AS far_apart, count(DISTINCT page_id) AS advertisers
 FROM like_ads
 """
 
@@ -51,7 +50,9 @@ class Robustness:
 
 def read_further(database: duckdb.DuckDBPyConnection, leading: dict[str, str | None]) -> Further:
     places = list(leading.items())
-    regions = read_in_places(database, REGION_SKEW, places, "region NOT NULL AND share NOT NULL")
+    regions = read_in_places(
+        database, REGION_SKEW, places, "region NOT NULL AND share NOT NULL AND greatest(share, control_share) > 0.005"
+    )
     regions.sort(key=lambda row: (-abs(row["difference"] or 0), -row["share"]))
     rules = read_in_places(database, SUBCLASS_RULES, places, "lift > 1 AND confidence_low > base_rate")
     return Further(

@@ -27,7 +27,9 @@ _NAMES = {
     "all": "All ads",
     "open": "Openly targeted ads",
     "nationwide": "Nationwide ads",
-    "gender_age": "Gender and age",
+    "arts_sports_and_media": "Arts, sports and media",
+    "farming_fishing_and_forestry": "Farming, fishing and forestry",
+    "installation_maintenance_and_repair": "Installation, maintenance and repair",
 }
 
 

@@ -6,7 +6,7 @@ from typing import Any
 from audit_pipeline.publish.query import fetch_dicts, open_database
 from audit_pipeline.storage.study import Study
 from audit_pipeline.tables.common import AUDITED_CLASSES, LABELS
-from audit_pipeline.wording import counted, percent
+from audit_pipeline.wording import counted, listed, percent
 
 Row = dict[str, Any]
 
@@ -15,6 +15,8 @@ SELECT count(*) AS ads, count(DISTINCT page_id) AS advertisers, count(*) - count
        count(*) FILTER (text_status <> 'present') AS ads_without_text, count(*) FILTER (is_synthetic) AS synthetic_ads,
        min(started_at)::DATE AS first_start, max(started_at)::DATE AS last_start, count(started_at) AS dated_ads,
        (SELECT count(*) FROM ad_skew) AS ads_with_demographics,
+       list_sort(list_distinct(list(platform))) AS platforms,
+       min(requested_at)::DATE AS first_request, max(requested_at)::DATE AS last_request,
        (SELECT avg(female_share) FROM ad_skew) AS female_share,
        (SELECT mode FROM classifier) AS mode,
        (SELECT count(reviewer) FROM ad_labels) AS reviewed,
@@ -44,6 +46,14 @@ class Overview:
     @property
     def audited_ads(self) -> int:
         return sum(row["ads"] for row in self.classes if row["label"] in AUDITED_CLASSES)
+
+    @property
+    def doubtful_audited_ads(self) -> int:
+        return sum(row["doubtful_ads"] for row in self.classes if row["label"] in AUDITED_CLASSES)
+
+    @property
+    def platforms(self) -> str:
+        return listed([name.capitalize() for name in self.totals["platforms"] or ["meta"]])
 
     @property
     def audited_counts(self) -> list[str]:

@@ -3,6 +3,7 @@
 import base64
 import hashlib
 import re
+from collections.abc import Iterable
 from dataclasses import fields
 from functools import cache
 from pathlib import Path
@@ -18,7 +19,7 @@ from audit_pipeline.publish.headlines import review_state
 from audit_pipeline.publish.names import KIND_NAMES, country_in_prose, country_name, day_name, name_of
 from audit_pipeline.publish.overview import interval_text, read_overview
 from audit_pipeline.publish.paper import PUBLISHED
-from audit_pipeline.publish.printed import styled
+from audit_pipeline.publish.printed import Cells, styled
 from audit_pipeline.publish.query import fetch_dicts
 from audit_pipeline.publish.spreads import LEAST_ADS_CHARTED
 from audit_pipeline.skew.intervals import LEAST_ADVERTISERS
@@ -61,8 +62,6 @@ def _environment() -> jinja2.Environment:
         loader=jinja2.FileSystemLoader(_TEMPLATES),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
     )
     environment.filters.update(
         baseline=against.Compared.against,
@@ -70,6 +69,7 @@ def _environment() -> jinja2.Environment:
         country=country_name,
         csp_hash=_csp_hash,
         day=day_name,
+        distinct_notes=_distinct_notes,
         gap_scale=against.gap_scale,
         in_country=country_in_prose,
         interval=interval_text,
@@ -115,6 +115,12 @@ def _isolating(sentence: str, name: str | None) -> Markup:
 
 def _sentence(note: str) -> str:
     return note[:1].upper() + note[1:] + ("" if note.endswith(".") else ".")
+
+
+def _distinct_notes(rows: Iterable[Cells]) -> str:
+    """The rows' notes as one text, with no sentence said twice."""
+    parts = (part for row in rows if row["note"] for part in re.split(r"(?<=\.) (?=[A-Z])", _sentence(row["note"])))
+    return " ".join(dict.fromkeys(parts))
 
 
 def _with_code(text: str) -> Markup:

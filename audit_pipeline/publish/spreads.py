@@ -58,6 +58,6 @@ def read_trends(database: duckdb.DuckDBPyConnection, leading: dict[str, str | No
     trends = []
     for label, country in leading.items():
         periods = read_in_places(database, TRENDS, [(label, country)], "audience_group = 'female' AND share NOT NULL")
-        if len(periods) > 1:
+        if len(periods) > 1 and sum(row["ads"] for row in periods) >= LEAST_ADS_CHARTED:
             trends.append(Trend(periods, trend_figure(f"{name_of(label)} ads", periods, events)))
     return trends

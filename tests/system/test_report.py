@@ -73,7 +73,7 @@ def test_a_finding_leads_to_its_advertiser_and_its_ads(demo, page):
     ((*said, women),) = query(
         demo, f"select {facts} from ads join ad_labels using (ad_id) join ad_skew using (ad_id) {where}"
     )
-    assert [fact for fact in (*said, f"Women {percent(women)}", "not reviewed") if fact not in card.inner_text()] == []
+    assert [fact for fact in (*said, f"Women {percent(women)}", "not checked") if fact not in card.inner_text()] == []
     for age, share in query(
         demo, f"select age, sum(share) from ad_demographics {where} and gender = 'male' group by 1"
     ):
@@ -166,7 +166,7 @@ def test_markup_stays_text_and_other_scripts_keep_their_direction(built, tmp_pat
     faults = visit(page, study.report)
     unfold(page)
     page.locator("#ad-list dl").first.wait_for()
-    assert MARKUP in page.locator("[data-ad='11'] .copy").last.text_content()
+    assert MARKUP in page.locator("[data-ad='11'] .copy").first.text_content()
     assert MARKUP in page.locator(".finding[data-page='666'] .sentence").first.text_content()
     assert "<img src=x>" in page.locator("#further svg").first.text_content()
     assert "<img src=x onerror=alert(4)>.json" in page.locator("#quality").text_content()

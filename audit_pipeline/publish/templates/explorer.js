@@ -103,8 +103,8 @@
         make("h4", {}, advertiser),
         make("p", { className: "small" }, [ad.label, ad.subclasses].filter(Boolean).join(": "), " ",
           make("span", { className: ad.reviewed ? "tag good" : "tag" }, ad.state)),
-        ad.title && make("p", { className: "copy title", dir: "auto" }, ad.title),
-        make("p", { className: "copy", dir: "auto" }, ad.text ?? (ad.title ? "" : "No text."))),
+        make("p", { className: "copy", dir: "auto" }, ad.text ?? (ad.title ? "" : "No text.")),
+        ad.title && make("p", { className: "copy title", dir: "auto" }, ad.title)),
       make("div", {}, audienceBar(ad), make("p", { className: "small" }, ad.extent),
         make("p", { className: "small" }, ad.dates), link && make("p", { className: "small" }, link)),
       details);
