@@ -61,7 +61,8 @@ def _rows(sample: Sample, described: pl.DataFrame) -> Iterator[dict[str, Any]]:
     reviewed = sample.reviewed.join(described, on="ad_id").sort("ad_id")
     scored = reviewed.filter(pl.col("actual") != UNCLEAR)
     for name, value in _SLICES.items():
-        for (slice_value,), ads in scored.with_columns(value=value).drop_nulls("value").group_by("value"):
+        sliced = scored.with_columns(value=value).drop_nulls("value")
+        for (slice_value,), ads in sliced.partition_by("value", as_dict=True).items():
             for label in (POOLED, *CLASSES):
                 row = _scores(sample, reviewed, ads, label, with_misses=name != "confidence")
                 if name == "all" or row["predicted_ads"] or (row["actual_ads"] and name != "confidence"):

@@ -47,7 +47,7 @@ def robustness(
     for query, rest in _without_each_query(used, queries):
         found = again(rest) if rest is not used else base
         rows.append(found.with_columns(variation=pl.lit("without_query"), variant=pl.lit(query)))
-    for (_,), largest in _largest_advertisers(used).group_by("ad_set"):
+    for largest in _largest_advertisers(used).sort("ad_set").partition_by("ad_set"):
         rest = used.join(largest, on=["label", "country", "page_id"], how="anti", nulls_equal=True)
         wanted = keys.join(largest.rename({"page_id": "variant"}), on=HEADLINE_KEY[:3], nulls_equal=True)
         rows.append(again(rest, wanted).with_columns(variation=pl.lit("without_advertiser")))
