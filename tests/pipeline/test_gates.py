@@ -166,4 +166,10 @@ def test_an_edited_table_is_refused_and_then_rebuilt(study):
 
 def test_other_code_makes_an_asset_and_what_follows_stale(study):
     changed = STEPS | {"class_years": replace(STEPS["class_years"], code_version="other")}
-    assert Build(study, changed).out_of_date() == ["class_years", "audit_duckdb", "report"]
+    following = ["class_years"]
+    for name, step in STEPS.items():
+        if set(step.inputs) & set(following):
+            following.append(name)
+    assert Build(study, changed).out_of_date() == following
+    assert {"audit_duckdb", "report"} <= set(following)
+    assert "class_skew" not in following

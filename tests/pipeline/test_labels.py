@@ -4,11 +4,14 @@ import json
 
 import polars as pl
 
+from audit_pipeline.assets.graph import STEPS
+from audit_pipeline.assets.runs import run_build
 from audit_pipeline.enrich import details
 from audit_pipeline.enrich.classifier import Classifier
 from audit_pipeline.enrich.corrections import Correction, record_corrections, request_retraining, trained_on
 from audit_pipeline.enrich.training import Training
 from audit_pipeline.enrich.training_ads import read_corpus
+from audit_pipeline.gate.build import Build
 from audit_pipeline.storage.ledger import read_ledger
 from tests.records import JOB, PIZZA, ad, as_lines, as_page
 from tests.support import SHARED, adaudit, needs_shared, query, saved
@@ -104,10 +107,10 @@ def test_retraining_learns_from_corrections_but_never_from_a_sample(study, tmp_p
 def test_the_mode_and_word_lists_are_the_studys(study):
     study.config.write_text(study.config.read_text().replace('"default"', '"rules"'))
     saved(study.word_lists / "credit.txt", b"free dessert\n")
-    adaudit(study, "run")
-    assert query(study, "select mode, label, reason from ad_labels where ad_id = '4'") == [
-        ("rules", "credit", "Rule for credit: free dessert.")
-    ]
+    assert {"classifier", "ad_labels", "report"} <= set(Build(study, STEPS).out_of_date())
+    run_build(study, ["classifier", "ad_labels"])
+    labels = Build(study, STEPS).read("ad_labels").filter(ad_id="4")
+    assert labels.select("mode", "label", "reason").rows() == [("rules", "credit", "Rule for credit: free dessert.")]
 
 
 @needs_shared

@@ -59,16 +59,28 @@ def git_url(source):
     return f"git+{source.as_uri()}"
 
 
-@pytest.mark.parametrize("package", [wheel, git_url])
-def test_run_and_ui_work_when_installed(package, source, tmp_path):
-    environment, work = tmp_path / "environment", tmp_path / "work"
+def installed(package, environment):
+    """The folder of a new environment's packages."""
     run(sys.executable, "-m", "venv", "--without-pip", environment)
-    python, command = environment / "bin/python", environment / "bin/adaudit"
     (site,) = environment.glob("lib/*/site-packages")
     (site / "dependencies.pth").write_text(sysconfig.get_path("purelib"))
-    options = ("--no-deps", "--no-build-isolation", "--no-index", "--ignore-installed")
-    run(python, "-m", "pip", "install", *options, package(source), cwd=tmp_path)
+    options = ("--no-deps", "--no-build-isolation", "--no-index", "--ignore-installed", "--no-compile")
+    run(environment / "bin/python", "-m", "pip", "install", *options, package, cwd=environment)
+    return site
+
+
+def contents(site):
+    files = [*(site / "audit_pipeline").rglob("*.*"), *site.glob("adaudit-*/entry_points.txt")]
+    return {file.relative_to(site): file.read_bytes() for file in files}
+
+
+def test_a_wheel_and_a_git_url_install_the_same_product_and_it_works(source, tmp_path):
+    environment, work = tmp_path / "environment", tmp_path / "work"
+    from_git = installed(git_url(source), tmp_path / "other")
+    site = installed(wheel(source), environment)
+    assert contents(from_git) == contents(site)
     shutil.rmtree(source)
+    python, command = environment / "bin/python", environment / "bin/adaudit"
     saved(work / "ads.json", as_page(varied_ads()))
     assert str(site) in run(python, "-c", "import audit_pipeline.assets as a; print(a.__file__)", cwd=work)
 
