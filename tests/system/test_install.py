@@ -10,7 +10,7 @@ import pytest
 
 from audit_pipeline.assets.graph import STEPS
 from tests.records import as_page, varied_ads
-from tests.support import ROOT, saved
+from tests.support import ROOT, adaudit, saved
 from tests.system.servers import asset_states, serving
 
 PARTS = ("audit_pipeline", "assets", "expectations")
@@ -74,7 +74,7 @@ def contents(site):
     return {file.relative_to(site): file.read_bytes() for file in files}
 
 
-def test_a_wheel_and_a_git_url_install_the_same_product_and_it_works(source, tmp_path):
+def test_a_wheel_and_a_git_url_install_the_same_product_and_it_works(source, study, tmp_path):
     environment, work = tmp_path / "environment", tmp_path / "work"
     from_git = installed(git_url(source), tmp_path / "other")
     site = installed(wheel(source), environment)
@@ -85,6 +85,8 @@ def test_a_wheel_and_a_git_url_install_the_same_product_and_it_works(source, tmp
     assert str(site) in run(python, "-c", "import audit_pipeline.assets as a; print(a.__file__)", cwd=work)
 
     assert "5 ads from 2 known advertisers" in run(command, "run", "ads.json", cwd=work)
+    adaudit(study, "bundle", "--out", work / "evidence.zip")
+    assert "\nVERIFIED:" in run(command, "verify", "evidence.zip", cwd=work)
     with serving([command, "ui"], cwd=work) as address:
         states = asset_states(address)
     assert {states[name] for name in STEPS} == {"FRESH"}

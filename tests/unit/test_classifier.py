@@ -275,3 +275,12 @@ def test_bad_input_to_classify_is_named(data, message):
     with pytest.raises(AuditError) as error:
         read_loose_ads(data, "in.jsonl")
     assert message in str(error.value)
+
+
+@given(st.lists(st.text("ab c", max_size=14), max_size=4), st.lists(st.text("ab c", max_size=14), max_size=4))
+def test_pairs_counted_by_number_equal_those_counted_by_text(learned, texts):
+    found = terms.tokens(pl.Series(texts, dtype=pl.String))
+    every = terms.Vocabulary.of(terms.with_pairs(terms.tokens(pl.Series(learned, dtype=pl.String)))).terms
+    for vocabulary in (terms.Vocabulary(every), terms.Vocabulary(every.gather_every(2, 1))):
+        plain = vocabulary.counts(terms.with_pairs(found), len(texts))
+        assert (vocabulary.counts_with_pairs(found, len(texts)) != plain).nnz == 0

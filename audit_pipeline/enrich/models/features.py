@@ -13,6 +13,7 @@ from audit_pipeline.enrich.models.word_lists import Lists, Matcher
 _TOKEN = r"[\p{L}\p{N}]+|[\p{Sc}%\p{Extended_Pictographic}]"
 _SPELLINGS = range(3, 6)
 _LONGEST_TEXT = 5000
+_WORDS_KEPT = 200_000
 _LEAST_OF_A_LANGUAGE = 100
 
 
@@ -48,6 +49,7 @@ class Features:
         self.words = Vocabulary(unpacked(weights["words"]))
         self.spellings = Vocabulary(unpacked(weights["spellings"]))
         self.matcher = Matcher.load(part("matcher", weights))
+        self._spelled: tuple[pl.Series, Any] = (pl.Series(dtype=pl.String), None)
 
     @classmethod
     def fit(cls, ads: pl.DataFrame, lists: Lists, list_weight: float) -> "Features":
@@ -78,11 +80,22 @@ class Features:
     def _counts(self, found: pl.DataFrame, rows: int) -> tuple[Any, Any]:
         # Each distinct word is spelled out once, and a text's spellings are the sum of its words'.
         distinct = Vocabulary(found["word"].unique().sort())
-        by_word = self.spellings.counts(spellings(distinct.terms, _SPELLINGS), len(distinct.terms))
-        by_word.data[:] = 1
-        return self.words.counts(with_pairs(found), rows), distinct.counts(
-            found.rename({"word": "term"}), rows
-        ) @ by_word
+        words = distinct.counts(found.rename({"word": "term"}), rows)
+        return self.words.counts_with_pairs(found, rows), words @ self._spellings_of(distinct.terms)
+
+    def _spellings_of(self, words: pl.Series) -> Any:
+        """A row for each word. Most were in an earlier batch, whose rows are kept."""
+        from scipy import sparse
+
+        known, rows = self._spelled
+        new = words.filter(~words.is_in(known.implode()))
+        added = self.spellings.counts(spellings(new, _SPELLINGS), len(new))
+        added.data[:] = 1
+        known, rows = pl.concat([known, new]), added if rows is None else sparse.vstack([rows, added], format="csr")
+        if len(known) <= _WORDS_KEPT:
+            self._spelled = known, rows
+        places = words.to_frame("word").join(known.to_frame("word").with_row_index(), on="word", maintain_order="left")
+        return rows[places["index"].to_numpy()]
 
 
 def _words(plain: pl.Series) -> pl.DataFrame:

@@ -50,7 +50,7 @@ class NaiveBayes:
 
     def score(self, ads: pl.DataFrame, *, explain: bool = True) -> tuple[Any, pl.Series]:
         """The scores, and the terms behind the best if asked; NULL where the body has no term that speaks for it."""
-        counts, slopes = self.vocabulary.counts(with_pairs(tokens(ads["text"])), ads.height), self.weights["slopes"]
+        counts, slopes = self.vocabulary.counts_with_pairs(tokens(ads["text"]), ads.height), self.weights["slopes"]
         scores = _tempered(counts @ slopes + self.weights["offsets"])
         leads, best = slopes - slopes.mean(axis=1, keepdims=True), scores.argmax(axis=1)
         if not explain:

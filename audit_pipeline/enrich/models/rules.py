@@ -67,7 +67,7 @@ class Rules:
     def score(self, ads: pl.DataFrame, *, explain: bool = True) -> tuple[Any, pl.DataFrame]:
         """The scores; and each ad's `rule_labels` and `reason`, which names terms if asked."""
         plain, vectors = folded(ads["text"]), self.vectors
-        present = self.vocabulary.counts(with_pairs(tokens(plain)), ads.height).sign()
+        present = self.vocabulary.counts_with_pairs(tokens(plain), ads.height).sign()
         matches = self.matcher.matches(plain)
         scores = _scores(present, vectors, self.matcher.counts(matches, ads.height))
         matched = scores[:, :-1] > scores[:, -1:]

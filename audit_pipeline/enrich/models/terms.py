@@ -1,6 +1,7 @@
 """Counts words and pairs of words. It gives what scikit-learn's CountVectorizer does, several times faster."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -33,11 +34,35 @@ class Vocabulary:
 
     def counts(self, found: pl.DataFrame, rows: int) -> Any:
         """A sparse matrix of rows by terms. Terms outside the vocabulary are left out."""
+        return self._matrix(found.join(self.terms.to_frame("term").with_row_index("column"), on="term"), rows)
+
+    def counts_with_pairs(self, words: pl.DataFrame, rows: int) -> Any:
+        """The same as `counts(with_pairs(words), rows)`, but it joins numbers where that would join texts."""
+        known, columns = self._numbered
+        found = words.select("row", first=pl.col("word").cast(known, strict=False).to_physical())
+        pairs = found.with_columns(second=pl.col("first").shift(-1)).filter(pl.col("row") == pl.col("row").shift(-1))
+        keys = [found.select("row", key=_key("first")), pairs.select("row", key=_key("first", "second"))]
+        return self._matrix(pl.concat(keys).drop_nulls().join(columns, on="key"), rows)
+
+    @cached_property
+    def _numbered(self) -> tuple[pl.Enum, pl.DataFrame]:
+        """Every word of any term, and each term's `key` and `column`."""
+        parts = self.terms.str.split_exact(" ", 1).struct.rename_fields(["first", "second"]).struct.unnest()
+        known = pl.Enum(pl.concat([parts["first"], parts["second"]]).drop_nulls().unique())
+        numbers = parts.select(pl.all().cast(known).to_physical())
+        return known, numbers.select(key=pl.coalesce(_key("first", "second"), _key("first"))).with_row_index("column")
+
+    def _matrix(self, known: pl.DataFrame, rows: int) -> Any:
         from scipy.sparse import csr_matrix
 
-        known = found.join(self.terms.to_frame("term").with_row_index("column"), on="term")
         places = (known["row"].to_numpy(), known["column"].to_numpy())
         return csr_matrix((np.ones(known.height, np.float32), places), shape=(rows, len(self.terms)))
+
+
+def _key(first: str, second: str | None = None) -> pl.Expr:
+    """One number for a word, or for a pair of words."""
+    word = pl.col(first).cast(pl.Int64)
+    return word if second is None else word + (pl.col(second).cast(pl.Int64) + 1) * 2**31
 
 
 def folded(texts: pl.Series) -> pl.Series:
