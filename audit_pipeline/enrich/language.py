@@ -1,6 +1,7 @@
 """Which language a text is in, by py3langid's model."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import cache
 from threading import Lock, Thread
 from typing import Any
@@ -58,7 +59,13 @@ def language_chances(texts: list[bytes]) -> tuple[Any, list[str]]:
 
 def load_ahead() -> None:
     """Unpacking the model takes a second, which another core can spend while a build starts."""
-    Thread(target=_loaded_model, daemon=True).start()
+
+    def load() -> None:
+        # The step that needs the model tries again, and reports what is wrong.
+        with suppress(Exception):
+            _loaded_model()
+
+    Thread(target=load, daemon=True).start()
 
 
 def _loaded_model() -> tuple[Any, ...]:

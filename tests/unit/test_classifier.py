@@ -19,7 +19,7 @@ from audit_pipeline.enrich.details import OCCUPATIONS
 from audit_pipeline.enrich.language import CORPUS_LANGUAGES, language_chances
 from audit_pipeline.enrich.loose_ads import read_loose_ads
 from audit_pipeline.enrich.models import calibration
-from audit_pipeline.enrich.models.terms import folded
+from audit_pipeline.enrich.models.terms import Vocabulary, folded, tokens, with_pairs
 from audit_pipeline.enrich.models.weights import load_weights
 from audit_pipeline.enrich.models.word_lists import Matcher, read_word_lists
 from audit_pipeline.enrich.predictions import classify_once
@@ -268,7 +268,7 @@ def test_the_classify_command(tmp_path, monkeypatch):
         (b"id,text\n1,x\n", "in.jsonl: it is not JSON lines"),
         (b'{"id": 1, "text": "x"}\n{"id": 2}\n', "in.jsonl, line 2: an ad needs `id` and `text`"),
         (b'{"id": 1, "text": "x"}\n{"id": 2, "text": {}}\n', "in.jsonl, line 2: {} is not text"),
-        (b'{"id": 1, "text": "x"}\n{"id": 2, "te', "in.jsonl: it is cut short at line 2"),
+        (b'{"id": 1, "text": "x"}\n{"id": 2, "te', "in.jsonl, line 2: not valid JSON"),
     ],
 )
 def test_bad_input_to_classify_is_named(data, message):
@@ -279,8 +279,8 @@ def test_bad_input_to_classify_is_named(data, message):
 
 @given(st.lists(st.text("ab c", max_size=14), max_size=4), st.lists(st.text("ab c", max_size=14), max_size=4))
 def test_pairs_counted_by_number_equal_those_counted_by_text(learned, texts):
-    found = terms.tokens(pl.Series(texts, dtype=pl.String))
-    every = terms.Vocabulary.of(terms.with_pairs(terms.tokens(pl.Series(learned, dtype=pl.String)))).terms
-    for vocabulary in (terms.Vocabulary(every), terms.Vocabulary(every.gather_every(2, 1))):
-        plain = vocabulary.counts(terms.with_pairs(found), len(texts))
+    found = tokens(pl.Series(texts, dtype=pl.String))
+    every = Vocabulary.of(with_pairs(tokens(pl.Series(learned, dtype=pl.String)))).terms
+    for vocabulary in (Vocabulary(every), Vocabulary(every.gather_every(2, 1))):
+        plain = vocabulary.counts(with_pairs(found), len(texts))
         assert (vocabulary.counts_with_pairs(found, len(texts)) != plain).nnz == 0
