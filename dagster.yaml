@@ -8,6 +8,7 @@ run_coordinator:
   class: QueuedRunCoordinator
   config:
     dequeue_interval_seconds: 1
+    dequeue_use_threads: true
     tag_concurrency_limits:
       - {key: dagster/backfill, limit: 3}
       - {key: dagster/schedule_name, limit: 1}

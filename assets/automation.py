@@ -6,6 +6,7 @@ from functools import wraps
 from typing import Any
 
 import dagster as dg
+from dagster._core.definitions.asset_checks.asset_check_evaluation import AssetCheckEvaluationTargetMaterializationData
 
 from audit_pipeline.assets.graph import STEPS
 from audit_pipeline.assets.imported import IMPORTS, imported_files
@@ -25,8 +26,8 @@ from audit_pipeline.storage.study import Study
 from audit_pipeline.tables.pulls import API_PULLS
 
 _EVERY_15_SECONDS: dict[str, Any] = {"minimum_interval_seconds": 15, "default_status": dg.DefaultSensorStatus.RUNNING}
-_LULL = timedelta(seconds=15)
-"""A build waits for such a pause in the pulls, so that a backfill ends in one build."""
+_LULL, _LULL_IN_A_QUEUE = timedelta(seconds=10), timedelta(minutes=3)
+"""A build waits for a pause in the pulls. So a quick backfill ends in one build, and a slow one has several."""
 
 
 def _skipping_on_error(evaluate: Callable[..., Any]) -> Callable[..., Any]:
@@ -85,7 +86,8 @@ def follow_ledger(context: dg.SensorEvaluationContext) -> dg.SensorResult:
         return skip("The study has no source yet.")
     if study.is_locked("build") or _unstarted(context.instance, build_job.name):
         return skip("A build is under way.")
-    if ledger[-1]["kind"] == "pull" and datetime.now(UTC) - datetime.fromisoformat(ledger[-1]["at"]) < _LULL:
+    lull = _LULL_IN_A_QUEUE if _unstarted(context.instance) else _LULL
+    if ledger[-1]["kind"] == "pull" and datetime.now(UTC) - datetime.fromisoformat(ledger[-1]["at"]) < lull:
         return skip("Pulls are under way.")
     # Each state of the record gets one build, so a build that fails is not tried again until something changes.
     if (state := _state(study, ledger)) == context.cursor:
@@ -135,21 +137,30 @@ def follow_queries(context: dg.SensorEvaluationContext) -> dg.SensorResult:
     settings = required_settings(study)
     if (state := sha256_json([settings.partition, [query.id for query in settings.queries]])) == context.cursor:
         return dg.SensorResult(skip_reason="The queries have not changed.")
-    plan, asset = Plan(settings, read_ledger(study)), dg.AssetKey(API_PULLS.name)
-    shown = context.instance.get_materialized_partitions(asset)
-    faults = {
-        window.key: EVERY_QUERY_FINISHED.faults(study, plan, window)
-        for window in settings.spanning(plan.begun).windows()
-        if window.key in shown
-    }
-    verdicts = [
-        dg.AssetCheckEvaluation(asset, EVERY_QUERY_FINISHED.name, not found, fault_metadata(found), partition=key)
-        for key, found in faults.items()
-        if found or context.cursor
-    ]
+    plan = Plan(settings, read_ledger(study))
+    verdicts = []
+    for window in plan.begun:
+        faults = EVERY_QUERY_FINISHED.faults(study, plan, window)
+        if faults or context.cursor:
+            verdicts += _verdict(context.instance, window.key, faults)
     return dg.SensorResult(asset_events=verdicts, cursor=state)
 
 
-def _unstarted(instance: dg.DagsterInstance, job: str) -> list[dg.DagsterRun]:
+def _verdict(instance: dg.DagsterInstance, key: str, faults: list[str]) -> list[dg.AssetCheckEvaluation]:
+    """The UI shows a verdict only if it names the window's latest materialization. Without one, there is none."""
+    asset = dg.AssetKey(API_PULLS.name)
+    latest = instance.fetch_materializations(dg.AssetRecordsFilter(asset, asset_partitions=[key]), limit=1).records
+    targets = (
+        AssetCheckEvaluationTargetMaterializationData(made.storage_id, made.run_id, made.timestamp) for made in latest
+    )
+    return [
+        dg.AssetCheckEvaluation(
+            asset, EVERY_QUERY_FINISHED.name, not faults, fault_metadata(faults), target, partition=key
+        )
+        for target in targets
+    ]
+
+
+def _unstarted(instance: dg.DagsterInstance, job: str | None = None) -> list[dg.DagsterRun]:
     statuses = [dg.DagsterRunStatus.QUEUED, dg.DagsterRunStatus.STARTING]
     return list(instance.get_runs(dg.RunsFilter(job_name=job, statuses=statuses)))

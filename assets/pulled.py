@@ -40,9 +40,12 @@ class PullConfig(dg.Config):
 
 
 def delivery_windows(settings: CollectSettings) -> dg.TimeWindowPartitionsDefinition:
+    """A study without queries has none, so that "Materialize all" asks nothing of the API."""
+    first = Window.around(settings.start, settings.partition).start
     after_last = settings.end and Window.around(settings.end, settings.partition).end + timedelta(days=1)
+    after_last = after_last if settings.queries else first
     return dg.TimeWindowPartitionsDefinition(
-        start=Window.around(settings.start, settings.partition).key,
+        start=str(first),
         end=after_last and str(after_last),
         cron_schedule=_CRON[settings.partition],
         fmt="%Y-%m-%d",

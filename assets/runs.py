@@ -39,6 +39,7 @@ INSTANCE_SETTINGS = {
         "class": "QueuedRunCoordinator",
         "config": {
             "dequeue_interval_seconds": 1,
+            "dequeue_use_threads": True,
             # Calls are made one at a time, so more runs would only take memory, and keep a build waiting.
             "tag_concurrency_limits": [
                 {"key": "dagster/backfill", "limit": 3},

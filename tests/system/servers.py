@@ -10,11 +10,11 @@ import urllib.request
 from contextlib import contextmanager, suppress
 
 
-def wait_for(condition, what, seconds=240):
+def wait_for(condition, what, seconds=480, every=0.3):
     deadline = time.monotonic() + seconds
     while not (result := condition()):
         assert time.monotonic() < deadline, f"gave up waiting for {what}"
-        time.sleep(0.3)
+        time.sleep(every)
     return result
 
 
@@ -56,8 +56,12 @@ def asset_states(address):
     return {node["assetKey"]["path"][0]: node["staleStatus"] for node in nodes}
 
 
-def run_statuses(address):
+def runs(address):
+    found = graphql(address, "{runsOrError {... on Runs {results {status jobName tags {key value}}}}}")
     return [
-        run["status"]
-        for run in graphql(address, "{runsOrError {... on Runs {results {status}}}}")["runsOrError"]["results"]
+        run | {"tags": {tag["key"]: tag["value"] for tag in run["tags"]}} for run in found["runsOrError"]["results"]
     ]
+
+
+def run_statuses(address):
+    return [run["status"] for run in runs(address)]
