@@ -150,15 +150,13 @@ def _verdict(instance: dg.DagsterInstance, key: str, faults: list[str]) -> list[
     """The UI shows a verdict only if it names the window's latest materialization. Without one, there is none."""
     asset = dg.AssetKey(API_PULLS.name)
     latest = instance.fetch_materializations(dg.AssetRecordsFilter(asset, asset_partitions=[key]), limit=1).records
-    targets = (
-        AssetCheckEvaluationTargetMaterializationData(made.storage_id, made.run_id, made.timestamp) for made in latest
+    if not latest:
+        return []
+    target = AssetCheckEvaluationTargetMaterializationData(
+        storage_id=latest[0].storage_id, run_id=latest[0].run_id, timestamp=latest[0].timestamp
     )
-    return [
-        dg.AssetCheckEvaluation(
-            asset, EVERY_QUERY_FINISHED.name, not faults, fault_metadata(faults), target, partition=key
-        )
-        for target in targets
-    ]
+    metadata = fault_metadata(faults)
+    return [dg.AssetCheckEvaluation(asset, EVERY_QUERY_FINISHED.name, not faults, metadata, target, partition=key)]
 
 
 def _unstarted(instance: dg.DagsterInstance, job: str | None = None) -> list[dg.DagsterRun]:

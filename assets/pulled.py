@@ -34,6 +34,10 @@ _QUERIES_PREVIEWED = 200
 class IncompleteError(AuditError):
     """Slices that are in the ledger as incomplete. Other windows may still be pulled."""
 
+    def __init__(self, message: str, has_pages: bool = True) -> None:
+        super().__init__(message)
+        self.has_pages = has_pages
+
 
 class PullConfig(dg.Config):
     again: bool = Field(default=False, description="Also pull the slices that are finished.")
@@ -46,7 +50,7 @@ def delivery_windows(settings: CollectSettings) -> dg.TimeWindowPartitionsDefini
     after_last = after_last if settings.queries else first
     return dg.TimeWindowPartitionsDefinition(
         start=str(first),
-        end=after_last and str(after_last),
+        end=str(after_last) if after_last else None,
         cron_schedule=_CRON[settings.partition],
         fmt="%Y-%m-%d",
         timezone=f"Etc/GMT+{HOURS_BEHIND_UTC}",
@@ -105,6 +109,7 @@ def _pull(context: dg.AssetExecutionContext, puller: Puller, window: Window, aga
     except StopError as error:
         stop = error
     plan = puller.plan()
+    attempts = plan.latest_in(window)
     faults = {check.name: check.faults(puller.study, plan, window) for check in WINDOW_CHECKS}
     results = [
         dg.AssetCheckResult(check_name=name, passed=not found, metadata=fault_metadata(found))
@@ -114,9 +119,9 @@ def _pull(context: dg.AssetExecutionContext, puller: Puller, window: Window, aga
         # Raising before any output keeps Dagster from counting the window as materialized.
         yield from results
         lines = (line for found in faults.values() for line in found)
-        raise stop or IncompleteError("\n  ".join([f"The window {window} is incomplete:", *lines]))
-    attempts = plan.latest_in(window)
-    metadata = {
+        message = "\n  ".join([f"The window {window} is incomplete:", *lines])
+        raise stop or IncompleteError(message, any(attempt.pages for attempt in attempts))
+    metadata: dict[str, Any] = {
         "dagster/row_count": len(attempts),
         "path": dg.MetadataValue.path(puller.study.raw),
         "calls": puller.client.calls,

@@ -30,6 +30,8 @@ from audit_pipeline.tables.pulls import API_PULLS
 
 PULLING = "Pulling windows"
 
+_FRUITLESS_WINDOWS = 4
+
 INSTANCE_SETTINGS = {
     "telemetry": {"enabled": False},
     "nux": {"enabled": False},
@@ -103,10 +105,16 @@ def run_pulls(
     with open_instance(study) as instance:
         shown = instance.get_materialized_partitions(dg.AssetKey(API_PULLS.name))
         needed = [window for window in windows if again or plan.due(window) or window.key not in shown]
+        fruitless = 0
         for done, window in enumerate(needed):
             progress(PULLING, done, len(needed))
-            with suppress(IncompleteError):
+            try:
                 _run(job, caller, instance, config, partition_key=window.key)
+                fruitless = 0
+            except IncompleteError as error:
+                fruitless = 0 if error.has_pages else fruitless + 1
+                if fruitless == _FRUITLESS_WINDOWS and done + 1 < len(needed):
+                    raise AuditError(f"{fruitless} windows in a row gave no page. Try again later. {error}") from None
         progress(PULLING, len(needed), len(needed))
 
 

@@ -11,6 +11,8 @@ from audit_pipeline.cli.options import study_option
 from audit_pipeline.errors import AuditError
 from audit_pipeline.storage.study import Study
 
+_Command = Callable[..., None]
+
 
 def _as_setting(key: str) -> Callable[[click.Context, click.Parameter, Any], Any]:
     """Holds a flag to the rules of this setting in study.toml."""
@@ -29,7 +31,7 @@ def _as_setting(key: str) -> Callable[[click.Context, click.Parameter, Any], Any
     return check
 
 
-def _option(flag: str, key: str, metavar: str, help: str, **options: Any) -> Any:
+def _option(flag: str, key: str, metavar: str, help: str, **options: Any) -> Callable[[_Command], _Command]:
     return click.option(flag, key, metavar=metavar, help=help, callback=_as_setting(key), **options)
 
 

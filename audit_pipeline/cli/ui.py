@@ -15,6 +15,9 @@ import click
 from audit_pipeline.assets.runs import open_instance
 from audit_pipeline.cli.terminal import say
 from audit_pipeline.errors import AuditError
+from audit_pipeline.raw.api.access import environment_access
+from audit_pipeline.raw.api.settings import collect_settings
+from audit_pipeline.raw.inbox import inbox_folder
 from audit_pipeline.storage.study import Study
 
 HOST = "127.0.0.1"
@@ -28,6 +31,8 @@ def serve(study: Study, port: int) -> None:
     open_instance(study.open()).dispose()
     if _is_listening(port):
         raise AuditError(f"Port {port} is in use. Choose another with --port.")
+    inbox_folder(study).mkdir(exist_ok=True)
+    _warn_if_pulls_would_fail(study)
     log = study.dagster_home / "ui.log"
     say(f"Starting the Dagster UI for {study.root}. Its log is {log}.")
     signal.signal(signal.SIGTERM, signal.default_int_handler)
@@ -57,6 +62,15 @@ def serve(study: Study, port: int) -> None:
             _stop(server)
         else:
             raise AuditError(f"The Dagster UI stopped. {log} says why.")
+
+
+def _warn_if_pulls_would_fail(study: Study) -> None:
+    try:
+        settings = collect_settings(study)
+        if settings.queries and settings.stand_in is None:
+            environment_access()
+    except AuditError as error:
+        say(f"Nothing will be pulled: {error}")
 
 
 def _is_listening(port: int) -> bool:

@@ -78,6 +78,7 @@ def test_faulty_paging_loses_no_ad(new_study, api, waits, fault):
         ("empty_page", "in a row held no new ad"),
         ("too_much_data", "error 1,"),
         ("unavailable", "error 2,"),
+        ("dropped_connection", "the connection failed"),
         ("html_page", "neither a page of ads nor an error"),
     ],
 )

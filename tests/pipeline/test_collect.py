@@ -95,6 +95,13 @@ def test_a_refused_token_stops_the_command_at_once(new_study, api, fault, step):
     assert (len(api.calls), files_with_token(new_study)) == (1, [])
 
 
+def test_the_command_gives_up_when_window_after_window_gives_nothing(new_study, api):
+    configure(new_study, start=last_weeks(9)[0].start, partition="day", page_size=5)
+    api.faults.largest_page = 0
+    assert "4 windows in a row gave no page" in adaudit(new_study, "collect", exit_code=1).stderr
+    assert [made.status for made in attempts(new_study)] == ["incomplete"] * 4
+
+
 def test_nothing_is_asked_without_a_token_or_with_a_wrong_setting(new_study, api, monkeypatch):
     configure(new_study, countries=["US"], start=WEEKS[0].start)
     sound = new_study.config.read_text("utf-8")

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 
 import requests
+from urllib3.exceptions import MaxRetryError
 
 from audit_pipeline import __version__
 from audit_pipeline.raw.api.access import URL_VARIABLE, Access, StopError
@@ -49,7 +50,7 @@ class Client:
         self.access, self.settings, self.budget = access, settings, budget
         self.calls = 0
         self.is_synthetic = False
-        self._has_answered = False
+        self._has_connected = False
         self._limit = settings.page_size
         self._pages_at_limit = 0
         self._session = requests.Session()
@@ -80,7 +81,7 @@ class Client:
                 self.budget.wait(_SHRINK_WAIT * overloads, str(error))
             except OutageError as error:
                 if failures == len(_RETRY_WAITS):
-                    if self._has_answered:
+                    if self._has_connected:
                         raise
                     advice = f"Check the connection, and {URL_VARIABLE} if it is set."
                     raise StopError(f"{self.access.url} cannot be reached: {error}. {advice}") from None
@@ -133,8 +134,9 @@ class Client:
         try:
             response = self._session.get(url, params=parameters, timeout=_TIMEOUTS, allow_redirects=False)
         except requests.RequestException as error:
+            self._has_connected |= not any(isinstance(cause, MaxRetryError) for cause in error.args)
             raise OutageError(f"the connection failed ({type(error).__name__})") from None
-        self._has_answered = True
+        self._has_connected = True
         self.is_synthetic |= SYNTHETIC_HEADER in response.headers
         return response
 

@@ -118,10 +118,11 @@ class Puller:
             pager.cover(window)
         except OutageError as error:
             haul.faults.append(str(error))
-        except (StopError, KeyboardInterrupt) as error:
-            if not haul.pages and isinstance(error, AccessError | KeyboardInterrupt):
+        except BaseException as error:  # Also an interrupt, so that the pages so far are entered.
+            is_refused_query = isinstance(error, StopError) and not isinstance(error, AccessError)
+            if not (haul.pages or is_refused_query):
                 raise
-            haul.faults.append(str(error).rstrip(".") or "the run was stopped")
+            haul.faults.append(str(error).rstrip(".") if isinstance(error, StopError) else "the run was stopped")
             stop = error
         if haul.faults:
             status, reason = "incomplete", "; ".join(dict.fromkeys(haul.faults))
