@@ -16,10 +16,12 @@ from audit_pipeline.errors import AuditError
 from audit_pipeline.gate.build import Build, locked_build
 from audit_pipeline.gate.step import Step
 from audit_pipeline.progress import Progress, no_progress
+from audit_pipeline.skew.settings import analysis_settings
 from audit_pipeline.storage.ledger import Entry, as_lines
 from audit_pipeline.storage.named_files import named_files, setting_texts
 from audit_pipeline.storage.study import Study
 from audit_pipeline.tables.enrich import CLASSIFIER
+from audit_pipeline.tables.robustness import AD_MODE_LABELS
 
 _NO_MODEL = "the encoder that made the labels is not at hand (see --encoder)"
 _NO_AUGMENTER = "the study's settings for this augmenter could name any model or file, so it was not run"
@@ -68,6 +70,8 @@ def rebuild(
         if wanted.mode == "encoder" and not (encoder and _has_same_model(build, stored(CLASSIFIER.name))):
             users = (name for name, step in steps.items() if CLASSIFIER.name in (name, *step.inputs))
             withheld |= {name: _NO_MODEL for name in users if steps[name].table.stage == CLASSIFIER.stage}
+        elif wanted.mode != "encoder" and "encoder" in analysis_settings(study).robustness_modes:
+            withheld[AD_MODE_LABELS.name] = "no model id shows which encoder made some of these labels"
         for done, (name, step) in enumerate(steps.items(), 1):
             if name in withheld:
                 rebuilt.taken_as_stored[name] = withheld[name]

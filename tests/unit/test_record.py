@@ -1,5 +1,6 @@
 """The study folder, its ledger and its raw store."""
 
+import os
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -10,6 +11,8 @@ from audit_pipeline.raw.options import ImportOptions
 from audit_pipeline.raw.store import raw_path, read_raw
 from audit_pipeline.storage.files import sha256_bytes, written_aside
 from audit_pipeline.storage.ledger import append_entry, read_ledger
+from audit_pipeline.storage.named_files import named_files
+from audit_pipeline.storage.stamps import Stamps
 from tests.records import TOKEN, ad, as_page
 from tests.support import saved
 
@@ -119,7 +122,7 @@ def test_a_folder_is_taken_as_it_is(new_study, tmp_path):
 
 
 def test_a_file_that_is_mostly_rejects_is_not_stored(new_study, tmp_path):
-    with pytest.raises(AuditError, match=r"bad\.json: 2 of its 3 records cannot be read.*record 2: id: 'unknown'"):
+    with pytest.raises(AuditError, match=r"bad\.json: only 1 of its 3 records can be read.*record 2: id: 'unknown'"):
         imported(new_study, saved(tmp_path / "bad.json", as_page([ad(1), ad("unknown"), ad("unknown")])))
     assert not new_study.raw.exists()
     assert not list(new_study.derived.rglob("*.parquet"))
@@ -128,7 +131,7 @@ def test_a_file_that_is_mostly_rejects_is_not_stored(new_study, tmp_path):
 def test_a_file_past_the_limit_is_refused_unread(new_study, tmp_path):
     with (tmp_path / "big.json").open("wb") as file:
         file.truncate(intake.LARGEST_FILE + 1)
-    with pytest.raises(AuditError, match=r"big\.json: it has 1,073,741,825 bytes"):
+    with pytest.raises(AuditError, match=rf"big\.json: it has {intake.LARGEST_FILE + 1:,} bytes"):
         imported(new_study, tmp_path / "big.json")
 
 
@@ -188,3 +191,47 @@ def test_a_lost_ledger_is_not_taken_for_an_empty_study(new_study, tmp_path):
 def test_a_sections_name_is_read_in_any_letter_case(new_study):
     saved(new_study.config, b"Format = 1\n[Augmenters.mine]\nstrip = true\n")
     assert new_study.open().settings()["augmenters"] == {"mine": {"strip": True}}
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"])
+def test_a_config_is_read_as_any_editor_saves_it(new_study, encoding):
+    saved(new_study.config, 'format = 1\r\n[collect]\r\nterms = "Größe"\r\n'.encode(encoding))
+    assert new_study.open().section("collect") == {"terms": "Größe"}
+
+
+def test_an_edit_is_seen_in_a_ledger_that_this_process_has_checked_before(new_study):
+    for n in range(3):
+        append_entry(new_study.create(), "note", {"n": n})
+    assert ["versions" in entry for entry in read_ledger(new_study)] == [True, False, False]
+    sound = new_study.ledger.read_text()
+    for damaged, line in ((sound + "{}x\n", 4), (sound.replace('"n": 0', '"n": 7'), 1)):
+        new_study.ledger.write_text(damaged)
+        with pytest.raises(AuditError, match=f"line {line}:"):
+            append_entry(new_study, "note", {})
+
+
+def test_a_stamp_spares_reading_a_file_but_not_an_edit_that_keeps_its_size_and_date(new_study):
+    path, expected = saved(new_study.root / "file", b"old"), sha256_bytes(b"old")
+    stamps = Stamps(new_study)
+    stamps.note("file", "as noted")
+    stamps.save()
+    assert Stamps(new_study).has_hash("file", "as noted")
+    assert not Stamps(new_study).has_hash("file", "as noted", trust_stamp=False)
+
+    stamps.note("file", expected)
+    stamps.save()
+    before = path.stat()
+    while path.stat().st_ctime_ns == before.st_ctime_ns:
+        path.write_bytes(b"new")
+        os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
+    assert not Stamps(new_study).has_hash("file", expected)
+
+
+def test_only_files_that_a_setting_names_count_as_the_users_own(new_study, tmp_path):
+    for name in ("words/credit.txt", "base.csv", "images/1.png", "model/weights", "jobs/a", ".env", "report/a", "x"):
+        saved(new_study.root / name, b"")
+    saved(tmp_path / "outside.csv", b"")
+    settings = '[analysis]\nfiles = ["./base.csv", ".", "report", ".env", "../outside.csv"]\n[collect]\nterms = "jobs"'
+    saved(new_study.config, f'{settings}\n[augmenters.mine]\nfolder = "images"\nmodel = "model"'.encode())
+    assert list(named_files(new_study)) == ["base.csv", "study.toml", "words/credit.txt"]
+    assert named_files(new_study, for_augmenters=True).keys() - named_files(new_study).keys() == {"images/1.png"}

@@ -1,0 +1,213 @@
+"""Verifying names what was changed, and tells other software from tampering."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+from audit_pipeline.assets.graph import DATABASE_TABLES
+from audit_pipeline.enrich.corrections import Correction, record_corrections
+from audit_pipeline.raw.store import raw_path, read_raw, store_raw
+from audit_pipeline.storage.ledger import append_entry, read_ledger
+from audit_pipeline.storage.manifest import read_manifest
+from audit_pipeline.storage.study import Study
+from tests.pipeline.evidence.support import (
+    add_settings,
+    build_without_dagster,
+    edit_database,
+    forge_ledger,
+    import_without_dagster,
+    unzipped,
+    verify,
+)
+from tests.records import FLAT
+from tests.support import ROOT, adaudit, copy_of, query, saved
+
+EDIT = "UPDATE class_skew SET female_share = 0.71 WHERE label = 'housing'"
+EDIT_NAMED = "class_skew.female_share differs in 1 row: label='housing' has 0.71, and the sources give 0.7."
+
+
+def verdict_of(study, exit_code=0):
+    return json.loads(adaudit(study, "verify", "--json", exit_code=exit_code).stdout)
+
+
+def first_source(study):
+    return query(study, "select source_sha256 from ads where ad_id = '2'")[0][0]
+
+
+def change_a_stored_byte(study):
+    path = raw_path(study, first_source(study))
+    data = bytearray(path.read_bytes())
+    data[len(data) // 2] ^= 1
+    path.write_bytes(data)
+
+
+def change_a_byte_and_compress_again(study):
+    data = read_raw(study, sha256 := first_source(study))
+    raw_path(study, sha256).unlink()
+    store_raw(study, sha256, data.replace(b'"0.7"', b'"0.8"'))
+
+
+def edit_the_correction(study):
+    study.ledger.write_text(study.ledger.read_text().replace('"label": "employment"', '"label": "housing"'))
+
+
+def drop_entry(index):
+    def drop(study):
+        lines = study.ledger.read_text().splitlines(keepends=True)
+        del lines[index]
+        study.ledger.write_text("".join(lines))
+
+    return drop
+
+
+TAMPERING = {
+    "stored byte": (change_a_stored_byte, "(first.json) has changed"),
+    "source's byte": (change_a_byte_and_compress_again, "(first.json) has changed: its SHA-256 is now"),
+    "deleted source": (lambda study: raw_path(study, first_source(study)).unlink(), "(first.json) is missing"),
+    "correction": (edit_the_correction, "line 4: it was changed after it was written ('correction' entry 4)"),
+    "dropped entry": (drop_entry(3), "removed or replaced ('attachment' entry 5 follows 'import' entry 3)"),
+    "figure": (lambda study: edit_database(study, EDIT), EDIT_NAMED),
+    "attachment": (lambda study: next(study.attachments.iterdir()).write_bytes(b"x"), "(Screen.PNG, of ad 1) has ch"),
+}
+
+
+@pytest.mark.parametrize("form", ["study", "bundle"])
+@pytest.mark.parametrize(("tamper", "named"), TAMPERING.values(), ids=TAMPERING)
+def test_each_change_is_named(study, bundle, tmp_path, form, tamper, named):
+    path = study.root if form == "study" else unzipped(bundle, tmp_path / "unzipped")
+    tamper(study if form == "study" else Study.at(path / "data"))
+    output = verify(path, exit_code=1)
+    assert named in output
+    assert output.splitlines()[-1].startswith("FAILED")
+    assert ("has changed since the bundle was made" in output or "missing from the" in output) == (form == "bundle")
+
+
+def test_a_dropped_last_entry_is_named_though_the_chain_holds(study):
+    record_corrections(study, [Correction("2", "other", (), FLAT, None, None, None)], "Someone")
+    assert "as of ledger entry 5. Entered since: correction." in verify(study.root)
+    drop_entry(-1)(study)
+    assert "ledger.jsonl lacks its 'correction' entry 7" in verify(study.root, exit_code=1)
+
+
+def test_a_forger_who_works_out_every_hash_again_is_found_by_the_rebuild(study):
+    edit_database(
+        study, f"{EDIT}; DELETE FROM ads WHERE ad_id = '3'; CREATE MACRO sum(x) AS 0; CREATE TABLE mine(a INT)"
+    )
+    forge_ledger(study)
+    told = verdict_of(study, 1)
+    assert sorted(told["faults"]) == [
+        "The database has sum, which no build makes.",
+        "ads has 1 row too few: ad_id='3'.",
+        EDIT_NAMED,
+        "mine: this software has no such table.",
+    ]
+
+
+def test_a_forged_report_is_found(study):
+    study.report.write_bytes(study.report.read_bytes() + b"<p>And more.</p>")
+    forge_ledger(study)
+    assert verdict_of(study, 1)["faults"] == ["report/index.html is not what the tables give."]
+
+
+def test_a_file_that_a_setting_names_is_checked(study):
+    path = study.root / "my counts" / "pair.csv"
+    path.write_bytes(path.read_bytes().replace(b"600", b"700"))
+    faults = verdict_of(study, 1)["faults"]
+    assert faults[0] == "my counts/pair.csv has changed since the build."
+    assert any(fault.startswith("paired_tests.") for fault in faults)
+
+
+def test_other_software_is_told_apart_from_tampering(study):
+    def older(entry):
+        entry.get("versions", {}).update(polars="0.1")
+
+    edit_database(study, "UPDATE sources SET parsed_path = 'elsewhere'; DROP TABLE ad_changes")
+    forge_ledger(study, older)
+    told = verdict_of(study)
+    assert told["verdict"] == "verified"
+    assert "Other software made these results: polars 0.1 (here " in " ".join(told["notes"])
+
+    edit_database(study, EDIT)
+    forge_ledger(study)
+    told = verdict_of(study, 1)
+    assert (told["verdict"], told["faults"], told["software_differences"]) == ("other_software", [], [EDIT_NAMED])
+
+
+def test_a_strangers_settings_load_no_model_and_their_labels_are_not_recomputed(study, monkeypatch):
+    def refuse(*_):
+        pytest.fail("A model was opened.")
+
+    monkeypatch.setattr("audit_pipeline.enrich.models.sentence_encoder.SentenceEncoder._folder", property(refuse))
+    monkeypatch.setattr("audit_pipeline.enrich.object_detector.model_files", refuse)
+    saved(study.root / "model" / "model.safetensors", b"synthetic")
+    study.config.write_text(study.config.read_text().replace('mode = "default"', 'mode = "encoder"\nencoder = "model"'))
+    add_settings(
+        study, '[augmenters.ad_image_objects]\nfolder = "my counts"\nmodel = "model"\n[analysis]\nrobustness_modes = []'
+    )
+    edit_database(study, "UPDATE ad_labels SET confidence = 0.5 WHERE ad_id = '2'")
+    forge_ledger(study)
+    told = verdict_of(study, 1)
+    skipped = {line.partition(":")[0] for line in told["not_recomputed"]}
+    assert {"classifier", "ad_labels", "ad_image_objects"} <= skipped
+    assert "class_skew" not in skipped
+    # The stored labels were built on, so the edit shows wherever it was not carried through.
+    assert any(fault.startswith("housing_ads.confidence differs") for fault in told["faults"])
+
+
+@pytest.mark.parametrize("name", ["../outside.csv", "{outside}"])
+def test_a_strangers_settings_read_no_file_outside(study, tmp_path, name):
+    outside = saved(tmp_path / "outside.csv", (study.root / "my counts" / "pair.csv").read_bytes())
+    study.config.write_text(study.config.read_text().replace("my counts/pair.csv", name.format(outside=outside)))
+    assert "is not a path within the study's folder" in verify(study.root, exit_code=1)
+
+
+def test_a_strangers_ledger_names_no_file_outside(study):
+    forge_ledger(study, lambda entry: [file.update(path="../x") for file in entry.get("attached", ())])
+    assert "puts an attachment at '../x'" in verify(study.root, exit_code=1)
+
+
+def test_a_newer_format_is_refused_by_name_and_not_called_tampering(study):
+    study.config.write_text("format = 2")
+    output = verify(study.root, exit_code=1)
+    assert "study.toml is in study format 2" in output
+    assert "FAILED" not in output
+
+
+def test_the_record_of_format_1_verifies_and_is_left_as_it_was(tmp_path):
+    study = copy_of(Study.at(ROOT / "tests/studies/format-1"), tmp_path / "study")
+    before = sorted(study.root.rglob("*"))
+    output = verify(study.root)
+    assert "Sources: 2 of 2" in output
+    assert "has not been built" in output
+    assert sorted(study.root.rglob("*")) == before
+
+
+def test_a_pulled_study_verifies_exactly_in_another_time_zone_locale_and_thread_count(demo, tmp_path):
+    setting = {"TZ": "Pacific/Kiritimati", "LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONHASHSEED": "1"}
+    setting |= dict.fromkeys(("POLARS_MAX_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
+    study = copy_of(demo, tmp_path / "study")
+    adaudit(study, "bundle", "--out", tmp_path / "demo.zip")
+    packed = {path.name for path in (unzipped(tmp_path / "demo.zip", tmp_path / "bag") / "data/raw").rglob("*.zst")}
+    assert packed == {path.name for path in study.raw.rglob("*.zst")}
+    command = [sys.executable, "-m", "audit_pipeline", "verify", tmp_path / "demo.zip"]
+    done = subprocess.run(command, capture_output=True, text=True, env=os.environ | setting)
+    assert done.stdout.splitlines()[-1].startswith("VERIFIED:"), done.stdout + done.stderr
+    assert f"Tables: {len(DATABASE_TABLES)} of {len(DATABASE_TABLES)} rebuilt" in done.stdout
+    assert "rebuilt, byte for byte" in done.stdout
+
+
+def test_the_order_of_imports_changes_no_byte_of_a_table(evidence, built, study):
+    study.ledger.write_bytes(b"")
+    import_without_dagster(study, evidence.root.parent / "later.csv")
+    import_without_dagster(study, built.root.parent / "first.json")
+    for entry in read_ledger(evidence):
+        if entry["kind"] in ("correction", "attachment"):
+            append_entry(study, entry["kind"], {k: v for k, v in entry.items() if k not in ("position", "hash")})
+    shutil.rmtree(study.derived)
+    build_without_dagster(study)
+    ours, theirs = (read_manifest(one).published for one in (study, evidence))
+    assert {name: ours[name].data_version for name in ours} == {name: theirs[name].data_version for name in theirs}
