@@ -24,6 +24,7 @@ from tests.support import adaudit, all_tables, saved
 
 # Not polars, nor anything that imports it: its threads do not survive a fork.
 _WARM = ["dagster", "great_expectations", "pytest", "scipy.stats", "sqlalchemy"]
+_ROOM = 4096
 
 
 def _run(arguments, log, how, moment):
@@ -35,13 +36,13 @@ def _run(arguments, log, how, moment):
             number = next(writes)
             if how == "kill" and number == int(moment):
                 threading.Timer(moment % 1 / 50, os.kill, (os.getpid(), signal.SIGKILL)).start()
+            if how == "size limit" and number == int(moment):  # This also stops polars, DuckDB and SQLite.
+                resource.setrlimit(resource.RLIMIT_FSIZE, (_ROOM, _ROOM))
             if how == "no space" and number >= moment and event == "open" and not isinstance(details[0], int):
                 raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), details[0])
 
     for stream in (1, 2):
         os.dup2(os.open(log, os.O_WRONLY | os.O_CREAT | os.O_APPEND), stream)
-    if how == "size limit":  # This one also stops what polars, DuckDB and SQLite write.
-        resource.setrlimit(resource.RLIMIT_FSIZE, (int(moment), int(moment)))
     sys.addaudithook(at_write)
     main(arguments, standalone_mode=bool(how))
     log.with_suffix(".writes").write_text(str(next(writes)))
@@ -64,8 +65,7 @@ class Trial:
 
     def interrupt(self, how, seed):
         """Returns the exit status and output of the run that was stopped."""
-        draw, study = random.Random(seed), self._fresh_study()
-        moment = 2 ** draw.uniform(9, 22) if how == "size limit" else draw.uniform(1, self.writes - 1)
+        moment, study = random.Random(seed).uniform(1, self.writes - 1), self._fresh_study()
         earlier = read_ledger(study)
         stopped = self._run(study, how, moment)
 

@@ -42,6 +42,7 @@ def trace(reference: str, limit: int | None, as_json: bool, study: Study) -> Non
 def attach(ad_id: str, files: tuple[Path, ...], note: str | None, study: Study) -> None:
     """Keep screenshots or other files with an ad, and build."""
     from audit_pipeline.cli.terminal import say
+    from audit_pipeline.cli.workflow import build_stale
     from audit_pipeline.publish.query import open_database
     from audit_pipeline.snapshots import attachments
 
@@ -54,7 +55,7 @@ def attach(ad_id: str, files: tuple[Path, ...], note: str | None, study: Study) 
         click.echo(printable(f"Attached {file['name']}{removed}: {study.root / file['path']}"))
     if len(attached) < len(files):
         say(f"The ad had {counted(len(files) - len(attached), 'file')} of these already.")
-    _bring_up_to_date(study)
+    build_stale(study)
 
 
 @click.command()
@@ -66,9 +67,10 @@ def bundle(out: Path, aggregates_only: bool, timestamp_url: str | None, study: S
     """Pack the evidence as a BagIt zip that anyone can verify."""
     from audit_pipeline.assets.graph import STEPS
     from audit_pipeline.cli.terminal import progress_display, say
+    from audit_pipeline.cli.workflow import build_stale
     from audit_pipeline.evidence.bundle import write_bundle
 
-    _bring_up_to_date(study.open())
+    build_stale(study.open())
     with progress_display() as progress:
         made = write_bundle(
             study, STEPS, out, aggregates_only=aggregates_only, timestamp_url=timestamp_url, progress=progress
@@ -124,20 +126,6 @@ def verify(
     click.echo(_as_json(told) if as_json else printable("\n".join(outcome.lines())))
     if not outcome.passed:
         sys.exit(1)
-
-
-def _bring_up_to_date(study: Study) -> None:
-    from audit_pipeline.assets.graph import STEPS
-    from audit_pipeline.cli.terminal import progress_display
-    from audit_pipeline.gate.build import locked_build
-
-    with progress_display() as progress:
-        with locked_build(study, STEPS, progress) as build:
-            stale = build.out_of_date()
-        if stale:
-            from audit_pipeline.assets.runs import run_build
-
-            run_build(study, stale, progress)
 
 
 def _as_json(value: object) -> str:

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 from audit_pipeline.gate.step import Step
 from audit_pipeline.tables.common import AUDITED_CLASSES, GENDERS
+from audit_pipeline.tables.comparisons import COMPARED_CELLS
 from audit_pipeline.tables.enrich import AD_TIME_FEATURES
 from audit_pipeline.tables.schema import Column, Table
 
@@ -13,7 +14,11 @@ _WORDS = "ads.text ads.link_title ads.link_description"
 _MODEL = f"{_WORDS} ads.page_name classifier.model_path"
 _CELLS = "ad_demographics.share ad_demographics.gender"
 _AGES = "ad_demographics.share ad_demographics.age"
+_COMPARED = " ".join(f"ad_audiences.{name}" for name in COMPARED_CELLS)
+_HEADLINES = "ad_audiences.female_share ad_audiences.age_45_plus_share"
+_SCOPE = {"label": "ad_audiences.label", "country": "ad_audiences.country"}
 _GROUP = {
+    "label": "ad_labels.label",
     "ads": "ad_labels.ad_id",
     "advertisers": "ads.page_id",
     "doubtful_ads": "ad_labels.is_doubtful",
@@ -46,7 +51,36 @@ DERIVED: dict[str, dict[str, str]] = {
     },
     "class_skew": _GROUP,
     "subclass_skew": {**_GROUP, "subclass": "ad_labels.subclasses"},
-    **{f"{noun}_demographics": {"share": "ad_demographics.share"} for noun in ("class", "subclass")},
+    **{
+        f"{noun}_{name}": {"label": "ad_labels.label", **columns}
+        for noun in ("class", "subclass")
+        for name, columns in (
+            ("demographics", {column: f"ad_demographics.{column}" for column in ("gender", "age", "share")}),
+            ("top_groups", {"top_group": "ad_skew.top_gender ad_skew.top_age"}),
+            ("years", {"start_year": "ad_time_features.start_year"}),
+        )
+    },
+    "ad_audiences": {
+        **dict.fromkeys(("female_share", "age_45_plus_share", *COMPARED_CELLS), f"{_CELLS} ad_demographics.age"),
+        **{name: f"ad_demographics.{name}" for name in ("ad_id", "country", "reach")},
+        **{name: f"ads.{name}" for name in ("page_id", "started_at", "stopped_at")},
+        **{name: f"ad_labels.{name}" for name in ("subclasses", "is_doubtful")},
+        "targeting": "ad_targeting.target_gender ad_targeting.target_age_min ad_targeting.target_age_max",
+        "area": "ad_target_locations.location_type",
+    },
+    "comparisons": {
+        **_SCOPE,
+        "share": _COMPARED,
+        **dict.fromkeys(("baseline_share", "risk_difference", "representation_ratio"), f"{_COMPARED} baselines.share"),
+        "exposures": "ad_audiences.reach",
+    },
+    "distances": {**_SCOPE, "total_variation": f"{_COMPARED} baselines.share"},
+    "gap_split": {**_SCOPE, "delivered_share": _COMPARED, "population_share": "baselines.share"},
+    "trends": {**_SCOPE, "share": _HEADLINES, "period_start": "ad_audiences.started_at"},
+    "event_effects": {**_SCOPE, "before_share": _HEADLINES, "after_share": _HEADLINES},
+    "region_skew": {**_SCOPE, "region": "ad_regions.region", "share": "ad_regions.share"},
+    "advertiser_tests": {**_SCOPE, "page_id": "ad_audiences.page_id", "share": _HEADLINES},
+    "findings": {"q_value": "advertiser_tests.q_value comparisons.p_value"},
     **{f"{label}_ads": _OF_THE_AD for label in AUDITED_CLASSES},
     "single_gender_ads": {"gender": "ad_skew.nearly_only_gender", "is_exact": "ad_skew.only_gender"},
 }
@@ -55,7 +89,9 @@ DERIVED: dict[str, dict[str, str]] = {
 
 def column_lineage(step: Step, steps: Mapping[str, Step], read: Mapping[str, set[str]]) -> dict[str, list[Origin]]:
     """`read` is what the step's computation read of each input, since some inputs are there only for its rules."""
-    inputs = [steps[name].table for name in step.inputs if name in read]
+    # Only a row about one ad can be taken to carry over a column, and only from rows about that ad.
+    tables = (steps[name].table for name in step.inputs if name in read)
+    inputs = [table for table in tables if "ad_id" in table.names and "ad_id" in step.table.key]
     lineage = {}
     for column in step.table.columns:
         origins = stated_origins(step.name, column.name) or _copied_from(column, step.table, inputs, read)

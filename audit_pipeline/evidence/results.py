@@ -51,7 +51,10 @@ def check_results(
         if database:
             found += _compare_tables(database, rebuilt, bool(other_software), outcome)
             outcome.faults += [f"The database has {name}, which no build makes." for name in database.other_objects()]
-        elif not assets:
+        elif assets:
+            same = [name for name in assets if _has_recorded_hash(name, assets, rebuilt)]
+            outcome.checked.append(f"Tables: {len(same):,} of {len(assets):,} rebuilt with the hash in the ledger.")
+        else:
             outcome.not_recomputed.append("The study has not been built, so there are no results to compare.")
     if not found:
         _compare_report(study, assets, rebuilt, bool(other_software), outcome)
@@ -117,9 +120,7 @@ def _compare_report(
         outcome.not_recomputed.append(f"Not made by the rebuild: {', '.join(unknown)}.")
     differing = [path for path, sha256 in theirs.items() if ours.get(path, sha256) != sha256]
     # Another processor may round a last digit otherwise, and the report may print it.
-    is_exact = not is_other_software and all(
-        name in published and published[name].data_version == asset.sha256 for name, asset in assets.items()
-    )
+    is_exact = not is_other_software and all(_has_recorded_hash(name, assets, rebuilt) for name in assets)
     if not differing and theirs:
         outcome.checked.append(f"Report: {counted(len(theirs) - len(unknown), 'file')} rebuilt, byte for byte.")
     elif is_exact:
@@ -128,6 +129,11 @@ def _compare_report(
         outcome.not_recomputed.append(
             f"The report is not reproduced byte for byte here, so rely on the tables: {', '.join(differing)}."
         )
+
+
+def _has_recorded_hash(name: str, assets: dict[str, Made], rebuilt: Rebuilt) -> bool:
+    published = rebuilt.build.manifest.published.get(name)
+    return published is not None and published.data_version == assets[name].sha256
 
 
 def _other_software(assets: dict[str, Made]) -> str | None:

@@ -17,6 +17,7 @@ from audit_pipeline.gate.step import Step
 from audit_pipeline.progress import Progress, no_progress
 from audit_pipeline.storage.files import sha256_file
 from audit_pipeline.storage.ledger import read_ledger, without_builds
+from audit_pipeline.storage.manifest import read_manifest
 from audit_pipeline.storage.study import RefusedError, Study
 from audit_pipeline.wording import counted
 
@@ -105,6 +106,8 @@ def _check_study(
     outcome.checked.append(f"Sources: {len(sources) - len(damaged):,} of {len(sources):,} have their recorded SHA-256.")
 
     assets = published_assets(ledger)
+    if read_manifest(study).unrecorded:
+        outcome.notes.append("A build was cut short, which can explain changed results. `adaudit run` finishes it.")
     outcome.faults += integrity.result_faults(study, assets)
     if missing := [path for path in result_files(assets) if not (study.root / path).exists()]:
         outcome.not_recomputed.append(f"Absent, so not compared: {', '.join(missing)}.")

@@ -3,10 +3,13 @@
 import hashlib
 import json
 import os
+import re
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+
+_DISK_FAULT = re.compile("No space left on device|Disk quota exceeded|File too large|disk is full|disk I/O error")
 
 
 def sha256_bytes(data: bytes) -> str:
@@ -35,6 +38,15 @@ def code_version(*paths: Path) -> str:
         if file.is_file() and "__pycache__" not in file.parts and not file.name.startswith(".")
     ]
     return sha256_json([sha256_bytes(file.read_bytes().replace(b"\r\n", b"\n")) for file in files])[:12]
+
+
+def failed_to_write(error: BaseException | None) -> str | None:
+    """What a library said of a full or failing disk. DuckDB, polars and SQLite each raise an error of their own."""
+    while error is not None:
+        if found := _DISK_FAULT.search(str(error)):
+            return found[0]
+        error = error.__cause__ or error.__context__
+    return None
 
 
 def move_into_place(written: Path, target: Path) -> None:

@@ -7,6 +7,8 @@ import polars as pl
 
 Kind = Literal["text", "integer", "number", "share", "flag", "time", "texts"]
 
+_SLICE = 500_000
+
 _TYPES: dict[Kind, tuple[pl.DataType, str]] = {
     "text": (pl.String(), "VARCHAR"),
     "integer": (pl.Int64(), "BIGINT"),
@@ -74,7 +76,13 @@ class Table:
             for column in kept
         )
         key = [name for name in self.key if name in frame.columns]
-        return frame.sort(key, nulls_last=True) if key else frame
+        return frame if not key or _is_in_order(frame, key) else frame.sort(key, nulls_last=True)
+
+
+def _is_in_order(frame: pl.DataFrame, key: list[str]) -> bool:
+    """Spares a sort, which copies the table. In overlapping slices, since the test encodes the rows that it sees."""
+    starts = range(0, frame.height, _SLICE)
+    return all(frame.slice(start, _SLICE + 1).is_sorted(key, nulls_last=True) for start in starts)
 
 
 def _only_needs_widening(frame: pl.DataFrame, column: Column) -> bool:

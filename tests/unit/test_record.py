@@ -1,7 +1,9 @@
 """The study folder, its ledger and its raw store."""
 
 import os
+import sqlite3
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import pytest
 
@@ -9,7 +11,7 @@ from audit_pipeline.errors import AuditError
 from audit_pipeline.raw import importing, intake, register
 from audit_pipeline.raw.options import ImportOptions
 from audit_pipeline.raw.store import raw_path, read_raw
-from audit_pipeline.storage.files import sha256_bytes, written_aside
+from audit_pipeline.storage.files import failed_to_write, sha256_bytes, written_aside
 from audit_pipeline.storage.ledger import append_entry, read_ledger
 from audit_pipeline.storage.named_files import named_files
 from audit_pipeline.storage.stamps import Stamps
@@ -235,3 +237,12 @@ def test_only_files_that_a_setting_names_count_as_the_users_own(new_study, tmp_p
     saved(new_study.config, f'{settings}\n[augmenters.mine]\nfolder = "images"\nmodel = "model"'.encode())
     assert list(named_files(new_study)) == ["base.csv", "study.toml", "words/credit.txt"]
     assert named_files(new_study, for_augmenters=True).keys() - named_files(new_study).keys() == {"images/1.png"}
+
+
+def test_a_full_disk_is_recognised_in_the_cause_of_a_librarys_error():
+    with closing(sqlite3.connect(":memory:")) as database, pytest.raises(sqlite3.OperationalError) as full:
+        database.executescript("PRAGMA max_page_count = 1; CREATE TABLE t (a)")
+    wrapped = RuntimeError("The run failed.")
+    assert failed_to_write(wrapped) is None
+    wrapped.__cause__ = full.value
+    assert failed_to_write(wrapped) == "disk is full"

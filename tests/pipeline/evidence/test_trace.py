@@ -140,4 +140,4 @@ def test_dagster_is_given_lineage_content_hashes_and_a_link_to_the_checks(built,
     )
     assert skew["female_share"] == listing["female_share"] == ["ad_skew.female_share"]
     assert (listing["text"], listing["source_sha256"]) == (["ads.text"], ["ads.source_sha256"])
-    assert tops == {"label": ["ad_labels.label"]}  # Not class_skew, which only its rules read.
+    assert "ads" not in tops  # Its input class_skew has a column of that name, which is another figure.
