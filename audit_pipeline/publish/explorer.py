@@ -13,7 +13,9 @@ from audit_pipeline.publish.names import GENDER_NAMES
 from audit_pipeline.tables.common import AGES, AUDITED_CLASSES
 
 MOST_ADS = 25_000
-MOST_BYTES = 11_000_000
+FILLED_TO = 5_000
+"""Ads of other classes are added only up to this many in all."""
+MOST_BYTES = 10_000_000
 TEXT_CHARACTERS = 1_200
 
 _BYTES_PER_FIELD = 5
@@ -22,7 +24,7 @@ _BY_IMPORTANCE = f"""
 SELECT ad_id FROM ads JOIN ad_labels USING (ad_id) LEFT JOIN ad_skew USING (ad_id)
 ORDER BY ad_id NOT IN (SELECT unnest(ad_ids) FROM findings WHERE kind <> 'platform_skew'),
          label NOT IN {AUDITED_CLASSES}, is_doubtful, coalesce(reach, impressions_lower) DESC NULLS LAST, ad_id
-LIMIT {MOST_ADS}
+LIMIT (SELECT least(greatest(count(*), {FILLED_TO}), {MOST_ADS}) FROM ad_labels WHERE label IN {AUDITED_CLASSES})
 """
 
 _ADVERTISERS = f"""
