@@ -49,7 +49,8 @@ def _print_answer(study: Study) -> None:
     click.echo(f"{answer.verdict}.")
     for finding in answer.headlines:
         _print_item(f"{finding['sentence']} [{finding['finding_id']}]")
-        _print_item(finding["caveat"], bullet=" ", dim=True)
+        fragile = " It does not hold in every repeat: see the table robustness." if finding["survives"] is False else ""
+        _print_item(finding["caveat"] + fragile, bullet=" ", dim=True)
     if answer.total > len(answer.headlines):
         _print_item(f"The report has the other {answer.total - len(answer.headlines):,}.")
     if not answer.on_platform:

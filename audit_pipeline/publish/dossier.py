@@ -6,7 +6,7 @@ from audit_pipeline.errors import AuditError
 from audit_pipeline.publish.ad_cards import LIBRARY, ad_cards
 from audit_pipeline.publish.against import read_against
 from audit_pipeline.publish.further import read_coverage, read_robustness
-from audit_pipeline.publish.headlines import read_answer
+from audit_pipeline.publish.headlines import read_answer, read_findings
 from audit_pipeline.publish.pages import render
 from audit_pipeline.publish.printed import Cells, read_cells
 from audit_pipeline.publish.query import fetch_dicts, open_database
@@ -14,7 +14,7 @@ from audit_pipeline.publish.spreads import read_spreads, read_trends
 from audit_pipeline.skew.law import all_rules
 from audit_pipeline.storage.study import Study
 from audit_pipeline.tables.common import AUDITED_CLASSES
-from audit_pipeline.tables.findings import ADVERTISER_TESTS, FINDINGS
+from audit_pipeline.tables.findings import ADVERTISER_TESTS
 from audit_pipeline.wording import counted, quoted
 
 _TEXT_CHARACTERS = 3_000
@@ -67,7 +67,7 @@ def advertiser_dossier(study: Study, page_id: str, most_ads: int = 50) -> str:
             study,
             database,
             subject={"page_id": page_id, **fetch_dicts(database, _SUBJECT, [page_id])[0]},
-            **_findings(read_cells(database, FINDINGS, "page_id = ?", page_id)),
+            **_findings(read_findings(database, "page_id = ?", page_id)),
             tests=read_cells(database, ADVERTISER_TESTS, "page_id = ?", page_id),
             against=against,
             spreads=read_spreads(database, against.leading, page_id),
@@ -86,7 +86,7 @@ def platform_dossier(study: Study) -> str:
             study,
             database,
             answer=read_answer(database),
-            **_findings(read_cells(database, FINDINGS, "kind = 'platform_skew'")),
+            **_findings(read_findings(database, "kind = 'platform_skew'")),
             against=against,
             spreads=read_spreads(database, against.leading),
             trends=read_trends(database, against.leading),
@@ -96,9 +96,9 @@ def platform_dossier(study: Study) -> str:
 
 
 def _findings(findings: list[Cells]) -> dict[str, Any]:
-    """The findings by rank, and the rules that they name."""
+    """The findings, and the rules that they name."""
     named = {name for finding in findings for name in finding["rules"]}
     return {
-        "findings": sorted(findings, key=lambda finding: finding["rank"]),
+        "findings": findings,
         "rules": [rule for rule in all_rules() if rule.name in named],
     }

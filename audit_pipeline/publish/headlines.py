@@ -1,6 +1,7 @@
 """A study's answer: what was found, what was looked for in vain, and what could not be looked for."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import duckdb
 
@@ -18,6 +19,11 @@ SELECT count(*) AS total, count(*) FILTER (kind = 'platform_skew') AS on_platfor
        count(DISTINCT page_id) AS advertisers, count(*) FILTER (is_exploratory) AS exploratory,
        count(*) FILTER (reviewed_ads = ads) AS reviewed
 FROM findings
+"""
+_SURVIVAL = """
+SELECT finding_id, survives FROM findings JOIN robustness USING (label, country)
+WHERE kind = 'platform_skew' AND subclass IS NULL AND variation = 'headline' AND ad_set = 'open'
+      AND robustness.audience_group = if(ground = 'gender', 'female', '45+')
 """
 
 
@@ -65,9 +71,17 @@ class Answer:
 
 def read_answer(database: duckdb.DuckDBPyConnection) -> Answer:
     first = f"true QUALIFY row_number() OVER (PARTITION BY kind ORDER BY rank) <= {LISTED_PER_KIND}"
-    findings = sorted(read_cells(database, FINDINGS, first), key=lambda finding: finding["rank"])
     checks = {(check["kind"], check["label"]): check for check in read_cells(database, FINDING_CHECKS)}
-    return Answer(findings, checks, **fetch_dicts(database, _TOTALS)[0])
+    return Answer(read_findings(database, first), checks, **fetch_dicts(database, _TOTALS)[0])
+
+
+def read_findings(database: duckdb.DuckDBPyConnection, where: str, *values: Any) -> list[Cells]:
+    """By rank. One about a whole class also says, under `survives`, whether it held in every repeat."""
+    survival = dict(database.execute(_SURVIVAL).fetchall())
+    findings = read_cells(database, FINDINGS, where, *values)
+    for finding in findings:
+        finding["survives"] = survival.get(finding["finding_id"])
+    return sorted(findings, key=lambda finding: finding["rank"])
 
 
 def review_state(finding: Cells) -> str:
