@@ -36,9 +36,17 @@ def _text_faults(ads: pl.DataFrame, _: Tables) -> pl.DataFrame:
 
 
 def _counts_against_shares(cells: pl.DataFrame, _: Tables) -> pl.DataFrame:
-    gap = (pl.col("share") - pl.col("reach") / pl.col("reach").sum().over("ad_id")).abs()
-    counted = cells.select("ad_id", "share", "reach").drop_nulls("reach").with_columns(gap=gap)
-    return counted.group_by("ad_id").agg(shares_follow_counts=pl.col("gap").max() < 1e-9)
+    """Each person weighs the same, and all weigh 1. Plain aggregates, so that the long table is never copied."""
+    weight = (pl.col("share") / pl.col("reach")).fill_nan(None)
+    ads = (
+        cells.lazy()
+        .filter(pl.col("reach").is_not_null())
+        .select("ad_id", "reach", weight=weight)
+        .group_by("ad_id")
+        .agg(least=pl.col("weight").min(), most=pl.col("weight").max(), total=pl.col("reach").sum())
+    )
+    fits = pl.all_horizontal((pl.col("least", "most") * pl.col("total") - 1).abs() < 1e-9)
+    return ads.select("ad_id", shares_follow_counts=fits.fill_null(False)).collect(engine="streaming")
 
 
 REJECTED_RECORDS = (has_parent("sources", "source_sha256"),)

@@ -1,9 +1,8 @@
 """Takes in one file, or each file of an archive: removes its tokens, parses it and, if it is fit, stores it."""
 
 import hashlib
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -15,7 +14,7 @@ from audit_pipeline.raw.readers.parse import Parse
 from audit_pipeline.raw.store import is_intact, store_raw
 from audit_pipeline.raw.tokens import remove_plain_tokens, remove_tokens, without_tokens
 from audit_pipeline.raw.unpack import Member, members
-from audit_pipeline.storage.files import sha256_bytes, sha256_file
+from audit_pipeline.storage.files import sha256_bytes
 from audit_pipeline.storage.study import Study
 from audit_pipeline.tables.raw import MOST_REJECTED
 from audit_pipeline.wording import counted
@@ -46,11 +45,10 @@ def store_members(
 ) -> list[tuple[str, Outcome]]:
     """What became of the file or, in an archive, of each file by its name there. Each is a source of its own."""
     outcomes: list[tuple[str, Outcome]] = []
-    as_it_came = cache(lambda: sha256_file(path))
     try:
         for member in members(path):
             try:
-                outcome: Outcome = _store(study, path.name, member, date_order, earlier_orders, as_it_came)
+                outcome: Outcome = _store(study, path.name, member, date_order, earlier_orders)
             except SourceError as error:
                 outcome = error
             outcomes.append((member.inner_name, outcome))
@@ -82,12 +80,7 @@ def _cleaned(original: Content) -> _Cleaned:
 
 
 def _store(
-    study: Study,
-    file_name: str,
-    member: Member,
-    date_order: str | None,
-    earlier_orders: dict[str, str],
-    as_it_came: Callable[[], str | None],
+    study: Study, file_name: str, member: Member, date_order: str | None, earlier_orders: dict[str, str]
 ) -> Stored:
     if isinstance(member.content, SourceError):
         raise member.content
@@ -98,8 +91,8 @@ def _store(
         discard(parsed)
         share = "none" if parse.rejected == parse.records else f"only {parse.records - parse.rejected:,}"
         raise SourceError(
-            f"{share} of its {counted(parse.records, 'record')} can be read, and {1 - MOST_REJECTED:.0%} must be. "
-            f"The first fault is at {parse.first_rejection}"
+            f"{share} of its {counted(parse.records, 'record')} can be read, and at least {1 - MOST_REJECTED:.0%} "
+            f"must be. The first set aside is {parse.first_rejection}"
         )
     store_raw(study, sha256, data, size)
     name = without_tokens(file_name + member.inner_name)
@@ -109,7 +102,7 @@ def _store(
         "sha256": sha256,
         "bytes": size,
         "tokens_removed": tokens,
-        "original_sha256": as_it_came() if tokens or member.is_unpacked else sha256,
+        "original_sha256": member.original_sha256() if tokens or member.is_unpacked else sha256,
         "is_synthetic": parse.is_synthetic,
     }
     return Stored(row, entry, parse)

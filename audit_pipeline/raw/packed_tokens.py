@@ -4,6 +4,7 @@ import io
 import re
 import zipfile
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import pyarrow as pa
@@ -17,34 +18,41 @@ from audit_pipeline.raw.readers.binary_tables import (
     open_parquet,
     open_workbook,
 )
-
-Remove = Callable[[bytes], tuple[bytes, int]]
+from audit_pipeline.raw.readers.encoding import wide_encoding
+from audit_pipeline.raw.tokens import may_hold_token, remove_plain_tokens, remove_tokens
 
 _ROWS_AT_ONCE = 2000
 _BETWEEN_RUNS = re.compile(rb"</t>\s*</r>\s*<r>\s*(?:<rPr>(?:<[^<>]*/>|\s)*</rPr>\s*|<rPr/>)?<t(?: [^<>]*)?>")
 
 
-def remove_packed_tokens(data: bytes, remove: Remove) -> tuple[bytes, int]:
-    """`remove` cleans plain bytes."""
+def remove_packed_tokens(data: bytes) -> tuple[bytes, int]:
     if data.startswith(PARQUET_START):
         with damage_named("parquet file"):
-            return _from_parquet(data, remove)
+            return _from_parquet(data)
     with damage_named("zip archive or workbook"):
-        return _from_workbook(data, remove)
+        return _from_workbook(data)
 
 
-def _from_workbook(data: bytes, remove: Remove, is_embedded: bool = False) -> tuple[bytes, int]:
+def _remove(data: bytes) -> tuple[bytes, int]:
+    """A workbook's printer settings and pictures can look like damaged UTF-16."""
+    if wide_encoding(data):
+        with suppress(SourceError):
+            return remove_tokens(data)
+    return remove_plain_tokens(data)
+
+
+def _from_workbook(data: bytes, is_embedded: bool = False) -> tuple[bytes, int]:
     parts, removed = {}, 0
     with open_workbook(data) as archive:
         for member in archive.infolist():
             part = archive.read(member)
             if not part.startswith(ZIP_START):
                 # A change of font within a cell can cut a token in two.
-                cleaned, found = remove(_BETWEEN_RUNS.sub(b"", part))
+                cleaned, found = _remove(_BETWEEN_RUNS.sub(b"", part))
             elif is_embedded:
                 raise SourceError("it has a document within a document; copy the sheet of ads to a new workbook")
             else:
-                cleaned, found = _from_workbook(part, remove, is_embedded=True)
+                cleaned, found = _from_workbook(part, is_embedded=True)
             parts[member.filename], removed = cleaned if found else part, removed + found
     if not removed:
         return data, 0
@@ -57,7 +65,7 @@ def _from_workbook(data: bytes, remove: Remove, is_embedded: bool = False) -> tu
     return written.getvalue(), removed
 
 
-def _from_parquet(data: bytes, remove: Remove) -> tuple[bytes, int]:
+def _from_parquet(data: bytes) -> tuple[bytes, int]:
     removed = 0
 
     def cleaned(value: Any) -> Any:
@@ -68,7 +76,7 @@ def _from_parquet(data: bytes, remove: Remove) -> tuple[bytes, int]:
             return type(value)(map(cleaned, value))
         if not isinstance(value, str | bytes):
             return value
-        result, found = remove(value.encode() if isinstance(value, str) else value)
+        result, found = _remove(value.encode() if isinstance(value, str) else value)
         removed += found
         return value if not found else result.decode() if isinstance(value, str) else result
 
@@ -79,12 +87,20 @@ def _from_parquet(data: bytes, remove: Remove) -> tuple[bytes, int]:
         for batch in file.iter_batches(_ROWS_AT_ONCE, use_threads=False):
             columns = [
                 pa.array(_by_name(field.name, column.to_pylist(), cleaned), field.type)
-                if re.search("string|binary", str(field.type))
+                if _may_hold_token(field, column)
                 else column
                 for field, column in zip(schema, batch.columns, strict=True)
             ]
             writer.write_batch(pa.record_batch(columns, schema=schema))
     return (written.getvalue().to_pybytes(), removed) if removed else (data, 0)
+
+
+def _may_hold_token(field: pa.Field, column: pa.Array) -> bool:
+    """Text lies whole in a column's buffers, which are far quicker to search than its values."""
+    if "dictionary" in str(field.type):
+        return True
+    places = (f"{field.name} {field.type}".encode(), *(buffer.to_pybytes() for buffer in column.buffers() if buffer))
+    return any(map(may_hold_token, places))
 
 
 def _by_name(name: Any, value: Any, cleaned: Callable[[Any], Any]) -> Any:

@@ -1,9 +1,7 @@
 """Removes access tokens from a file before it is hashed, stored or quoted."""
 
 import re
-from contextlib import suppress
 
-from audit_pipeline.errors import SourceError
 from audit_pipeline.raw.readers.encoding import decode_wide, wide_encoding
 
 _REMOVED = b"REMOVED"
@@ -23,23 +21,22 @@ _PATTERNS = {
 
 
 def remove_tokens(data: bytes) -> tuple[bytes, int]:
-    """The bytes with each token replaced by REMOVED and all else untouched, and how many there were."""
+    """The bytes with each token replaced by REMOVED and all else untouched, and how many there were.
+
+    A workbook or parquet file that holds any is written anew.
+    """
     if data.startswith((b"PK\x03\x04", b"PAR1")):
         from audit_pipeline.raw.packed_tokens import remove_packed_tokens  # Loads Arrow, which `--help` must not.
 
-        return remove_packed_tokens(data, _remove_from_part)
+        return remove_packed_tokens(data)
     if encoding := wide_encoding(data):
         cleaned, removed = remove_plain_tokens(decode_wide(data, encoding).encode())
         return cleaned.decode().encode(encoding), removed
     return remove_plain_tokens(data)
 
 
-def _remove_from_part(data: bytes) -> tuple[bytes, int]:
-    """A workbook's printer settings and pictures can look like damaged UTF-16."""
-    if wide_encoding(data):
-        with suppress(SourceError):
-            return remove_tokens(data)
-    return remove_plain_tokens(data)
+def may_hold_token(data: bytes) -> bool:
+    return any(opening in data for opening in _PATTERNS)
 
 
 def without_tokens(text: str) -> str:

@@ -1,12 +1,13 @@
 """Opens a file, and each file inside a zip or gzip archive. Nothing is unpacked to disk, where a token could stay."""
 
 import gzip
+import hashlib
 import io
 import re
 import zipfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
@@ -31,12 +32,20 @@ class Member(NamedTuple):
     content: Content | SourceError
     """A stream can be read only until the next member is asked for."""
     is_unpacked: bool
+    original_sha256: Callable[[], str]
+    """Of the file as it came, which for a member is the archive."""
 
 
 def members(path: Path) -> Iterator[Member]:
     if (size := path.stat().st_size) > limits.LARGEST_FILE:
         raise SourceError(f"it has {size:,} bytes, and the limit is {limits.LARGEST_FILE:,}; split it")
-    return _Unpacker(size).walk("", partial(path.open, "rb"), size, 0)
+    open_file: Opener = partial(path.open, "rb")
+    if not path.is_file():  # A pipe can be read only once.
+        with open_file() as pipe:
+            piped = pipe.read(limits.LARGEST_IN_MEMORY + 1)
+        limits.require_fits_in_memory(size := len(piped))
+        open_file = partial(io.BytesIO, piped)
+    return _Unpacker(open_file, size).walk("", open_file, size, 0)
 
 
 def load(open_file: Opener, size: int = 0) -> Content:
@@ -48,7 +57,7 @@ def load(open_file: Opener, size: int = 0) -> Content:
     if not (start.startswith((ZIP_START, PARQUET_START)) or wide_encoding(start)):
         require_text(start)
         if b"\n" in start and not _ONE_DOCUMENT.match(start):
-            return Stream(partial(chunks, open_file))
+            return Stream(partial(_chunks, open_file))
     limits.require_fits_in_memory(size)
     with open_file() as file:
         data: bytes = file.read(limits.LARGEST_IN_MEMORY + 1)
@@ -56,7 +65,7 @@ def load(open_file: Opener, size: int = 0) -> Content:
     return data
 
 
-def chunks(open_file: Opener) -> Iterator[bytes]:
+def _chunks(open_file: Opener) -> Iterator[bytes]:
     with open_file() as file:
         while chunk := file.read(_CHUNK):
             chunk += file.readline(limits.LARGEST_IN_MEMORY)
@@ -65,7 +74,8 @@ def chunks(open_file: Opener) -> Iterator[bytes]:
 
 
 class _Unpacker:
-    def __init__(self, packed: int) -> None:
+    def __init__(self, open_file: Opener, packed: int) -> None:
+        self.sha256 = cache(partial(_sha256, open_file))
         self.packed = packed
         self.unpacked = self.files = 0
 
@@ -79,9 +89,9 @@ class _Unpacker:
             elif start == ZIP_START:
                 yield from self._zip(name, open_file, size, depth)
             else:
-                yield Member(name, load(open_file, size), depth > 0)
+                yield Member(name, load(open_file, size), depth > 0, self.sha256)
         except SourceError as error:
-            yield Member(name, error, depth > 0)
+            yield Member(name, error, depth > 0, self.sha256)
 
     def _zip(self, name: str, open_file: Opener, size: int, depth: int) -> Iterator[Member]:
         # Seeking in a packed file means unpacking it again, so an inner archive is held in memory.
@@ -90,7 +100,7 @@ class _Unpacker:
                 archive = zipfile.ZipFile(file)
             names = archive.namelist()
             if WORKBOOK_PART in names:
-                yield Member(name, load(open_file, size), depth > 0)
+                yield Member(name, load(open_file, size), depth > 0, self.sha256)
                 return
             if {"[Content_Types].xml", "mimetype"} & set(names):
                 raise UnrelatedFileError("it is an office document; of those, only .xlsx workbooks are read")
@@ -121,6 +131,11 @@ class _Unpacker:
             raise SourceError(f"it holds more than {limits.MOST_MEMBERS:,} files, which is the limit; split it")
         if depth >= limits.DEEPEST_ARCHIVE:
             raise SourceError(f"it is an archive within {depth} others, which is past the limit; unpack it first")
+
+
+def _sha256(open_file: Opener) -> str:
+    with open_file() as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def _is_visible(member: zipfile.ZipInfo) -> bool:

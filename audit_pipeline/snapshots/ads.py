@@ -12,7 +12,7 @@ _HOST = r"^(?:https?://)?(?:www\.)?((?:[\p{L}\p{N}-]+\.)+\p{L}{2,})(?:[/:?#\n]|$
 def build_ads(records: pl.LazyFrame, observations: pl.DataFrame, sources: pl.DataFrame) -> pl.DataFrame:
     """Each part comes whole from one observation, so a date that is absent there is not filled from an older one."""
     columns = [name for _, names in PARTS.values() for name in names]
-    observed = records.select(*RECORD_KEY, "eu_total_reach", *columns).collect()
+    observed = records.select(*RECORD_KEY, "eu_total_reach", *columns).collect().rechunk()  # Or picking copies texts.
     # Only row numbers are joined and sorted. The wide columns are then picked once.
     ranked = observations.join(observed.select(RECORD_KEY).with_row_index("row"), on=RECORD_KEY).sort("ad_id", "rank")
     best = ranked.filter(rank=1)

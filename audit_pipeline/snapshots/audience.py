@@ -41,12 +41,12 @@ def _in_key_order(records: pl.LazyFrame, ads: pl.DataFrame, column: str, labels:
     for label in labels:
         names = rows[label].drop_nulls().unique().cast(pl.String).sort()
         key = key * (len(names) + 1) + rows[label].cast(pl.Enum(names)).to_physical().fill_null(len(names))
-    return rows[key.arg_sort()].with_columns(pl.col(labels).cast(pl.String))
+    return rows.rechunk()[key.arg_sort()].with_columns(pl.col(labels).cast(pl.String))
 
 
 def _with_ads(rows: pl.DataFrame, ads: pl.DataFrame) -> pl.DataFrame:
     """The rows of one ad share a single copy of its id and its source's hash."""
-    return ads.drop("ad")[rows["ad"]].hstack(rows.drop("ad"))
+    return ads.drop("ad").rechunk()[rows["ad"]].hstack(rows.drop("ad"))
 
 
 def build_targeting(records: pl.LazyFrame, observations: pl.DataFrame) -> pl.DataFrame:

@@ -14,6 +14,7 @@ from audit_pipeline.errors import GateError
 from audit_pipeline.gate.build import Build
 from audit_pipeline.raw import parsed
 from audit_pipeline.raw.store import read_raw
+from audit_pipeline.raw.tokens import remove_tokens
 from audit_pipeline.storage.manifest import read_manifest
 from audit_pipeline.storage.study import Study
 from audit_pipeline.synthetic.generator import PLANTED_FEMALE_SHARE, generate_ads
@@ -25,41 +26,47 @@ def record(study):
     return {path: path.read_bytes() for path in (study.ledger, study.database, study.report, *study.raw.rglob("*.zst"))}
 
 
-def test_the_demo_recovers_its_planted_skews_and_gives_way_to_real_data(new_study, tmp_path):
-    assert "SYNTHETIC DATA" in adaudit(new_study, "demo").stdout
-    assert "Synthetic data." in new_study.report.read_text(encoding="utf-8")
-    assert "Synthetic data" in adaudit(new_study, "sql", "from class_skew").stderr
-    found = query(new_study, "select label, female_share, female_share_low, female_share_high from class_skew")
+def data_versions(study):
+    return {name: published.data_version for name, published in read_manifest(study).published.items()}
+
+
+def test_the_demo_recovers_its_planted_skews_and_gives_way_to_real_data(demo, tmp_path):
+    study = copy_of(demo, tmp_path / "study")
+    assert "SYNTHETIC DATA" in adaudit(study, "demo").stdout
+    assert "Synthetic data." in study.report.read_text(encoding="utf-8")
+    assert "Synthetic data" in adaudit(study, "sql", "from class_skew").stderr
+    found = query(study, "select label, female_share, female_share_low, female_share_high from class_skew")
     assert {row[0]: row[1] for row in found} == pytest.approx(PLANTED_FEMALE_SHARE, abs=0.005)
     assert all(low < PLANTED_FEMALE_SHARE[label] < high for label, _, low, high in found)
     top_ages = "select label, arg_max(top_group, ads) from class_top_groups where dimension = 'age' group by label"
-    assert (
-        dict(query(new_study, top_ages)).items() >= {"housing": "25-34", "credit": "35-44", "political": "65+"}.items()
-    )
+    assert dict(query(study, top_ages)).items() >= {"housing": "25-34", "credit": "35-44", "political": "65+"}.items()
     real_looking = "from ads where not is_synthetic or page_name not like 'Fictional %' or library_url is not null"
-    assert query(new_study, real_looking) == []
+    assert query(study, real_looking) == []
 
-    adaudit(new_study, "run", saved(tmp_path / "real.json", as_page([ad(1)])))
-    assert query(new_study, "select ad_id from ads") == [("1",)]
-    assert "holds real ads" in adaudit(new_study, "demo", exit_code=1).stderr
+    adaudit(study, "run", saved(tmp_path / "real.json", as_page([ad(1)])))
+    assert query(study, "select ad_id from ads") == [("1",)]
+    assert "holds real ads" in adaudit(study, "demo", exit_code=1).stderr
 
 
 def test_the_generator_is_seeded():
     assert generate_ads(1, advertisers=2) == generate_ads(1, advertisers=2) != generate_ads(2, advertisers=2)
 
 
-def test_import_order_and_repeats_change_no_table(tmp_path):
+def test_the_record_alone_gives_the_same_tables_whatever_the_order_and_repeats(tmp_path):
     files = [
         saved(tmp_path / "a.json", as_array([ad(1, women=0.1), ad(2), {"no": "id"}])),
         saved(tmp_path / "b.jsonl", as_lines([ad(1, women=0.2), ad(3)])),
         saved(tmp_path / "c.csv", as_csv([ad(1, women=0.3), ad(4)])),
     ]
-    together, apart = Study.at(tmp_path / "together"), Study.at(tmp_path / "apart")
+    together, apart = Study.at(tmp_path / "together"), Study.at(tmp_path / "apart [1]")
     adaudit(together, "run", *files)
     for file in reversed(files):
         run_import(apart, [file])
+    for folder in (apart.derived, apart.dagster_home):
+        shutil.rmtree(folder)
     adaudit(apart, "run")
     assert all_tables(apart) == all_tables(together)
+    assert data_versions(apart) == data_versions(together)
     assert "Everything is up to date" in adaudit(apart, "run", *files).stderr
     assert apart.report.read_bytes() == together.report.read_bytes()
 
@@ -85,25 +92,36 @@ def test_a_bad_file_leaves_the_study_unharmed(study, tmp_path, name, data, cause
     assert "Everything is up to date" in adaudit(study, "run").stderr
 
 
-def test_good_files_import_beside_a_bad_one_while_a_notebook_holds_the_database(study, tmp_path, monkeypatch):
+def test_good_files_import_beside_a_bad_one_and_no_token_stays_while_a_notebook_holds_the_database(
+    study, tmp_path, monkeypatch
+):
     hold = "import duckdb, sys; held = duckdb.connect(sys.argv[1]); print(flush=True); sys.stdin.read()"
     parse, parsed_sizes = parsed.parse_to_parquet, []
     monkeypatch.setattr(
         parsed, "parse_to_parquet", lambda data, *rest: parsed_sizes.append(len(data)) or parse(data, *rest)
     )
-    good = as_page([ad(6), ad(7, ad_delivery_stop_time="2020-01-01")])
+    link = f"https://example.com/?id=6&access_token={TOKEN}"
+    page = as_page([ad(6, ad_snapshot_url=link), ad(7, spend=link)], paging={"next": link})
+    files = [
+        saved(tmp_path / f"ads?access_token={TOKEN}", page),
+        saved(tmp_path / f"cut?access_token={TOKEN}", page[:-9]),
+    ]
     with subprocess.Popen(
         [sys.executable, "-c", hold, study.database], stdin=subprocess.PIPE, stdout=subprocess.PIPE
     ) as notebook:
         notebook.stdout.readline()
-        result = adaudit(
-            study, "run", saved(tmp_path / "good.json", good), saved(tmp_path / "bad.json", b"{"), exit_code=1
-        )
-    assert "bad.json: it is cut short" in result.stderr
+        result = adaudit(study, "run", *files, exit_code=1)
+    assert "cut?access_token=REMOVED: it is cut short" in result.stderr
     assert "1 record set aside" in result.stdout
     assert query(study, "select max(ad_id) from ads") == [("6",)]
     assert query(study, "select ad_id, position from rejected_records") == [("7", 2)]
-    assert parsed_sizes == [len(good), 1]
+    assert parsed_sizes == [len(remove_tokens(file.read_bytes())[0]) for file in files]
+
+    assert TOKEN[:20] not in result.output
+    for path in filter(lambda path: path.is_file(), study.root.rglob("*")):
+        data = zstandard.decompress(path.read_bytes()) if path.suffix == ".zst" else path.read_bytes()
+        assert TOKEN[:20].encode() not in data, path
+    assert TOKEN[:20] not in str(all_tables(study))
 
 
 def test_an_ad_that_is_only_an_id_finishes_and_says_so(new_study, tmp_path):
@@ -130,16 +148,6 @@ def test_tables_that_predate_an_import_are_refused_as_inputs(study, tmp_path):
         run_build(study, ["ad_skew"])
 
 
-def test_the_record_alone_rebuilds_the_same_tables(study):
-    before, versions = all_tables(study), read_manifest(study).published
-    for folder in (study.derived, study.dagster_home, study.report.parent):
-        shutil.rmtree(folder)
-    study.database.unlink()
-    adaudit(study, "run")
-    assert all_tables(study) == before
-    assert all(now.data_version == versions[name].data_version for name, now in read_manifest(study).published.items())
-
-
 def test_a_study_of_format_1_opens(tmp_path):
     study = copy_of(Study.at(ROOT / "tests/studies/format-1"), tmp_path / "study")
     adaudit(study, "run")
@@ -154,20 +162,6 @@ def test_a_study_of_format_1_opens(tmp_path):
         (["kept.json"], "active", "US"),
         (["withdrawn.csv"], "withdrawn", "US"),
     ]
-
-
-def test_a_token_reaches_no_file_and_no_output(study, tmp_path):
-    link = f"https://example.com/?id=6&access_token={TOKEN}"
-    page = as_page([ad(6, ad_snapshot_url=link), ad(7, spend=link)], paging={"next": link})
-    files = [
-        saved(tmp_path / f"ads?access_token={TOKEN}", page),
-        saved(tmp_path / f"cut?access_token={TOKEN}", page[:-9]),
-    ]
-    assert TOKEN[:20] not in adaudit(study, "run", *files, exit_code=1).output
-    for path in filter(lambda path: path.is_file(), study.root.rglob("*")):
-        data = zstandard.decompress(path.read_bytes()) if path.suffix == ".zst" else path.read_bytes()
-        assert TOKEN[:20].encode() not in data, path
-    assert TOKEN[:20] not in str(all_tables(study))
 
 
 def test_two_runs_at_once_both_finish(study, tmp_path):

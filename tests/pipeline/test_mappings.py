@@ -37,7 +37,7 @@ def test_another_platforms_ad_stays_apart_from_metas_and_has_no_library_link(new
     tables = imported(configured(new_study, LONG), *files, country="DE")
     assert tables.ads.select("ad_id", "platform", "page_id", "text", "library_url").rows() == [
         ("1", "meta", "77", JOB, "https://www.facebook.com/ads/library/?id=1"),
-        ("clips:1", "clips", "clips:Acme", JOB, None),
+        ("clips:1", "clips", "clips:acme", JOB, None),
     ]
     assert cells(tables)[2:] == [
         ("clips:1", "DE", "25-34", "female", 0.25, 1000),
@@ -70,6 +70,13 @@ def test_a_column_per_group_and_an_id_of_several_columns(new_study, tmp_path):
         ("jobs:DE / Driver", None, "unknown", "female", 0.125, None),
         ("jobs:FR / Driver", None, "unknown", "female", 0.5, None),
     ]
+
+
+def test_a_total_is_no_ad_and_a_groups_impressions_are_not_the_ads(new_study, tmp_path):
+    rows = ROWS.replace(";50\n", ";60\n", 1).replace("Acme", "ACME", 1) + "Total;;;;;4.000;110\n"
+    tables = imported(configured(new_study, f'{LONG}impressions = "Seen"'), saved(tmp_path / "a.csv", rows.encode()))
+    assert tables.ads.select("ad_id", "page_id", "impressions_lower").rows() == [("clips:1", "clips:acme", None)]
+    assert tables.rejected["place"].to_list() == ["line 4"]
 
 
 def test_a_repeated_count_is_added_only_if_the_mapping_says_so(new_study, tmp_path):

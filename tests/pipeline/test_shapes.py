@@ -139,6 +139,16 @@ def test_a_broken_row_sets_its_whole_ad_aside():
     ]
 
 
+def test_a_total_beside_the_countries_columns_is_not_added_to_them():
+    (cells,) = parse(b"id,NL_male_65+,BE_male_65+,male_65+\n1,200,600,800\n")["cells"].to_list()
+    assert [(cell["country"], cell["reach"]) for cell in cells] == [("NL", 200), ("BE", 600)]
+
+
+def test_a_note_under_no_name_and_a_country_by_name():
+    (row,) = parse(b"ad_id,country,age,gender,percentage,\r\r\n1,Germany,65+,male,1,checked\r\r\n").to_dicts()
+    assert (row["place"], row["reason"], row["cells"][0]["country"]) == ("line 2", None, "DE")
+
+
 def link(ad_id):
     return f"https://www.facebook.com/ads/library/?id={ad_id}"
 

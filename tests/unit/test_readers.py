@@ -97,6 +97,15 @@ def test_share_spellings(written):
     assert [cell["share"] for cell in row["cells"]] == [0.25, 0.75]
 
 
+@pytest.mark.parametrize(
+    ("written", "ends"),
+    [("10K-15K", (10000, 15000)), ("US$100 - US$199", (100, 199)), ("<€100", (0, 99)), ("1M+", (10**6, None))],
+)
+def test_ranges_as_the_website_shows_them(written, ends):
+    row = one(spend=written)
+    assert (row["spend_lower"], row["spend_upper"]) == ends
+
+
 def test_a_repeated_cell_adds_up_and_a_missing_key_is_unknown():
     rows = [*shares(("65+", "male", 0.25), ("65+", "male", 0.25)), {"percentage": "0.5"}]
     assert cells(one(demographic_distribution=rows)) == {
@@ -267,6 +276,7 @@ def test_json_cut_anywhere_is_refused(shape):
         (b'[{"id": 1, "spend": 12, "currency": "USD"}]', UnrelatedFileError, "no Ad Library fields"),
         (as_page([ad(1)]) * 2, SourceError, "joined end to end.*line 1"),
         (b'ad_archive_id,ad_creative_bodies,page_id\n1,"open,5\n2,"shut",6\n', SourceError, "line 2 is not valid CSV"),
+        (as_page([ad(1)])[:-1] + b",}", SourceError, "line 1 is not valid JSON at column"),
         (b"[1, 2]", UnrelatedFileError, "no Ad Library fields"),
         (b"name,age\ncat,3\n", UnrelatedFileError, "neither JSON nor"),
         (b"id,page_id,text\n1,2,x\n", UnrelatedFileError, "neither JSON nor"),

@@ -5,11 +5,13 @@ writes; any other spelling is tidied into the same rows value by value.
 """
 
 import re
+from contextlib import suppress
 from functools import lru_cache
 from math import fsum  # The built-in sum rounds differently from Python 3.12 on.
 from typing import Annotated, Any, Literal, TypeVar
 
 import msgspec
+import pycountry
 
 from audit_pipeline.raw.readers.export import Audience, Unit, Written, by_field_name, decoded
 from audit_pipeline.raw.readers.values import LARGEST_COUNT, RecordError, count, fraction, objects, word
@@ -99,6 +101,9 @@ def cells_from_table(audience: Audience) -> tuple[list[Cell], float | None]:
 
 @lru_cache(maxsize=4096)
 def _table_group(country: str | None, age: str | None, gender: str | None) -> _Key:
+    if country and len(country) > 2 and word(country):
+        with suppress(LookupError):
+            country = pycountry.countries.lookup(country).alpha_2
     key = (country_name(country or ""), age_band(age), gender_name(gender))
     return _UNGROUPED if NO_GROUP in key else key
 

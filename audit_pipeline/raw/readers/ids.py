@@ -13,6 +13,7 @@ LOST = ""
 
 _ID_IN_LINK = re.compile(r"[?&;]id=(\d+)(?:&|$)", re.IGNORECASE)
 _NUMERIC = re.compile(r"\d[\d.,]*(?:[eE]\+?\d+)?", re.ASCII)
+_NO_NAMES = ("unknown", "total", "totals", "grand total", "sum")
 _SHORTEST_ROUNDED = 12
 # A spreadsheet keeps 15 digits of a number, and 6 once it has saved it as 9.75734E+14.
 _ROUNDINGS = ((16, re.compile(r"\d{15}0+")), (_SHORTEST_ROUNDED, re.compile(r"\d{6}0{6,}")))
@@ -46,7 +47,7 @@ def page_id(value: Any, platform: str | None = None) -> str | None:
     if isinstance(value, str) and value.strip().lower() == "unknown":
         return None
     try:
-        return _any_id(value, platform)
+        return _any_id(value.casefold() if platform and isinstance(value, str) else value, platform)
     except LostDigitsError:
         return LOST
 
@@ -70,7 +71,7 @@ def marked_if_rounded(cell: str, rounding: re.Pattern[str]) -> str:
 def _any_id(value: Any, platform: str | None) -> str | None:
     """Another platform's id may be a name. Its prefix keeps it apart from every id of Meta's."""
     written = word(value) if platform else None
-    is_name = written and written.lower() != "unknown" and not _NUMERIC.fullmatch(written)
+    is_name = written and written.lower() not in _NO_NAMES and not _NUMERIC.fullmatch(written)
     found = written if is_name else identifier(value)
     if not found or not found.strip("0"):
         return None

@@ -79,7 +79,9 @@ def wide_table(header: list[str]) -> Layout | None:
     amounts = tuple(filter(None, map(_group, range(len(header)), header)))
     if not amounts or not (layout := _ad_columns(header)) or layout.fields.keys() & _NESTED_AUDIENCES:
         return None
-    return replace(layout, shape="wide_table", amounts=amounts)
+    # A group counts once, though it may have a second column, or a total beside those of its countries.
+    parts = [amount for amount in amounts if amount.country] or amounts
+    return replace(layout, shape="wide_table", amounts=tuple({part[1:]: part for part in parts}.values()))
 
 
 def ad_table(header: list[str]) -> Layout | None:

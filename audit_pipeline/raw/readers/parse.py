@@ -94,6 +94,8 @@ def _require_ad_library_fields(export: Export, records: list[Record]) -> None:
     names = {field_name(key) for key in set().union(*(record.fields for record in records))}
     if export.sheet or (export.shape == "api_page" and not names):
         return
+    if not names and isinstance(records[0].origin, bytes):
+        raise SourceError(f"{records[0].place} is {records[0].fault}")
     is_bare = names in ({"id"}, {"_id"}) or ({"id", "_id"} & names and "page_id" in names and names <= COMMON_FIELDS)
     if not (names & TELLING_FIELDS or is_bare or (export.shape == "api_page" and names <= COMMON_FIELDS)):
         raise UnrelatedFileError("it is JSON, but has no Ad Library fields")

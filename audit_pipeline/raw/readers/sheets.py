@@ -1,6 +1,7 @@
 """The tables in a CSV file, a workbook or a parquet file, as rows of text below a header."""
 
 import csv
+import unicodedata
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -37,7 +38,7 @@ class Sheet:
 
 def bare(name: str) -> str:
     """A column's name without case, spacing or punctuation."""
-    return "".join(filter(str.isalnum, name.casefold()))
+    return "".join(filter(str.isalnum, unicodedata.normalize("NFKC", name).casefold()))
 
 
 def find_sheets(data: Content, is_header: IsHeader, pads: bool = False) -> list[Sheet]:
@@ -53,7 +54,13 @@ def find_sheets(data: Content, is_header: IsHeader, pads: bool = False) -> list[
         for separator in sorted(splits, key=lambda mark: -len(splits[mark])):
             if (header := _trimmed(splits[separator])) and is_header(header):
                 return [
-                    Sheet(header, number, partial(_csv_rows, data, number, separator, header, pads), "line", separator)
+                    Sheet(
+                        header,
+                        number,
+                        partial(_csv_rows, data, number, separator, splits[separator], pads),
+                        "line",
+                        separator,
+                    )
                 ]
     return []
 
@@ -88,7 +95,9 @@ def _grid_rows(rows: Callable[[], Iterator[tuple[int, list[str]]]], above: int, 
             yield Row(number, fitted)
 
 
-def _csv_rows(data: Content, header_line: int, separator: str, header: list[str], pads: bool) -> Iterator[Row]:
+def _csv_rows(data: Content, header_line: int, separator: str, written: list[str], pads: bool) -> Iterator[Row]:
+    """The header may end in columns with no name. A row of that very width has not shifted."""
+    header = _trimmed(written)
     is_filler, width = _filler_test(header), len(header)
     try:
         for line, cells, has_line_end in rows_below(data, header_line, separator):
@@ -97,7 +106,7 @@ def _csv_rows(data: Content, header_line: int, separator: str, header: list[str]
             is_short = len(cells) < width and not pads
             if is_short and not has_line_end:
                 raise SourceError(f"it is cut short: line {line:,} has {len(cells)} of {width} cells")
-            is_misfit = is_short or any(cell.strip() for cell in cells[width:])
+            is_misfit = is_short or (len(cells) != len(written) and any(cell.strip() for cell in cells[width:]))
             fault = f"it has {len(cells)} cells, and the header {width}" if is_misfit else None
             yield Row(line, _fitted(cells, width), fault)
     except MalformedRowError as error:

@@ -91,6 +91,10 @@ class _Table:
         for name, ends in self.layout.bounds.items():
             if written := {end: cells[n] for end, n in ends.items() if cells[n].strip() not in NOT_A_VALUE}:
                 fields[name] = msgspec.json.encode(written)
+        for name in ("spend", "impressions"):
+            # What differs from row to row is a group's figure, and not the ad's.
+            if len({entry.cells[n] for entry in entries for n in self.layout.fields.get(name, ())[:1]}) > 1:
+                fields.pop(name, None)
         groups = [self._relabelled(group) for entry in entries for group in entry.groups]
         audience = Audience(self.unit, groups) if groups else None
         if "region" in self.layout.by:

@@ -19,7 +19,7 @@ _BOUND = re.compile(
 )
 _FLOAT = re.compile(r"(\d+)(?=[.,eE])(?:[.,](\d+))?(?:[eE]\+?(\d{1,3}))?", re.ASCII)
 _AS_TEXT = re.compile(r"^(?:'|=\")(\d+)\"?$")  # The marks that make a spreadsheet keep digits as text.
-_END = r"[^\d<>≤≥–-]{0,5}(\d[\d,. ]{0,20}?) ?([KM]?)"
+_END = r"(?:(?-i:[A-Z]{3})|[^\W\d]{0,2})[^\w\s<>≤≥.,(–-]? ?(\d[\d,. ]{0,20}?) ?([KM]?)"
 _BAND = re.compile(rf"(?:([<>≤≥]) ?|{_END} ?[-–] ?)?{_END}(\+?)(?: ?[^\w\s+-]| [A-Z]{{3}})?", re.IGNORECASE)
 LARGEST_COUNT = 10**13
 _EXACT_IN_A_FLOAT = 2**53
