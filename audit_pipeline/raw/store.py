@@ -90,4 +90,4 @@ def sha256_chunks(chunks: Iterable[bytes]) -> str:
 @contextmanager
 def _opened(study: Study, sha256: str) -> Iterator[io.BufferedReader]:
     with raw_path(study, sha256).open("rb") as file:
-        yield io.BufferedReader(zstandard.ZstdDecompressor().stream_reader(file))  # type: ignore[type-var]
+        yield io.BufferedReader(zstandard.ZstdDecompressor().stream_reader(file))

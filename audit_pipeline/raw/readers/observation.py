@@ -50,9 +50,9 @@ class Batch:
         keys = self.written(name)
         results: dict[bytes | str | None, Any] = dict.fromkeys(keys)
         faults = {}
-        for key in results.keys() - {None, b"null"}:
+        for key in [key for key in results if key is not None and key != b"null"]:
             try:
-                results[key] = (_remembered if len(key or "") < _LONGEST_REMEMBERED else _read)(key, reader, arguments)
+                results[key] = (_remembered if len(key) < _LONGEST_REMEMBERED else _read)(key, reader, arguments)
             except RecordError as error:
                 faults[key] = f"{name}: {error}"
         for row, key in enumerate(keys if faults else ()):

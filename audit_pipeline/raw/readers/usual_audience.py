@@ -25,6 +25,7 @@ _Age = Literal[
 ]
 _Gender = Literal["female", "male", "unknown", "All (Automated App Ads)"]
 _Numbers = np.ndarray[Any, Any]
+_Labels = tuple[_Numbers, Sequence[str | None]]
 
 
 class ShareRow(msgspec.Struct, gc=False, forbid_unknown_fields=True):
@@ -60,7 +61,7 @@ class _Rows:
     def numbers(self, name: str) -> _Numbers:
         return np.fromiter(map(attrgetter(name), self.items), np.float64, len(self.items))
 
-    def labels(self, name: str, tidy: Callable[[str], str | None]) -> tuple[_Numbers, list[str | None]]:
+    def labels(self, name: str, tidy: Callable[[str], str | None]) -> _Labels:
         """Each row's place in the list of tidied labels; -1 for one that is no group."""
         written = list(map(attrgetter(name), self.items))
         places: dict[str | None, int] = {}
@@ -87,7 +88,7 @@ def cells(ads: list[Any], batch: Batch) -> tuple[pa.Array, list[float | None]]:
     entries = np.repeat(bands.owners, len(GENDERS))
     country_codes, country_names = countries.labels("country", audience.country_name)
     age_codes, ages = bands.labels("age_range", audience.age_band)
-    labels = [
+    labels: list[_Labels] = [
         (country_codes[entries], country_names),
         (np.repeat(age_codes, len(GENDERS)), ages),
         (np.tile(np.arange(len(GENDERS)), len(bands.items)), list(GENDERS)),
@@ -115,7 +116,7 @@ def cells(ads: list[Any], batch: Batch) -> tuple[pa.Array, list[float | None]]:
 def _divided(
     ads: int,
     owners: _Numbers,
-    labels: Sequence[tuple[_Numbers, Sequence[str | None]]],
+    labels: Sequence[_Labels],
     amounts: _Numbers,
     is_counts: bool,
 ) -> tuple[_Numbers, list[pa.Array], set[int]]:

@@ -89,7 +89,7 @@ def usual_batches(data: Content, shape: str, date_order: str | None) -> Iterator
 def _decode(chunk: bytes, shape: str) -> tuple[list[Any], Query]:
     decode = _DECODERS[shape].decode
     try:
-        found = list(map(decode, chunk.splitlines())) if shape == "json_lines" else decode(chunk)
+        found: Any = list(map(decode, chunk.splitlines())) if shape == "json_lines" else decode(chunk)
     except msgspec.DecodeError:
         raise UnusualError from None
     ads, query = (found.data, page_query(decoded(found.paging))) if shape == "api_page" else (found, Query())
