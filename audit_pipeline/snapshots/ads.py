@@ -11,16 +11,22 @@ _HOST = r"^(?:https?://)?(?:www\.)?((?:[\p{L}\p{N}-]+\.)+\p{L}{2,})(?:[/:?#\n]|$
 
 def build_ads(records: pl.LazyFrame, observations: pl.DataFrame, sources: pl.DataFrame) -> pl.DataFrame:
     """Each part comes whole from one observation, so a date that is absent there is not filled from an older one."""
-    columns = [name for _, names in PARTS.values() for name in names]
-    observed = records.select(*RECORD_KEY, "eu_total_reach", *columns).collect().rechunk()  # Or picking copies texts.
     # Only row numbers are joined and sorted. The wide columns are then picked once.
-    ranked = observations.join(observed.select(RECORD_KEY).with_row_index("row"), on=RECORD_KEY).sort("ad_id", "rank")
-    best = ranked.filter(rank=1)
-    parts = [best.select("ad_id"), observed.select(*RECORD_KEY, "eu_total_reach")[best["row"]]]
+    keys = records.select(*RECORD_KEY, "eu_total_reach").collect().rechunk()
+    ranked = (
+        observations.drop("place", "requested_at", "reach", "impressions_lower")
+        .join(keys.select(RECORD_KEY).with_row_index("row"), on=RECORD_KEY)
+        .sort("ad_id", "rank")
+    )
+    best = ranked.filter(rank=1).select("ad_id", "source_sha256", "row")
+    rows = {part: _rows_with(ranked, part) for part in PARTS}
+    parts = [best.select("ad_id"), keys[best["row"]], _sightings(ranked)]
+    del ranked
     for part, (_, names) in PARTS.items():
-        origin = (pl.col(name).alias(f"{part}_{name}") for name in RECORD_KEY)
-        parts.append(observed.select(*names, *origin)[_rows_with(ranked, part)])
-    seen = pl.DataFrame([column for part in (*parts, _sightings(ranked)) for column in part])
+        # One part at a time, to halve the memory; in one chunk, or picking would copy every text.
+        parts.append(records.select(names).collect().rechunk()[rows[part]])
+        parts.append(keys.select(pl.col(RECORD_KEY).name.prefix(f"{part}_"))[rows[part]])
+    seen = pl.DataFrame([column for part in parts for column in part])
     files = best.select("source_sha256").join(
         sources.select("source_sha256", "requested_at", "is_synthetic"), "source_sha256", "left", maintain_order="left"
     )
