@@ -35,7 +35,9 @@ def test_the_demo_recovers_its_planted_skews_and_gives_way_to_real_data(demo, tm
     assert "SYNTHETIC DATA" in adaudit(study, "demo").stdout
     assert "Synthetic data." in study.report.read_text(encoding="utf-8")
     assert "Synthetic data" in adaudit(study, "sql", "from class_skew").stderr
-    found = query(study, "select label, female_share, female_share_low, female_share_high from class_skew")
+    shares = "select label, female_share, female_share_low, female_share_high from class_skew"
+    found = query(study, f"{shares} where label <> 'unclear'")
+    assert query(study, "select avg((label = 'unclear')::int) < 0.01 from ad_labels") == [(True,)]
     assert {row[0]: row[1] for row in found} == pytest.approx(PLANTED_FEMALE_SHARE, abs=0.005)
     assert all(low < PLANTED_FEMALE_SHARE[label] < high for label, _, low, high in found)
     top_ages = "select label, arg_max(top_group, ads) from class_top_groups where dimension = 'age' group by label"
