@@ -141,7 +141,7 @@ def _guide(build: Build, assets: dict[str, Made], bundle: Bundle, paths: list[st
         trim_blocks=True,
         keep_trailing_newline=True,
     )
-    return template.render(
+    text: str = template.render(
         bundle=bundle,
         aggregates_only=aggregates_only,
         is_synthetic=_is_synthetic(build),
@@ -150,4 +150,5 @@ def _guide(build: Build, assets: dict[str, Made], bundle: Bundle, paths: list[st
         head=head_of(build.ledger),
         versions=assets[DATABASE].build["versions"],
         withheld=[name for name in assets[DATABASE].inputs if f"tables/{name}.csv" not in paths],
-    ).encode()
+    )
+    return text.encode()

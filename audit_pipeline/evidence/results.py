@@ -72,11 +72,9 @@ def check_results(
 def _compare_tables(database: StoredTables, rebuilt: Rebuilt, is_other_software: bool, outcome: Outcome) -> list[str]:
     build, names = rebuilt.build, database.names()
     expected = build.steps[DATABASE].inputs
-    found, unmatched, agreeing = (
-        [],
-        [f"{name}: this software has no such table." for name in names if name not in expected],
-        0,
-    )
+    unmatched = [f"{name}: this software has no such table." for name in names if name not in expected]
+    found: list[str] = []
+    agreeing = 0
     for name in expected:
         step = build.steps[name]
         if name not in names:

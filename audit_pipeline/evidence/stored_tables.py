@@ -32,6 +32,6 @@ class StoredTables:
 
     def read(self, name: str, most_rows: int) -> pl.DataFrame:
         try:
-            return self.database.sql(f'FROM audit.main."{name}" LIMIT {most_rows}').pl()
+            return pl.DataFrame(self.database.sql(f'FROM audit.main."{name}" LIMIT {most_rows}').pl())
         except (duckdb.Error, pl.exceptions.PolarsError) as error:
             raise AuditError(f"The table {name} cannot be read: {str(error).splitlines()[0]}") from None
