@@ -16,6 +16,7 @@ from audit_pipeline.cli.options import STUDY_HELP, named_folder, study_option
 from audit_pipeline.cli.review import review
 from audit_pipeline.cli.run import run
 from audit_pipeline.errors import AuditError
+from audit_pipeline.storage.files import failed_to_write
 from audit_pipeline.storage.study import Study
 from audit_pipeline.tables import MODES
 from audit_pipeline.wording import printable
@@ -35,6 +36,11 @@ class _Commands(click.Group):
         except OSError as error:
             place = f"{error.filename}: " if error.filename else ""
             raise click.ClickException(printable(f"{place}{error.strerror or error}.")) from None
+        except Exception as error:
+            if cause := failed_to_write(error):
+                message = f"A file could not be written ({cause}). Make room, and run this again."
+                raise click.ClickException(message) from None
+            raise
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})

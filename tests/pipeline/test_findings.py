@@ -39,9 +39,9 @@ def test_a_skewed_class_is_a_finding_about_the_platform(new_study):
 @pytest.mark.parametrize(
     ("ads", "note"),
     [
-        ([*CONTROL, *JOBS[:9]], "The class has 9 at most"),
-        ([*CONTROL[:9], *JOBS], "from as many ordinary ones"),
-        ([*advertisers(100, "other", 0.5, **UNDISCLOSED), *JOBS], "from as many ordinary ones"),
+        ([*CONTROL, *JOBS[:9]], "the class has 9 and the control 40"),
+        ([*CONTROL[:9], *JOBS], "the class has 20 and the control 9"),
+        ([*advertisers(100, "other", 0.5, **UNDISCLOSED), *JOBS], "the class has 20 and the control 0"),
         ([*CONTROL, *advertisers(200, "employment", 0.2, **UNDISCLOSED)], "No ad is known to have been open"),
         ([*CONTROL, *advertisers(200, "employment", 0.2, is_doubtful=True)], "waits for review"),
     ],

@@ -4,9 +4,12 @@ from collections.abc import Iterator
 
 import polars as pl
 
+from audit_pipeline.skew.audiences import compared
+from audit_pipeline.skew.control import NO_COUNTRY, control_for
 from audit_pipeline.skew.findings.content import checked_against_category
 from audit_pipeline.skew.findings.model import Evidence
 from audit_pipeline.skew.findings.narrowed import age_rule_applies
+from audit_pipeline.skew.findings.phrases import country_name
 from audit_pipeline.skew.findings.skewed import MAIN_FAMILY_PART, platform_tests
 from audit_pipeline.skew.intervals import LEAST_ADVERTISERS
 from audit_pipeline.skew.like_ads import is_above_floor
@@ -15,7 +18,9 @@ from audit_pipeline.tables.findings import FINDING_CHECKS
 from audit_pipeline.wording import counted, percent
 
 _UNDISCLOSED = "No ad discloses its targeting. Meta gives it only for ads that reached the EU or the UK."
-_NO_OPEN_AD = "No ad is known to have been open to all genders and adult ages, in a known country and at some size."
+_NO_OPEN_AD = (
+    "No ad is known to have been open to all genders and adult ages, with an audience large enough to compare."
+)
 
 Check = tuple[str, int, str]
 """The kind, the ads that could be examined, and the note."""
@@ -71,13 +76,7 @@ def _platform(evidence: Evidence, label: str, tests: pl.DataFrame) -> Check:
 
     own = tests.filter("is_main", label=label)
     if own.is_empty():
-        ads = evidence.open_ads.filter(label=label).drop_nulls("country")
-        most = ads.group_by("country").agg(pl.col("page_id").drop_nulls().n_unique())["page_id"].max()
-        note = (
-            f"It needs openly targeted ads from {LEAST_ADVERTISERS} advertisers in one country, and from as many "
-            f"ordinary ones. The class has {most!s} at most."
-        )
-        return "platform_skew", 0, note if ads.height else _NO_OPEN_AD
+        return "platform_skew", 0, _why_untested(evidence, label)
     level = evidence.settings.false_discovery_rate * MAIN_FAMILY_PART / tests["is_main"].sum()
     widths = (own["risk_difference_high"] - own["risk_difference_low"]).to_numpy()
     gap = max(widths.min() / 2 * ndtri(level / 2) / ndtri(0.025), evidence.settings.platform_gap)
@@ -87,6 +86,20 @@ def _platform(evidence: Evidence, label: str, tests: pl.DataFrame) -> Check:
         f"{100 * gap:.0f} points could not have been found."
     )
     return "platform_skew", examined, note
+
+
+def _why_untested(evidence: Evidence, label: str) -> str:
+    ads = evidence.open_ads.filter(label=label)
+    if ads["country"].count() == 0:
+        return NO_COUNTRY if ads.height else _NO_OPEN_AD
+    pages = ads.drop_nulls("country").group_by("country").agg(pl.col("page_id").drop_nulls().n_unique())
+    country, most = pages.sort("page_id", "country").row(-1)
+    audiences = compared(evidence.tables.read("ad_audiences").filter(country=country, targeting="open"))
+    ordinary = control_for(audiences.filter(label=label), audiences)["page_id"].drop_nulls().n_unique()
+    return (
+        f"It needs openly targeted ads from {LEAST_ADVERTISERS} advertisers in one country, and from as many ordinary "
+        f"ones. In {country_name(country)}, the class has {most:,} and the control {ordinary:,}."
+    )
 
 
 def _delivery(evidence: Evidence, label: str) -> Check:
