@@ -81,7 +81,8 @@ def _platform_finding(test: Row, ads: list[Row]) -> Finding:
     control = f"{counted(test['control_ads'], 'ordinary ad')} from {counted(test['control_advertisers'], 'advertiser')}"
     caveat = (
         f"This concerns the platform, and no one advertiser. {_UNDISCLOSED} It holds for the ads in this study, which "
-        f"are no random sample, and for the labels that they were given.{_CONVENIENCE * (test['control_kind'] == 'convenience')}"
+        f"are no random sample, and for the labels that they were given."
+        f"{_CONVENIENCE * (test['control_kind'] == 'convenience')}"
     )
     if shortfall is not None and shortfall <= 0:
         caveat += " Weighted by reach, the gap disappears or reverses."
