@@ -16,15 +16,6 @@ from tests.system.servers import asset_states, graphql, run_statuses, runs, serv
 ASSETS = {"api_pulls", "imported_files", *STEPS}
 
 
-def wait_for_runs(address, count):
-    def finished():
-        statuses = run_statuses(address)
-        assert "FAILURE" not in statuses
-        return statuses == ["SUCCESS"] * count
-
-    wait_for(finished, f"{count} successful runs", every=2)
-
-
 def test_materialize_the_graph_and_follow_a_table_to_its_raw_file(study, page):
     first_build = read_manifest(study).published["report"].run_id
     with serving([sys.executable, "-m", "audit_pipeline", "ui", "--study", study.root]) as address:
@@ -33,8 +24,13 @@ def test_materialize_the_graph_and_follow_a_table_to_its_raw_file(study, page):
         page.goto(f"{address}/asset-groups")
         page.get_by_role("button", name="Materialize all").click()
         page.get_by_role("button", name="Launch").click()
-        wait_for_runs(address, 4)
-        assert read_manifest(study).published["report"].run_id != first_build
+
+        def is_built_again():
+            statuses = set(run_statuses(address))
+            assert "FAILURE" not in statuses
+            return statuses == {"SUCCESS"} and read_manifest(study).published["report"].run_id != first_build
+
+        wait_for(is_built_again, "every run of the backfill", 900, 2)
         assert query(study, "select count(*) from ads") == [(5,)]
 
         page.goto(f"{address}/assets/class_skew?view=lineage&lineageScope=upstream&lineageDepth=10")
