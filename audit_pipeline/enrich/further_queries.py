@@ -3,16 +3,18 @@
 import polars as pl
 
 from audit_pipeline.enrich.models.terms import tokens, with_pairs
+from audit_pipeline.enrich.training_ads import read_corpus
 from audit_pipeline.gate.rules import Tables
 from audit_pipeline.raw.api.coverage import EU
 from audit_pipeline.raw.api.queries import AD_TYPES, Query, page_queries
-from audit_pipeline.tables.common import AUDITED_CLASSES
+from audit_pipeline.tables.common import AUDITED_CLASSES, CLASSES
 
 LEAST_ADVERTISERS = 3
 LEAST_IN_CLASS = 0.8
 
 _WORD = r"\p{L}+"
 _SHORTEST_WORD = 3
+_EVERYDAY_SHARE = 0.02
 
 
 def undeclared_pages(tables: Tables) -> pl.DataFrame:
@@ -43,12 +45,13 @@ def suggest_terms(ads: pl.DataFrame, known: list[str], most: int) -> pl.DataFram
 
     Counting advertisers keeps out one company's name, however many ads it runs.
     """
-    ads = ads.drop_nulls(["page_id", "text"]).unique(["page_id", "text", "label"], maintain_order=True)
+    ads = ads.drop_nulls(["page_id", "text"]).unique(["page_id", "text", "label"])
     words = pl.col("term").str.split(" ")
-    is_new = pl.all_horizontal(
-        True,
-        *(~pl.all_horizontal(True, *map(words.list.contains, _words(term))) for term in known if _words(term)),
-    )
+
+    def has_any(among: pl.Series) -> pl.Expr:
+        return words.list.eval(pl.element().is_in(among.implode())).list.any()
+
+    covered = [pl.all_horizontal(*map(words.list.contains, _words(term))) for term in known if _words(term)]
     uses = (
         with_pairs(tokens(ads["text"], _WORD))
         .join(ads.select("page_id", "label").with_row_index("row"), on="row")
@@ -59,14 +62,27 @@ def suggest_terms(ads: pl.DataFrame, known: list[str], most: int) -> pl.DataFram
             pl.col("label").is_in(AUDITED_CLASSES),
             pl.col("advertisers") >= LEAST_ADVERTISERS,
             pl.col("in_class") >= LEAST_IN_CLASS,
+            words.list.eval(pl.element().str.len_chars()).list.min() >= _SHORTEST_WORD,
+            ~pl.any_horizontal(has_any(_everyday_words()), *covered),
         )
-        .filter(is_new, words.list.eval(pl.element().str.len_chars() >= _SHORTEST_WORD).list.all())
-        .sort("label", -pl.col("advertisers").cast(pl.Int64), words.list.len(), "term")
     )
     # A pair finds nothing that one of its words, already suggested, would not.
-    single = uses.filter(words.list.len() == 1)["term"].implode()
-    uses = uses.filter((words.list.len() == 1) | ~words.list.eval(pl.element().is_in(single)).list.any())
-    return uses.group_by("label", maintain_order=True).head(most).select("label", "term", "advertisers", "in_class")
+    is_single = words.list.len() == 1
+    uses = uses.filter(is_single | ~has_any(uses.filter(is_single)["term"]))
+    ranked = uses.sort("label", "advertisers", is_single, "term", descending=[False, True, True, False])
+    return ranked.group_by("label", maintain_order=True).head(most).select("label", "term", "advertisers", "in_class")
+
+
+def _everyday_words() -> pl.Series:
+    """Those common in every class of a language's training ads. In a study of one class, "the" would seem telling."""
+    corpus = read_corpus().select("text", "language", "label").with_columns(ads=pl.len().over("language", "label"))
+    common = (
+        tokens(corpus["text"], _WORD)
+        .unique()
+        .join(corpus.with_row_index("row"), on="row")
+        .filter(pl.len().over("word", "language", "label") >= _EVERYDAY_SHARE * pl.col("ads"))
+    )
+    return common.filter(pl.col("label").n_unique().over("word", "language") == len(CLASSES))["word"].unique()
 
 
 def _words(term: str) -> list[str]:

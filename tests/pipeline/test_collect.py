@@ -227,6 +227,8 @@ def test_suggested_terms_are_new_and_used_by_many_advertisers_of_one_class():
     ads = pl.DataFrame(rows, ["page_id", "text", "label"], orient="row")
     assert suggest_terms(ads, ["VACATURE", "''"], 1).rows() == [("employment", "chauffeur", 4, 1.0)]
     assert not {"acme", "vandaag", "vacature chauffeur"} & set(suggest_terms(ads, [], 20)["term"])
+    only_jobs = pl.DataFrame({"page_id": list("abc"), "text": "Join our team and the welders", "label": "employment"})
+    assert {"and", "our", "the", "welders"} & set(suggest_terms(only_jobs, [], 20)["term"]) == {"welders"}
 
 
 def test_the_demo_shows_its_windows_and_leaves_a_users_queries_alone(demo, new_study):
