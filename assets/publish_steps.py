@@ -35,7 +35,7 @@ def publish_steps(earlier: Steps) -> Steps:
     def _report(build: Inputs) -> Product:
         written, composed = build.scratch / build.study.report.name, report.compose_report(build.study)
         metadata: dict[str, Shown] = {"result": composed.verdict, "report": Link(build.study.report.as_uri())}
-        metadata |= {title: _image(title, svg) for title, svg in composed.charts.items()}
+        metadata |= {subject: _images(charts) for subject, charts in composed.charts.items() if charts}
         return Product(composed.write(written), {build.study.report: written}, metadata)
 
     return steps
@@ -46,5 +46,8 @@ def _settings_version(study: Study, ledger: list[Entry]) -> str:
     return sha256_json(repr(study.section("analysis")))
 
 
-def _image(title: str, svg: str) -> Markdown:
-    return Markdown(f"![{title}](data:image/svg+xml;base64,{base64.b64encode(svg.encode()).decode()})")
+def _images(charts: dict[str, str]) -> Markdown:
+    encoded = {caption: base64.b64encode(svg.encode()).decode() for caption, svg in charts.items()}
+    return Markdown(
+        "".join(f"{text}\n\n![{text}](data:image/svg+xml;base64,{svg})\n\n" for text, svg in encoded.items())
+    )

@@ -11,13 +11,14 @@ from audit_pipeline.publish.against import read_against
 from audit_pipeline.publish.explorer import read_explorer
 from audit_pipeline.publish.further import read_coverage, read_further, read_robustness
 from audit_pipeline.publish.headlines import read_answer
+from audit_pipeline.publish.names import name_of
 from audit_pipeline.publish.pages import render
-from audit_pipeline.publish.paper import read_paper
+from audit_pipeline.publish.paper import Paper, read_paper
 from audit_pipeline.publish.query import fetch_dicts, open_database
-from audit_pipeline.publish.spreads import read_spreads, read_trends
+from audit_pipeline.publish.spreads import Spread, read_spreads, read_trends
 from audit_pipeline.storage.study import Study
-from audit_pipeline.tables.common import AUDITED_CLASSES
 from audit_pipeline.tables.publish import REPORT
+from audit_pipeline.wording import counted
 
 SOURCES_LISTED = 200
 
@@ -32,8 +33,8 @@ _REJECTIONS = "SELECT reason, count(*) AS records FROM rejected_records GROUP BY
 class Report:
     page: str
     verdict: str
-    charts: dict[str, str]
-    """The key charts as SVG, by title."""
+    charts: dict[str, dict[str, str]]
+    """The key charts as SVG, by subject and caption."""
 
     def write(self, target: Path) -> pl.DataFrame:
         """Write the page, and return the class table as the page shows it."""
@@ -63,10 +64,21 @@ def compose_report(study: Study) -> Report:
             sources=fetch_dicts(database, _SOURCES),
             rejections=fetch_dicts(database, _REJECTIONS),
         )
-    charts = {f"Women’s share of each {spread.label} ad": spread.svg for spread in spreads}
-    labels = [label for label in paper.figures if label in AUDITED_CLASSES] or list(paper.figures)
-    charts |= {f"The average {label} ad’s audience": paper.figures[label] for label in labels}
-    return Report(page, answer.verdict, charts)
+    return Report(page, answer.verdict, _key_charts(spreads, paper))
+
+
+def _key_charts(spreads: list[Spread], paper: Paper) -> dict[str, dict[str, str]]:
+    def caption(label: str, ads: int, advertisers: int) -> str:
+        return f"{name_of(label)}: {counted(ads, 'ad')}, {counted(advertisers, 'advertiser')}"
+
+    rows = [paper.classes[label] for label in paper.figures]
+    return {
+        "women_by_ad": {caption(s.label, s.ads["ads"], s.ads["advertisers"]): s.svg for s in spreads},
+        "gender_and_age": {
+            caption(row["label"], row["ads_with_demographics"], row["advertisers_with_demographics"]): svg
+            for row, svg in zip(rows, paper.figures.values(), strict=True)
+        },
+    }
 
 
 def write_report(study: Study, target: Path) -> pl.DataFrame:

@@ -152,7 +152,7 @@ def test_markup_stays_text_and_other_scripts_keep_their_direction(built, tmp_pat
         "delivery_by_region": [{"region": MARKUP, "percentage": "1"}],
     }
     ads = [
-        *(job(10 + month, month, text=f"{JOB} {JOB} {MARKUP}", **hostile) for month in (1, 6)),
+        *(job(10 + month, month, text=f"{JOB} {JOB} {MARKUP}", **hostile) for month in (1, 2, 4, 6)),
         job(20, 3, page_id="20", page_name=HEBREW, target_gender="Men"),
         ad(21, ARABIC),
         job(22, 3, text=PIZZA),
@@ -160,6 +160,8 @@ def test_markup_stays_text_and_other_scripts_keep_their_direction(built, tmp_pat
     study = copy_of(built, tmp_path / "study")
     with study.config.open("a", encoding="utf-8") as config:
         config.write('[analysis]\nsize_floor = 777\nevents = [{ name = "<img src=x>", date = 2024-02-15 }]\n')
+        config.write('[[pairs]]\nfile = "pairs.csv"\na = "<img src=a>"\nb = "Counsel"\n')
+    saved(study.root / "pairs.csv", b"ad,women,men\n<img src=a>,2616,2520\nCounsel,3496,3646\n")
     adaudit(study, "run", saved(tmp_path / "<img src=x onerror=alert(4)>.json", as_page(ads)))
     adaudit(study, "dossier", "666", "--out", tmp_path / "dossier.html")
 
@@ -170,6 +172,8 @@ def test_markup_stays_text_and_other_scripts_keep_their_direction(built, tmp_pat
     assert MARKUP in page.locator(".finding[data-page='666'] .sentence").first.text_content()
     assert "<img src=x>" in page.locator("#further svg").first.text_content()
     assert "<img src=x onerror=alert(4)>.json" in page.locator("#quality").text_content()
+    assert "<img src=a>: 50.9% women" in page.locator("#pairs").inner_text()
+    assert checked_figures(page, study) >= {"paired_tests", "event_effects", "region_skew"}
     links = page.eval_on_selector_all("a:not([href^='#'])", "links => links.map(link => link.href)")
     assert "https://www.facebook.com/ads/library/?id=11" in links
     assert all(link.startswith("https://www.facebook.com/ads/library/?id=") for link in links)
