@@ -179,6 +179,8 @@ def test_markup_stays_text_and_other_scripts_keep_their_direction(built, tmp_pat
     assert all(link.startswith("https://www.facebook.com/ads/library/?id=") for link in links)
     assert (page.locator("img").count(), page.locator("script").count()) == (0, 2)
 
+    page.fill("[name=search]", "شاحنات")
+    assert shown_ads(page) == ["21"]
     arabic = page.locator("[data-ad='21'] .copy")
     assert (arabic.text_content(), arabic.evaluate("copy => getComputedStyle(copy).direction")) == (ARABIC, "rtl")
     assert page.locator(".finding[data-page='20'] .sentence bdi").first.text_content() == HEBREW

@@ -152,7 +152,8 @@
     scope.firstElementChild.replaceChildren(
       finding ? "The ads behind " : "The ads of ", make("b", {}, make("bdi", {}, subject)), ".",
       all > matches.length ? ` ${matches.length.toLocaleString("en")} of ${counted(all, "ad")} fit on this page.` : "",
-      advertiser ? make("span", { className: "small" }, " For a dossier: ", make("code", {}, `adaudit dossier ${advertiser}`)) : "");
+      // The id comes from the data, and the reader may paste this line into a shell.
+      /^\w[\w:.-]*$/.test(advertiser ?? "") ? make("span", { className: "small" }, " For a dossier: ", make("code", {}, `adaudit dossier ${advertiser}`)) : "");
   }
 
   function listAdvertisers() {
