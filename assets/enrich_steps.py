@@ -1,5 +1,6 @@
 """From ads to their labels and features."""
 
+from functools import partial
 from pathlib import Path
 
 import polars as pl
@@ -7,6 +8,7 @@ import polars as pl
 from audit_pipeline.assets.steps import Steps, stage_version
 from audit_pipeline.enrich import corrections, details, evaluation, labels, time_features, training_ads
 from audit_pipeline.enrich.memory import memory_folder
+from audit_pipeline.enrich.spread import SharedClassifying
 from audit_pipeline.expectations import enrich as enrich_rules
 from audit_pipeline.gate.step import Inputs, Product
 from audit_pipeline.tables import enrich
@@ -53,8 +55,10 @@ def _corrections(build: Inputs) -> pl.DataFrame:
 def _ad_labels(build: Inputs) -> pl.DataFrame:
     classifier = labels.load_classifier(build.study, build.read("classifier"))
     memory = _memory(build, classifier.model_id)
+    shared = SharedClassifying(build.study, build.read("classifier"), memory, build.scratch / "texts.parquet")
+    ahead = partial(shared.spread, build.workers) if build.workers else None
     return labels.label_ads(
-        build.read("ads", labels.AD_COLUMNS), classifier, build.read("corrections"), memory, build.progress
+        build.read("ads", labels.AD_COLUMNS), classifier, build.read("corrections"), memory, build.progress, ahead
     )
 
 

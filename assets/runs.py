@@ -1,8 +1,8 @@
 """Runs the jobs in this process, on the study's own Dagster instance, so that they show in its UI."""
 
-import json
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -10,9 +10,11 @@ import dagster as dg
 
 from audit_pipeline.assets.definitions import definitions_for
 from audit_pipeline.assets.imported import IMPORTS, imported_files
-from audit_pipeline.assets.instance import local_instance
+from audit_pipeline.assets.instance import INSTANCE_SETTINGS as INSTANCE_SETTINGS
+from audit_pipeline.assets.instance import QUIET, study_instance
 from audit_pipeline.assets.jobs import build_job, import_job, pull_job
 from audit_pipeline.assets.pulled import IncompleteError, category_job
+from audit_pipeline.assets.pullers import pull_on_workers
 from audit_pipeline.assets.resources import Caller
 from audit_pipeline.errors import AuditError
 from audit_pipeline.progress import Progress, no_progress
@@ -23,7 +25,6 @@ from audit_pipeline.raw.api.windows import Window
 from audit_pipeline.raw.importing import Staged
 from audit_pipeline.raw.options import ImportOptions
 from audit_pipeline.raw.register import import_ids, new_import_id
-from audit_pipeline.storage.files import write_atomically
 from audit_pipeline.storage.ledger import read_ledger
 from audit_pipeline.storage.study import Study
 from audit_pipeline.tables.pulls import API_PULLS
@@ -32,32 +33,11 @@ PULLING = "Pulling windows"
 
 _FRUITLESS_WINDOWS = 4
 
-INSTANCE_SETTINGS = {
-    "telemetry": {"enabled": False},
-    "nux": {"enabled": False},
-    "compute_logs": {"module": "dagster._core.storage.noop_compute_log_manager", "class": "NoOpComputeLogManager"},
-    "run_coordinator": {
-        "module": "dagster.core.run_coordinator",
-        "class": "QueuedRunCoordinator",
-        "config": {
-            "dequeue_interval_seconds": 1,
-            "dequeue_use_threads": True,
-            # Calls are made one at a time, so more runs would only take memory, and keep a build waiting.
-            "tag_concurrency_limits": [
-                {"key": "dagster/backfill", "limit": 3},
-                {"key": "dagster/schedule_name", "limit": 1},
-            ],
-        },
-    },
-}
-
 
 def open_instance(study: Study) -> dg.DagsterInstance:
     """The study's instance, with a partition for each import in the ledger."""
+    instance = study_instance(study)
     with study.lock("dagster"):
-        # This file can name classes to load, so one that came with a stranger's study is never used.
-        write_atomically(study.dagster_home / "dagster.yaml", json.dumps(INSTANCE_SETTINGS, indent=2).encode())
-        instance = local_instance(study.dagster_home, INSTANCE_SETTINGS)
         instance.add_dynamic_partitions(str(IMPORTS.name), import_ids(read_ledger(study)))
     return instance
 
@@ -105,9 +85,12 @@ def run_pulls(
     with open_instance(study) as instance:
         shown = instance.get_materialized_partitions(dg.AssetKey(API_PULLS.name))
         needed = [window for window in windows if again or plan.due(window) or window.key not in shown]
-        fruitless = 0
+        fruitless, workers = 0, replace(caller, progress=no_progress).workers()
         for done, window in enumerate(needed):
             progress(PULLING, done, len(needed))
+            if workers and not caller.pulled:
+                # A few at a time, so that an API that gives nothing is still given up on.
+                caller.pulled = pull_on_workers(workers, study, needed[done : done + _FRUITLESS_WINDOWS], again)
             try:
                 _run(job, caller, instance, config, partition_key=window.key)
                 fruitless = 0
@@ -134,7 +117,7 @@ def _run(
 ) -> None:
     caller.error = None
     result = job.execute_in_process(
-        run_config={**config, "loggers": {"console": {"config": {"log_level": "CRITICAL"}}}},
+        run_config=config | QUIET,
         instance=instance,
         raise_on_error=False,
         **options,

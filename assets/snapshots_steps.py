@@ -6,7 +6,7 @@ from audit_pipeline.assets.steps import Steps
 from audit_pipeline.expectations import raw as raw_rules
 from audit_pipeline.expectations import snapshots as snapshot_rules
 from audit_pipeline.gate.step import Inputs, Product
-from audit_pipeline.raw import sources
+from audit_pipeline.raw import sources, spread
 from audit_pipeline.snapshots import ads, audience, observations
 from audit_pipeline.tables import raw, snapshots
 
@@ -15,6 +15,8 @@ STEPS = Steps()
 
 @STEPS.add(raw.SOURCES, "", raw_rules.SOURCES, sources.sources_version)
 def _sources(build: Inputs) -> Product:
+    if build.workers:
+        spread.parse_on_workers(build.workers, build.study, build.ledger)
     frame = sources.list_sources(build.study, build.ledger, build.progress)
     active = frame.filter(status="active")
     files = [build.study.root / path for path in (*active["raw_path"], *active["parsed_path"].drop_nulls())]

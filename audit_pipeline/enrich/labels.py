@@ -10,7 +10,7 @@ from audit_pipeline.enrich.classifier import Classifier
 from audit_pipeline.enrich.memory import per_distinct
 from audit_pipeline.enrich.models.weights import load_weights, save_weights, unpacked
 from audit_pipeline.enrich.models.word_lists import read_word_lists
-from audit_pipeline.enrich.predictions import classify_once
+from audit_pipeline.enrich.predictions import Ahead, classify_once
 from audit_pipeline.enrich.settings import classifier_settings
 from audit_pipeline.enrich.training import Training
 from audit_pipeline.enrich.training_ads import training_examples
@@ -70,6 +70,7 @@ def label_ads(
     corrected: pl.DataFrame,
     memory: Path | None = None,
     progress: Progress = no_progress,
+    ahead: Ahead | None = None,
 ) -> pl.DataFrame:
     def label(texts: pl.DataFrame) -> pl.DataFrame:
         hashes = [corrections.text_sha256(*row) for row in texts.select(WORDS).iter_rows()]
@@ -77,7 +78,7 @@ def label_ads(
             text_sha256=pl.Series(hashes, dtype=pl.String),
             title=pl.concat_str("link_title", "link_description", separator="\n", ignore_nulls=True).replace("", None),
         )
-        return classify_once(texts, classifier, memory, progress)
+        return classify_once(texts, classifier, memory, progress, ahead)
 
     labels = per_distinct(ads, ["page_name", *WORDS], label).with_columns(
         model_label="label",

@@ -51,10 +51,7 @@ class Remembered:
 
     def answers(self, questions: pl.DataFrame, memory: Path | None, progress: Progress = no_progress) -> pl.DataFrame:
         """A row of `schema` for each row of `questions`."""
-        keys = _keys(questions).to_frame("key")
-        known = [self.schema.to_frame().with_columns(keys.clear()), *_recalled(memory)]
-        new = keys.with_row_index("row").filter(pl.col("key").is_first_distinct())
-        new = new.join(pl.concat(known), on="key", how="anti", maintain_order="left")
+        keys, known, new = self._looked_up(questions, memory)
         batches, done = list(new.iter_slices(self.batch_size)), 0
         pool = ThreadPoolExecutor(self.threads)
         try:
@@ -69,6 +66,19 @@ class Remembered:
             pool.shutdown(cancel_futures=True)
         answers = pl.concat(known).filter(pl.col("key").is_first_distinct())
         return keys.join(answers, on="key", how="left", maintain_order="left").drop("key")
+
+    def unanswered(self, questions: pl.DataFrame, memory: Path | None) -> pl.DataFrame:
+        _, _, new = self._looked_up(questions, memory)
+        return questions[new["row"]]
+
+    def _looked_up(
+        self, questions: pl.DataFrame, memory: Path | None
+    ) -> tuple[pl.DataFrame, list[pl.DataFrame], pl.DataFrame]:
+        """Each question's key, the answers so far, and the row and key of each distinct question that has none."""
+        keys = _keys(questions).to_frame("key")
+        known = [self.schema.to_frame().with_columns(keys.clear()), *_recalled(memory)]
+        new = keys.with_row_index("row").filter(pl.col("key").is_first_distinct())
+        return keys, known, new.join(pl.concat(known), on="key", how="anti", maintain_order="left")
 
 
 def _keys(questions: pl.DataFrame) -> pl.Series:

@@ -9,6 +9,7 @@ from pathlib import Path
 import polars as pl
 from filelock import Timeout
 
+from audit_pipeline.deployment import Workers
 from audit_pipeline.errors import GateError
 from audit_pipeline.gate.entry import note_failure, note_published, record_build, started
 from audit_pipeline.gate.step import Product, Shown, Step
@@ -43,6 +44,7 @@ class Build:
         self.study = study
         self.steps = steps
         self.progress = progress
+        self.workers: Workers | None = None
         self.ledger = read_ledger(study)
         self.manifest = read_manifest(study)
         self.scratch = study.derived / "scratch"

@@ -7,6 +7,7 @@ from typing import Protocol
 
 import polars as pl
 
+from audit_pipeline.deployment import Workers
 from audit_pipeline.gate.rules import Rule, Tables
 from audit_pipeline.progress import Progress
 from audit_pipeline.storage.ledger import Entry
@@ -28,6 +29,9 @@ class Inputs(Tables, Protocol):
 
     @property
     def scratch(self) -> Path: ...
+
+    @property
+    def workers(self) -> Workers | None: ...
 
     def path(self, name: str) -> Path: ...
 

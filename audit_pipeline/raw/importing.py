@@ -8,6 +8,7 @@ from typing import Any
 
 import polars as pl
 
+from audit_pipeline.deployment import Workers
 from audit_pipeline.errors import AuditError, EmptyFileError, NoAdsError, UnrelatedFileError
 from audit_pipeline.parallel import in_order
 from audit_pipeline.progress import Progress, no_progress
@@ -16,6 +17,7 @@ from audit_pipeline.raw.options import ImportOptions
 from audit_pipeline.raw.parsed import study_mappings
 from audit_pipeline.raw.register import Source, registered_sources
 from audit_pipeline.raw.sources import source_row
+from audit_pipeline.raw.spread import store_on_workers
 from audit_pipeline.raw.tokens import without_tokens
 from audit_pipeline.storage.ledger import append_entry, read_ledger
 from audit_pipeline.storage.study import Study
@@ -47,7 +49,11 @@ class Staged:
 
 
 def stage_files(
-    study: Study, paths: Sequence[Path], options: ImportOptions, progress: Progress = no_progress
+    study: Study,
+    paths: Sequence[Path],
+    options: ImportOptions,
+    progress: Progress = no_progress,
+    workers: Workers | None = None,
 ) -> Staged:
     """A bad file is refused and the others go on. What merely lies in a folder and is no export is skipped."""
     staged = Staged(options)
@@ -55,9 +61,12 @@ def stage_files(
     files = list(dict.fromkeys(file for path in paths for file in _files_under(path, study, staged)))
     size = sum(path.stat().st_size for path in files if path.is_file())
     date_orders = {sha256: source.date_order for sha256, source in known.items() if source.date_order}
-    tasks = [(study, path, options.date_order, date_orders) for path in files]
     study_mappings(study)  # A mistake in them is told once, and not for each file.
-    results = in_order(store_members, tasks, spread=size > _WORTH_SPREADING)
+    if workers:
+        results = store_on_workers(workers, study, files, options.date_order, date_orders)
+    else:
+        tasks = [(study, path, options.date_order, date_orders) for path in files]
+        results = in_order(store_members, tasks, spread=size > _WORTH_SPREADING)
     for done, (path, outcomes) in enumerate(zip(files, results, strict=True), 1):
         for inner_name, outcome in outcomes:
             if isinstance(outcome, Exception):
