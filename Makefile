@@ -30,7 +30,7 @@ lint: install
 
 # Needs uv. The lock holds names and versions only, so it works with any package index.
 lock:
-	uv pip compile pyproject.toml --extra dev --universal --python-version 3.11 --no-header --no-annotate \
+	uv pip compile pyproject.toml --extra dev --extra cluster --universal --python-version 3.11 --no-header --no-annotate \
 		--quiet --output-file requirements.lock
 
 docs: install

@@ -21,6 +21,8 @@ _LEAK = 0.005
 _TAIL_FREEDOM = 10
 """Ordinary advertisers have heavier tails than a normal distribution, however many of them there are."""
 _LEAST_SPREAD = 0.05
+_RATE_USED = 0.75
+"""Of the false discovery rate. The rest is held back, since the shape of the tail is assumed."""
 
 
 @dataclass(frozen=True)
@@ -89,7 +91,7 @@ def advertiser_tests(
             figures["peer_share"] = (means.sum(0) - means) / (len(means) - 1)
         if spread:
             centre = np.average(spread.means, 0, np.minimum(spread.sizes, settings.advertiser_cap))
-            low, high = spread.limits(settings.false_discovery_rate / max(tests, 1), sizes)
+            low, high = spread.limits(settings.false_discovery_rate * _RATE_USED / max(tests, 1), sizes)
             low, high = (
                 np.minimum(low, centre - settings.advertiser_gap),
                 np.maximum(high, centre + settings.advertiser_gap),
@@ -142,7 +144,7 @@ def _spread(control: pl.DataFrame, shares: Array) -> Spread | None:
 def _judged(tests: pl.DataFrame, settings: AnalysisSettings) -> pl.DataFrame:
     """The gap must hold by reach too, so that a few small ads cannot outweigh a large, even one."""
     q_value = tests["p_value"].to_numpy().copy()
-    q_value[~np.isnan(q_value)] = q_values(q_value[~np.isnan(q_value)])
+    q_value[~np.isnan(q_value)] = np.minimum(q_values(q_value[~np.isnan(q_value)]) / _RATE_USED, 1)
     gap, by_reach = (pl.coalesce(name, "share") - pl.col("control_share") for name in ("share", "share_by_reach"))
     is_large = pl.min_horizontal(gap.abs(), by_reach * gap.sign()) >= settings.advertiser_gap
     return tests.with_columns(q_value=pl.Series(q_value, nan_to_null=True)).with_columns(

@@ -18,9 +18,7 @@ from audit_pipeline.tables.findings import FINDING_CHECKS
 from audit_pipeline.wording import counted, percent
 
 _UNDISCLOSED = "No ad discloses its targeting. Meta gives it only for ads that reached the EU or the UK."
-_NO_OPEN_AD = (
-    "No ad is known to have been open to all genders and adult ages, and to be large enough to compare."
-)
+_NO_OPEN_AD = "No ad is known to have been open to all genders and adult ages, and to be large enough to compare."
 
 Check = tuple[str, int, str]
 """The kind, the ads that could be examined, and the note."""
