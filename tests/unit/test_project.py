@@ -17,6 +17,7 @@ FIXED_COLUMNS = {
     "ad_skew": "ad_id female_share male_share unknown_share top_gender top_age",
     "class_skew": "label ads advertisers female_share female_share_low female_share_high",
     "rejected_records": "source_sha256 position reason",
+    "findings": "finding_id kind page_id ad_ids",
     **dict.fromkeys(("ad_time_features", "housing_ads", "employment_ads", "credit_ads"), "ad_id"),
 }
 
@@ -65,6 +66,34 @@ def test_logic_knows_nothing_of_dagster():
         if re.search("(import|from) dagster", path.read_text("utf-8"))
     ]
     assert importers == []
+
+
+def test_imports_go_one_way_as_the_architecture_page_says():
+    stated = re.search(r"cli > assets[^`]+", (ROOT / "docs/architecture.md").read_text("utf-8"))[0]
+    layers = {name: depth for depth, layer in enumerate(stated.split(">")) for name in re.findall(r"\w+", layer)}
+    wrong = []
+    for path in (
+        path for folder in ("audit_pipeline", "assets", "expectations") for path in (ROOT / folder).rglob("*.py")
+    ):
+        own = path.relative_to(ROOT).as_posix().removeprefix("audit_pipeline/").removesuffix(".py").split("/")[0]
+        if not own.startswith("__"):
+            used = set(re.findall(r"(?:from|import) audit_pipeline(?:\.| import )([a-z]+)", path.read_text("utf-8")))
+            wrong += [(path.name, name) for name in used - {own} if layers[name] <= layers[own]]
+    assert wrong == []
+
+
+def test_links_between_docs_lead_somewhere():
+    dead = []
+    for page in (ROOT / "README.md", *(ROOT / "docs").rglob("*.md")):
+        for name, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
+            target = page.parent / name if name else page
+            text = target.read_text("utf-8") if anchor and target.exists() else ""
+            headings = [
+                re.sub(r"[^\w -]", "", line.lower()).replace(" ", "-") for line in re.findall(r"(?m)^#+ (.*)", text)
+            ]
+            if not target.exists() or (anchor and anchor not in headings):
+                dead.append((page.name, name, anchor))
+    assert dead == []
 
 
 def test_help_loads_nothing_heavy():
