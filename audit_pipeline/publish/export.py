@@ -37,7 +37,7 @@ def read_table(database: duckdb.DuckDBPyConnection, name: str, among: Sequence[s
         f'to_json("{column}")::VARCHAR AS "{column}"' if flat and kind.id == "list" else f'"{column}"'
         for column, kind in zip(table.columns, table.types, strict=True)
     ]
-    frame = table.project(", ".join(columns)).pl()
+    frame: pl.DataFrame = table.project(", ".join(columns)).pl()
     return frame.filter(pl.col("table_name").is_in(among)) if name == DATA_DICTIONARY.name else frame
 
 
