@@ -57,8 +57,8 @@ def with_women(ads: Cells, share: float) -> Cells:
 def modelled_pool(seed: int = 0, advertisers: int = 2000, most_ads: int = 700) -> Pool:
     """As unequal as the 48 Czech advertisers of the real sample, whose figures these are.
 
-    Their numbers of ads were lognormal (3.6, 1.5). On the logit scale, their openly targeted ads had a female share
-    that varied by 0.56 between advertisers and 0.6 within one, and a share aged 45 or over by 0.95 and 1.
+    Their numbers of ads were lognormal (3.6, 1.5). On the logit scale, the female share varied by 0.56 between
+    advertisers' openly targeted ads and by 0.6 among all of one's ads; the share aged 45 or over, by 0.95 and 1.
     """
     rng = np.random.default_rng(seed)
     pool = []
