@@ -15,8 +15,6 @@ from audit_pipeline.storage.study import Study
 
 
 def started(study: Study, ledger: list[Entry], run_id: str) -> Entry:
-    # How a study is deployed changes no figure, and may name a password.
-    settings = {name: value for name, value in study.settings().items() if name != "deployment"}
     return {
         "build_id": uuid.uuid4().hex,
         "run_id": run_id,
@@ -24,7 +22,7 @@ def started(study: Study, ledger: list[Entry], run_id: str) -> Entry:
         "software": software_id(),
         "versions": software_versions(),
         "ledger_position": len(ledger),
-        "config": json.loads(without_tokens(json.dumps(settings, default=str)), parse_constant=str),
+        "config": json.loads(without_tokens(json.dumps(study.settings(), default=str)), parse_constant=str),
         "config_files": config_hashes(study),
         "read": {},
         "built": {},

@@ -10,7 +10,7 @@ from audit_pipeline.storage.files import sha256_file
 from audit_pipeline.storage.study import Study
 from audit_pipeline.wording import printable
 
-_NAMING_NO_DATA = ("collect", "deployment")
+_NAMING_NO_DATA = ("collect",)
 _NAMING_A_MODEL = ("encoder", "model")
 
 

@@ -14,7 +14,7 @@ from audit_pipeline.wording import quoted
 
 FORMAT = 1
 
-_SETTINGS = ("format", "classifier", "augmenters", "collect", "mappings", "analysis", "pairs", "deployment")
+_SETTINGS = ("format", "classifier", "augmenters", "collect", "mappings", "analysis", "pairs")
 
 _NEW_CONFIG = f"""\
 # An adaudit study. Back up this folder, but for derived/, report/ and audit.duckdb:
