@@ -42,4 +42,4 @@ def _settings(study: Study) -> CollectSettings:
         return CollectSettings()
 
 
-defs = definitions_for(resources.default_caller)
+defs = definitions_for(resources.inbox_caller)

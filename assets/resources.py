@@ -50,11 +50,16 @@ class Caller:
         return DaskWorkers(chosen.scheduler, self.study, self.progress, announce or self.announce)
 
 
+@dg.resource(description="The study named by ADAUDIT_STUDY, or ./study.")
+def default_caller() -> Caller:
+    return Caller()
+
+
 @dg.resource(
-    description="The study named by ADAUDIT_STUDY, or ./study.",
+    description="The study named by ADAUDIT_STUDY, or ./study, and the files in its inbox to import.",
     config_schema={"inbox_files": dg.Field([str], default_value=[], description="Set by the sensor `watch_inbox`.")},
 )
-def default_caller(context: dg.InitResourceContext) -> Caller:
+def inbox_caller(context: dg.InitResourceContext) -> Caller:
     study, marks = Study.at(), set(context.resource_config["inbox_files"])
     return Caller(study, paths=[file.path for file in inbox_files(study) if file.mark in marks] if marks else [])
 

@@ -67,7 +67,7 @@ def check_bag(folder: Path) -> tuple[int, list[str]]:
         name = path.relative_to(folder).as_posix()
         if path.is_symlink() or not (path.is_file() or path.is_dir()):
             raise AuditError(f"The bundle is refused: {quoted(name)} is a link or a device, and not a file.")
-        if path.is_file() and path.name not in _FOLDER_SETTINGS:
+        if path.is_file():
             present.add(name)
     payload, tags = _listed(folder, MANIFEST), _listed(folder, TAG_MANIFEST)
     faults = []
@@ -78,6 +78,7 @@ def check_bag(folder: Path) -> tuple[int, list[str]]:
             faults.append(f"{name} has changed since the bundle was made.")
     # Only the payload's manifest is fingerprinted, so the other cannot vouch for a file of the payload.
     added = present - {*payload, TAG_MANIFEST, *(name for name in tags if not name.startswith(f"{PAYLOAD}/"))}
+    added = {name for name in added if PurePosixPath(name).name not in _FOLDER_SETTINGS}
     return len(payload), [*faults, *(f"{name} was added to the bundle." for name in sorted(added))]
 
 

@@ -83,11 +83,11 @@ def _compare_tables(database: StoredTables, rebuilt: Rebuilt, is_other_software:
             ours = build.read(name)
             theirs = database.read(name, ours.height + _SURPLUS_ROWS)
             shared = [column for column, kind in ours.schema.items() if theirs.schema.get(column) == kind]
-            unmatched += [
-                f"{name}.{column}: this software has no such column of that type."
-                for column in theirs.columns
-                if column not in shared
-            ]
+            for column in (column for column in theirs.columns if column not in shared):
+                if column in ours.columns:  # No release changes a column's type, and a changed one hides its values.
+                    found.append(f"{name}.{column} has another type than the sources give.")
+                else:
+                    unmatched.append(f"{name}.{column}: this software has no such column.")
             if is_other_software:
                 shared = [column for column in shared if column not in _NAMING_THE_SOFTWARE or column in step.table.key]
             else:

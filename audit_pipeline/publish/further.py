@@ -20,6 +20,9 @@ _REGIONS_LISTED = 5
 _COVERAGE = """
 SELECT kind, country, ad_type, search_terms, len(page_ids) > 0 AS has_pages,
        min(window_start)::DATE AS first_day, max(window_end)::DATE AS last_day,
+       count(*) FILTER (NOT is_settled AND status != 'incomplete') AS unsettled,
+       last_day - first_day + 1 - len(list_distinct(flatten(list(
+           generate_series(window_start, window_end, INTERVAL 1 DAY))))) AS days_missed,
        list(status ORDER BY window_start, query_id) AS statuses,
        list_sort(list_distinct(list(reason) FILTER (status = 'incomplete'))) AS reasons
 FROM api_slices WHERE is_latest GROUP BY ALL ORDER BY country, has_pages, kind DESC, ad_type, search_terms

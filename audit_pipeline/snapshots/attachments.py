@@ -1,6 +1,11 @@
 """Screenshots and other files that the user keeps with an ad, since the platform deletes the original."""
 
+import gzip
+import io
+import quopri
 import re
+import zlib
+from contextlib import suppress
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from datetime import datetime
@@ -9,7 +14,7 @@ from pathlib import Path
 import polars as pl
 
 from audit_pipeline.errors import AuditError
-from audit_pipeline.raw.tokens import remove_tokens, without_tokens
+from audit_pipeline.raw.tokens import remove_plain_tokens, remove_tokens, without_tokens
 from audit_pipeline.storage.files import sha256_bytes, sha256_file, sha256_json, write_atomically
 from audit_pipeline.storage.ledger import Entry, append_entry, read_ledger
 from audit_pipeline.storage.study import Study
@@ -50,6 +55,9 @@ def attach(study: Study, ad_id: str, paths: Sequence[Path], note: str | None = N
         if not path.is_file() or not 0 < path.stat().st_size <= LARGEST_ATTACHMENT:
             cause = "is no file" if not path.is_file() else f"is empty or over {LARGEST_ATTACHMENT // 2**20} MiB"
             raise AuditError(without_tokens(f"{path} {cause}. Nothing was attached."))
+        if _hides_token(path.read_bytes()):
+            cause = "holds an access token in an encoded or compressed form, from which it cannot be removed"
+            raise AuditError(without_tokens(f"{path} {cause}. Save it as plain HTML, or attach a screenshot."))
     known = attachments(read_ledger(study))
     places = {item.sha256: item.path for item in known}
     stored = {file["sha256"]: file for file in (_store(study, path, places) for path in paths)}
@@ -57,6 +65,15 @@ def attach(study: Study, ad_id: str, paths: Sequence[Path], note: str | None = N
     if files := [file for sha256, file in stored.items() if sha256 not in attached]:
         append_entry(study, "attachment", {"ad_id": ad_id, "note": note and without_tokens(note), "attached": files})
     return files
+
+
+def _hides_token(data: bytes) -> bool:
+    """A browser's single-file page is quoted-printable, whose line breaks cut through a token."""
+    if data.startswith(b"\x1f\x8b"):
+        with suppress(OSError, EOFError, zlib.error), gzip.open(io.BytesIO(data)) as file:
+            return remove_plain_tokens(file.read(LARGEST_ATTACHMENT))[1] > 0
+    is_quoted = b"quoted-printable" in data
+    return is_quoted and remove_plain_tokens(quopri.decodestring(data))[1] > 0
 
 
 def _store(study: Study, path: Path, places: dict[str, str]) -> Entry:

@@ -118,11 +118,11 @@ AD_LABELS = Table(
         Column("is_language_supported", "flag", "Whether the model knows that language."),
         DECLARED_CATEGORIES,
         Column("model_label", "text", "The model's label, before any correction.", required=True, values=LABELS),
-        Column("model_confidence", "share", "The model's confidence in that label; NULL for `unclear`."),
         Column("reviewer", "text", "Who corrected or confirmed the label, if anyone."),
         Column("text_sha256", "text", "A hash of the body, link title and link description."),
         MODE,
         MODEL_ID,
+        Column("model_confidence", "share", "The model's confidence in that label; NULL for `unclear`."),
     ),
 )
 

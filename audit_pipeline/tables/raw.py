@@ -16,10 +16,12 @@ _FILE_COLUMNS = (
     count("records", "Records read.", required=False),
     count("accepted", "Records that became observations.", required=False),
     count("rejected", "Records set aside in `rejected_records`.", required=False),
+    Column("is_intact", "flag", "Whether the stored copy has this SHA-256."),
+)
+_AD_COUNTS = (
     count("ads", "Distinct ads among the accepted records.", required=False),
     count("duplicates", "Accepted records of an ad that the file had already listed.", required=False),
     count("ads_without_demographics", "Ads with no audience in this file; another may give it.", required=False),
-    Column("is_intact", "flag", "Whether the stored copy has this SHA-256."),
 )
 
 IMPORTED_FILES = Table(
@@ -27,7 +29,7 @@ IMPORTED_FILES = Table(
     "raw",
     "The files of one import, stored by SHA-256 without access tokens, and parsed to parquet. One row per file.",
     ("file_name", "source_sha256"),
-    (Column("file_name", "text", "The name that the file came with.", required=True), SOURCE, *_FILE_COLUMNS),
+    (Column("file_name", "text", "The name that the file came with.", required=True), SOURCE, *_FILE_COLUMNS, *_AD_COUNTS),
 )
 
 SOURCES = Table(
@@ -49,8 +51,9 @@ SOURCES = Table(
         Column("country", "text", "The country given on import, for audience shares that name none."),
         Column("search_terms", "text", "The search terms in an API page's paging link."),
         Column("requested_at", "time", "When the page was requested. Imported files do not say."),
-        Column("declared_categories", "texts", "The special categories of the API queries that returned it."),
         IS_SYNTHETIC,
         Column("parsed_path", "text", "The file's records as parquet, within the study."),
+        *_AD_COUNTS,
+        Column("declared_categories", "texts", "The special categories of the API queries that returned it."),
     ),
 )

@@ -128,7 +128,6 @@ ADS = Table(
         Column("site", "text", "The host in the link caption, or else in the embedded address."),
         EU_TOTAL_REACH,
         DECLARED_CATEGORIES,
-        Column("platform", "text", "`meta`; or a mapping's platform, which then stands before the ad's id.", True),
         Column("library_url", "text", "The ad's public page in Meta's Ad Library, if it has one."),
         Column("search_terms", "texts", "Every search that found it, where sources say.", True, paper="search term"),
         Column("requested_at", "time", "When the best observation was requested, if known.", paper="date of request"),
@@ -137,6 +136,7 @@ ADS = Table(
         SOURCE,
         POSITION,
         *(column for part, (what, _) in PARTS.items() for column in _origin(part, what)),
+        Column("platform", "text", "`meta`; or a mapping's platform, which then stands before the ad's id.", True),
     ),
 )
 

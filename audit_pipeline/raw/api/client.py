@@ -12,7 +12,7 @@ from audit_pipeline.raw.api.budget import HOUR, Budget, Spent, Usage, read_usage
 from audit_pipeline.raw.api.queries import Query
 from audit_pipeline.raw.api.replies import CallError, Listing, OutageError, OverloadError, ThrottledError, read_reply
 from audit_pipeline.raw.api.settings import CollectSettings
-from audit_pipeline.raw.api.windows import Window, archive_day
+from audit_pipeline.raw.api.windows import ARCHIVE_OPENED, Window, archive_day
 from audit_pipeline.storage.files import sha256_bytes
 
 FIELDS = (
@@ -100,7 +100,7 @@ class Client:
     def _call(self, query: Query, window: Window, cursor: str | None, wait_if_throttled: float) -> Reply:
         with self.budget.turn() as spent:
             now = self.now()
-            dates = Window(*(min(day, archive_day(now)) for day in (window.start, window.end)))
+            dates = Window(*(max(min(day, archive_day(now)), ARCHIVE_OPENED) for day in (window.start, window.end)))
             response = self._get(query, dates, cursor)
             body, removed = self.access.scrub(response.content)
             usage, answered = read_usage(response.headers), self.budget.clock.now()

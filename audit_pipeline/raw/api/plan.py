@@ -64,11 +64,11 @@ class Plan:
         return dict(sorted(due.items(), key=lambda item: item[0] in failed))
 
     def scheduled(self) -> list[Window]:
-        """The newest window, any missed since the last pull, and those begun that are due again."""
+        """The newest window, and each that is due since the first one pulled, so that a lapse leaves no hole."""
         if not self._windows:
             return []
-        since = min(self.begun[-1], self._windows[-1]) if self.begun else self._windows[-1]
-        return [window for window in self._windows if (window >= since or window in self.begun) and self.due(window)]
+        since = min(self.begun[0], self._windows[-1]) if self.begun else self._windows[-1]
+        return [window for window in self._windows if window >= since and self.due(window)]
 
     @cached_property
     def _queries(self) -> list[Query]:

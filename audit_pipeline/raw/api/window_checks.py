@@ -31,7 +31,7 @@ def _damaged(study: Study, plan: Plan, window: Window) -> list[str]:
     damaged = [page.sha256 for page in _pages(plan, window) if not is_intact(study, page.sha256)]
     sources = registered_sources(plan.ledger) if damaged else {}
     in_use = [sha256 for sha256 in damaged if sha256 not in sources or sources[sha256].status == "active"]
-    return [f"page {sha256[:12]} is missing or has changed" for sha256 in in_use]
+    return [f"page {sha256[:12]} is missing or has changed; pull the window with --again" for sha256 in in_use]
 
 
 def _with_tokens(study: Study, plan: Plan, window: Window) -> list[str]:

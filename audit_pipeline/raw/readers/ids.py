@@ -16,7 +16,8 @@ _NUMERIC = re.compile(r"\d[\d.,]*(?:[eE]\+?\d+)?", re.ASCII)
 _NO_NAMES = ("unknown", "total", "totals", "grand total", "sum")
 _SHORTEST_ROUNDED = 12
 # A spreadsheet keeps 15 digits of a number, and 6 once it has saved it as 9.75734E+14.
-_ROUNDINGS = ((16, re.compile(r"\d{15}0+")), (_SHORTEST_ROUNDED, re.compile(r"\d{6}0{6,}")))
+# One sound id in ten looks like the first, so all must; one in a million looks like the second.
+_ROUNDINGS = ((16, re.compile(r"\d{15}0+"), 1), (_SHORTEST_ROUNDED, re.compile(r"\d{6}0{6,}"), 0.001))
 _NO_COINCIDENCE = 5
 
 
@@ -42,6 +43,18 @@ def ad_id(fields: Mapping[str, Written], platform: str | None = None) -> str:
     raise RecordError(fault)
 
 
+def joined_id(parts: list[str]) -> str:
+    """An id made of several cells. A part that lost digits stands for the whole, which is then refused."""
+    for part in parts:
+        try:
+            identifier(part)
+        except LostDigitsError:
+            return part
+        except RecordError:
+            continue
+    return " / ".join(parts)
+
+
 def page_id(value: Any, platform: str | None = None) -> str | None:
     """Meta gives 0 for any page that it does not name, so 0 is no one advertiser."""
     if isinstance(value, str) and value.strip().lower() == "unknown":
@@ -55,9 +68,9 @@ def page_id(value: Any, platform: str | None = None) -> str | None:
 def rounding_among(cells: Iterable[str]) -> re.Pattern[str] | None:
     """The form of the ids that a spreadsheet filled up with zeros, if too many have it for chance."""
     ids = {cell.strip().removesuffix(".0") for cell in cells}
-    for digits, rounded in _ROUNDINGS:
+    for digits, rounded, least_part in _ROUNDINGS:
         long = [written for written in ids if written.isdigit() and len(written) >= digits]
-        if len(long) >= _NO_COINCIDENCE and all(map(rounded.fullmatch, long)):
+        if sum(map(bool, map(rounded.fullmatch, long))) >= max(_NO_COINCIDENCE, least_part * len(long)):
             return rounded
     return None
 

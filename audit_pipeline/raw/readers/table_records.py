@@ -111,7 +111,7 @@ class _Table:
             if name == "ad_snapshot_url":  # A landing page's `?id=` is not the ad's.
                 written = [link for link in written if _META_LINK.search(link)]
             if written:
-                fields[name] = " / ".join(written) if name == "id" else _value(name, written[0])
+                fields[name] = ids.joined_id(written) if name == "id" else _value(name, written[0])
         return fields
 
     def _groups(self, cells: list[str]) -> tuple[Group, ...]:
