@@ -83,7 +83,7 @@ class Estimate:
         rows = found["row"].fill_null(self.sets.height).to_numpy()
 
         def picked(values: Array) -> Array:
-            return np.vstack([values, np.full((1, values.shape[1]), np.nan)])[rows]
+            return np.asarray(np.vstack([values, np.full((1, values.shape[1]), np.nan)])[rows])
 
         found = found.drop("row").with_columns(pl.col("ads", "advertisers").fill_null(0))
         return Estimate(found, picked(self.mean), picked(self.error), picked(self.freedom))

@@ -94,7 +94,7 @@ def baseline_path(study: Study, settings: AnalysisSettings) -> Path | None:
 def _read(key: str, value: Any) -> Any:
     if key in _THRESHOLDS:
         least, most = _THRESHOLDS[key].metadata["limits"]
-        kind = type(_THRESHOLDS[key].default)
+        kind = int if isinstance(_THRESHOLDS[key].default, int) else float
         if type(value) not in (int, float) or not least <= value <= most or kind(value) != value:
             raise AuditError(f"{quoted(value)} is not a {'whole ' * (kind is int)}number from {least} to {most:,}.")
         return kind(value)

@@ -5,8 +5,8 @@ import io
 import quopri
 import re
 import zlib
-from contextlib import suppress
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import asdict, dataclass
 from datetime import datetime
 from pathlib import Path

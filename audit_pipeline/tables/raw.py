@@ -29,7 +29,12 @@ IMPORTED_FILES = Table(
     "raw",
     "The files of one import, stored by SHA-256 without access tokens, and parsed to parquet. One row per file.",
     ("file_name", "source_sha256"),
-    (Column("file_name", "text", "The name that the file came with.", required=True), SOURCE, *_FILE_COLUMNS, *_AD_COUNTS),
+    (
+        Column("file_name", "text", "The name that the file came with.", required=True),
+        SOURCE,
+        *_FILE_COLUMNS,
+        *_AD_COUNTS,
+    ),
 )
 
 SOURCES = Table(

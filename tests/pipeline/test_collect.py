@@ -8,6 +8,7 @@ from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
 import dagster as dg
+import duckdb
 import polars as pl
 import pytest
 
@@ -17,10 +18,13 @@ from audit_pipeline.assets.pulled import delivery_windows
 from audit_pipeline.assets.runs import open_instance, run_pulls
 from audit_pipeline.enrich.further_queries import suggest_terms
 from audit_pipeline.gate.build import locked_build
+from audit_pipeline.publish.further import _COVERAGE
 from audit_pipeline.raw.api.plan import Plan
 from audit_pipeline.raw.api.settings import checked_settings
+from audit_pipeline.raw.api.slices import list_slices
 from audit_pipeline.raw.api.windows import SIZES, Window, archive_day
 from audit_pipeline.raw.register import registered_sources, withdraw
+from audit_pipeline.raw.sources import list_sources
 from audit_pipeline.standin.server import serving
 from audit_pipeline.standin.service import StandIn
 from audit_pipeline.storage.ledger import read_ledger
@@ -238,3 +242,23 @@ def test_the_demo_shows_its_windows_and_leaves_a_users_queries_alone(demo, new_s
     assert "insurance" in adaudit(demo, "terms").stdout
     configure(new_study)
     assert "its own queries" in adaudit(new_study, "demo", exit_code=1).stderr
+
+
+def test_the_schedule_fills_a_hole_between_pulled_windows(new_study, api):
+    waits, later = Waits(), Window.around(WEEK.start + timedelta(days=21), "week")
+    for window in (WEEK, later):
+        pull(new_study, api, waits, window)
+    now = datetime.fromtimestamp(waits.time, UTC)
+    due = Plan(checked_settings(section()), read_ledger(new_study), now).scheduled()
+    assert [window.key for window in due[:2]] == ["2026-03-09", "2026-03-16"]
+    ledger = read_ledger(new_study)
+    slices = list_slices(ledger, checked_settings(section()), list_sources(new_study, ledger))
+    with duckdb.connect() as database:
+        assert database.register("api_slices", slices).sql(_COVERAGE).pl()["days_missed"].to_list() == [14]
+
+
+def test_a_window_that_begins_before_the_archive_is_asked_from_its_first_day(new_study, api):
+    opened = datetime(2018, 5, 7).date()
+    changes = {"start": opened, "partition": "month", "categories": ["political"]}
+    pulled = pull(new_study, api, Waits(), Window.around(opened, "month"), **changes)
+    assert {attempt.status for attempt in pulled} == {"empty"}

@@ -103,3 +103,12 @@ def test_a_repeated_count_is_added_only_if_the_mapping_says_so(new_study, tmp_pa
 def test_a_mistake_in_a_mapping_is_named(old, new, cause, new_study, tmp_path):
     with pytest.raises(AuditError, match=rf"study.toml, \[mappings\.\w+\]: .*{cause}"):
         imported(configured(new_study, LONG.replace(old, new)), saved(tmp_path / "clips.csv", ROWS.encode()))
+
+
+def test_no_ads_are_merged_on_a_damaged_part_of_an_id_or_among_sound_ids(new_study, tmp_path):
+    mapping = '[mappings.jobs]\nad_id = ["Campaign", "Ad"]\nunit = "people"\ngroups = { f = "female", m = "male" }'
+    parts = b"Campaign,Ad,f,m\nSpring,1.20212E+17,90,10\nSpring,1.20212E+17,10,90\n"
+    rounded = "".join(f"97573{n // 2}000000000,{n + 1},Text {n}\n" for n in range(12))
+    for data in (parts, f"id,page_id,ad_creative_body\n{rounded}975734123456789,99,Sound\n".encode()):
+        with pytest.raises(AuditError, match="has lost digits"):
+            imported(configured(new_study, mapping), saved(tmp_path / "ads.csv", data))

@@ -55,9 +55,9 @@ class Batch:
                 results[key] = (_remembered if len(key) < _LONGEST_REMEMBERED else _read)(key, reader, arguments)
             except RecordError as error:
                 faults[key] = f"{name}: {error}"
-        for row, key in enumerate(keys if faults else ()):
-            if key in faults:
-                self.reject(row, faults[key])
+        for row, written in enumerate(keys if faults else ()):
+            if written in faults:
+                self.reject(row, faults[written])
         return list(map(results.__getitem__, keys))
 
     def pairs(self, name: str, reader: Callable[..., Any], *arguments: Any) -> tuple[Sequence[Any], ...]:

@@ -75,7 +75,7 @@ def _platform(evidence: Evidence, label: str, tests: pl.DataFrame) -> Check:
     own = tests.filter("is_main", label=label)
     if own.is_empty():
         return "platform_skew", 0, _why_untested(evidence, label)
-    level = evidence.settings.false_discovery_rate * MAIN_FAMILY_PART / tests["is_main"].sum()
+    level = evidence.settings.false_discovery_rate * MAIN_FAMILY_PART / tests.filter("is_main").height
     widths = (own["risk_difference_high"] - own["risk_difference_low"]).to_numpy()
     gap = max(widths.min() / 2 * ndtri(level / 2) / ndtri(0.025), evidence.settings.platform_gap)
     examined = evidence.open_ads.filter(label=label).join(own, on="country", how="semi")["ad_id"].n_unique()

@@ -51,7 +51,7 @@ def platform_skew(evidence: Evidence) -> Iterator[Finding]:
     """One finding by gender and one by age for a set of ads, each about the group with the largest gap."""
     read = evidence.tables.read
     found = platform_tests(read("comparisons"), read("ad_audiences"), evidence.settings).filter("is_finding")
-    gaps: dict[tuple[object, ...], Row] = {}
+    gaps: dict[tuple[str, str | None, str, bool], Row] = {}
     for test in found.sort(pl.col("risk_difference").abs().round(9), "audience_group").iter_rows(named=True):
         if test["risk_difference"] > 0 and test["audience_group"] not in _OPPOSITE:
             continue

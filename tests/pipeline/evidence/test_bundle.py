@@ -14,6 +14,7 @@ import zstandard
 
 from audit_pipeline.assets.graph import STEPS
 from audit_pipeline.evidence.aggregates import publishable
+from audit_pipeline.evidence.bag import BagWriter, check_bag
 from audit_pipeline.storage.files import sha256_file
 from audit_pipeline.storage.study import Study
 from audit_pipeline.tables.schema import Column, Table
@@ -193,3 +194,12 @@ def test_a_zip_that_is_cut_or_damaged_anywhere_is_refused_or_unharmed(study, tmp
             is_unharmed = False
         output = verify(bad, exit_code=None)
         assert is_unharmed or "VERIFIED" not in output
+
+
+def test_a_file_managers_own_file_is_checked_if_it_is_listed_and_passed_over_if_not(tmp_path):
+    with zipfile.ZipFile(tmp_path / "bag.zip", "w") as archive:
+        BagWriter(archive, "bag", {"shots/Thumbs.db": saved(tmp_path / "listed", b"x")}).finish({}, {})
+    with zipfile.ZipFile(tmp_path / "bag.zip") as archive:
+        archive.extractall(tmp_path)
+    saved(tmp_path / "bag/data/Thumbs.db", b"y")
+    assert check_bag(tmp_path / "bag") == (1, [])

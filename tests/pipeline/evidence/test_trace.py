@@ -1,14 +1,18 @@
 """From a figure to its raw records, on the command line and in Dagster's event log."""
 
+import gzip
 import json
+import quopri
 
 import dagster as dg
 import pytest
 
 from audit_pipeline.assets.graph import STEPS
 from audit_pipeline.assets.runs import open_instance
+from audit_pipeline.errors import AuditError
 from audit_pipeline.evidence.lineage import DERIVED, stated_origins
 from audit_pipeline.gate.build import Build
+from audit_pipeline.snapshots.attachments import attach
 from audit_pipeline.storage.files import sha256_bytes, sha256_file
 from audit_pipeline.storage.ledger import read_ledger
 from tests.pipeline.evidence.support import EDITED_JOB, REVIEWER, SCREENSHOT
@@ -95,6 +99,14 @@ def test_an_attachment_loses_its_token_is_kept_once_and_can_be_repaired(study, t
     ]
     failed = next(entry for entry in read_ledger(study) if entry.get("outcome") == "failed")
     assert failed["failed"] == {"ad_attachments": ["stored_intact"]}
+
+
+@pytest.mark.parametrize("encode", [gzip.compress, lambda page: b"quoted-printable\n\n" + quopri.encodestring(page)])
+def test_an_attachment_that_hides_a_token_is_refused(new_study, tmp_path, encode):
+    page = f'<a href="https://example.org/ads/archive/render_ad/?id=1&access_token={TOKEN}">Ad</a>'.encode()
+    with pytest.raises(AuditError, match="holds an access token in an encoded or compressed form"):
+        attach(new_study.create(), "1", [saved(tmp_path / "page", encode(page))])
+    assert not new_study.attachments.exists()
 
 
 def test_a_build_enters_the_ledger_and_a_run_with_nothing_to_do_does_not(built, tmp_path):

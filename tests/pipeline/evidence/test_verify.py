@@ -131,10 +131,11 @@ def test_other_software_is_told_apart_from_tampering(study):
     assert told["verdict"] == "verified"
     assert "Other software made these results: polars 0.1 (here " in " ".join(told["notes"])
 
-    edit_database(study, EDIT)
+    edit_database(study, f"{EDIT}; ALTER TABLE ad_skew ALTER female_share TYPE FLOAT")
     forge_ledger(study)
     told = verdict_of(study, 1)
-    assert (told["verdict"], told["faults"], told["software_differences"]) == ("other_software", [], [EDIT_NAMED])
+    assert (told["verdict"], told["faults"]) == ("other_software", [])
+    assert told["software_differences"] == ["ad_skew.female_share has another type than the sources give.", EDIT_NAMED]
 
 
 def test_a_strangers_settings_load_no_model_and_their_labels_are_not_recomputed(study, monkeypatch):
