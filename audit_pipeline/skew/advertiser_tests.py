@@ -6,7 +6,14 @@ import numpy as np
 import polars as pl
 
 from audit_pipeline.skew.audiences import compared, named_groups
-from audit_pipeline.skew.control import NO_CONTROL, NO_COUNTRY, control_for
+from audit_pipeline.skew.control import (
+    NO_CONTROL,
+    NO_COUNTRY,
+    OTHER_PERIOD,
+    SHARES_PERIOD,
+    control_for,
+    with_control_period,
+)
 from audit_pipeline.skew.estimates import Array, advertiser_means, as_rows, q_values, quietly
 from audit_pipeline.skew.exact import exact_sum, ratio
 from audit_pipeline.skew.intervals import LEAST_ADVERTISERS
@@ -76,7 +83,8 @@ def advertiser_tests(
     shares = rows.select(_SHARES.values()).to_numpy()
     prepared = []
     for label in AUDITED_CLASSES:
-        labelled = rows.filter(label=label)
+        # A few people across a border must not stand for an ad that was even where it mostly ran.
+        labelled = with_control_period(rows.filter("is_main_country", label=label), rows)
         controls = control_for(labelled, rows).sort("page_id", "row")
         for (country,), own in labelled.sort("country", "page_id", "row").group_by("country", maintain_order=True):
             control = controls.filter(pl.col("country") == pl.lit(country, pl.String))
@@ -87,7 +95,7 @@ def advertiser_tests(
     for sets, (means, sizes, _), spread in prepared:
         by_reach = sets.select(_SHARES.values()).to_numpy()
         figures = {"share": means, "share_by_reach": by_reach}
-        if len(means) > LEAST_ADVERTISERS:
+        if len(means) > 1:
             figures["peer_share"] = (means.sum(0) - means) / (len(means) - 1)
         if spread:
             centre = np.average(spread.means, 0, np.minimum(spread.sizes, settings.advertiser_cap))
@@ -114,10 +122,12 @@ def _advertisers(own: pl.DataFrame, control: pl.DataFrame, size_floor: int) -> p
     sets = own.group_by("label", "country", "page_id", maintain_order=True).agg(
         *(ratio(exact_sum(reach * pl.col(name)), reach.sum()).alias(name) for name in _SHARES.values()),
         ads=pl.len(),
+        ads_beside_control=pl.col("ran_beside_control").sum(),
         exposures=pl.when(reach.count() > 0).then(reach.sum()),
         size=pl.coalesce(reach, "impressions_lower").sum(),
     )
     return sets.with_columns(
+        peers=pl.len() - 1,
         control_advertisers=pages,
         control_kind=pl.lit(control["control_kind"].first(), pl.String),
         note=pl.when(pl.col("country").is_null())
@@ -126,6 +136,8 @@ def _advertisers(own: pl.DataFrame, control: pl.DataFrame, size_floor: int) -> p
         .then(pl.lit(NO_CONTROL))
         .when(pages < LEAST_ADVERTISERS)
         .then(pl.lit(f"Not tested: fewer than {LEAST_ADVERTISERS} ordinary advertisers have openly targeted ads."))
+        .when(~SHARES_PERIOD)
+        .then(pl.lit(OTHER_PERIOD))
         .when(pl.col("size") < size_floor)
         .then(pl.lit(f"Not tested: its ads are not known to have reached {size_floor:,}.")),
     )

@@ -12,12 +12,15 @@ from audit_pipeline.skew.baselines import baseline_for
 from audit_pipeline.skew.control import (
     FEW_ADVERTISERS,
     NO_COUNTRY,
+    OTHER_PERIOD,
+    SHARES_PERIOD,
     against_control,
     beside_control,
     control_for,
     control_note,
     estimate_control,
     with_control,
+    with_control_period,
 )
 from audit_pipeline.skew.estimates import Array, Estimate, Measured, as_rows, difference_p_value, estimate, quietly
 from audit_pipeline.skew.exact import exact_sum, ratio
@@ -33,6 +36,8 @@ _SIZES = [len(groups) for groups in DIMENSIONS.values()]
 _SPANS = [slice(end - size, end) for size, end in zip(_SIZES, np.cumsum(_SIZES), strict=True)]
 # Bonferroni's correction within each dimension. Two groups are one comparison, since they sum to 1.
 _LEVEL_FOR_ALL = np.repeat([1 - 0.05 / (1 if size == 2 else size) for size in _SIZES], _SIZES)
+
+_AD_SETS = {"all": pl.lit(True), "open": pl.col("targeting") == "open", "nationwide": pl.col("area") == "nationwide"}
 
 _NO_BASELINE = {
     "population": "No population figures ship for this country. Give your own in [analysis] baseline_file.",
@@ -58,7 +63,8 @@ class _Pair:
 
     def rows(self, groups: pl.DataFrame, figures: dict[str, Array], needed: str, is_zero: pl.Expr) -> pl.DataFrame:
         if isinstance(self.baseline, Estimate):
-            sets, note = beside_control(self.own, self.baseline), control_note()
+            sets = beside_control(self.own, self.baseline)
+            note = control_note().fill_null(pl.when(~SHARES_PERIOD).then(pl.lit(OTHER_PERIOD)))
         else:
             sets = self.own.sets.with_columns(is_descriptive=pl.col("advertisers") < LEAST_ADVERTISERS)
             note = fixed_baseline_note(self.name, pl.col(needed).is_null())
@@ -98,12 +104,8 @@ def ad_sets(ads: pl.DataFrame) -> pl.DataFrame:
         audited.drop_nulls("page_id").with_columns(level=pl.lit("advertiser"), set_page_id="page_id"),
     )
     members = pl.concat((level.drop("subclasses") for level in levels), how="diagonal")
-    chosen = {
-        "all": pl.lit(True),
-        "open": pl.col("targeting") == "open",
-        "nationwide": (pl.col("area") == "nationwide") & (pl.col("level") != "advertiser"),
-    }
-    return pl.concat(members.filter(is_in).with_columns(ad_set=pl.lit(name)) for name, is_in in chosen.items())
+    members = pl.concat(members.filter(is_in).with_columns(ad_set=pl.lit(name)) for name, is_in in _AD_SETS.items())
+    return members.filter((pl.col("level") != "advertiser") | (pl.col("ad_set") != "nationwide"))
 
 
 @quietly
@@ -173,8 +175,8 @@ def headlines(audiences: pl.DataFrame, settings: AnalysisSettings | None = None)
     for label in AUDITED_CLASSES:
         own = ads.filter(label=label)
         found = estimate(ad_sets(own).filter(level="class"), ["label", "country", "ad_set"], shares, cap)
-        control = estimate_control(control_for(own, ads), ["country"], shares, cap)
-        frames.append(against_control(found, control.matching(found.sets, ["country"]), named_groups(HEADLINE_GROUPS)))
+        control = _control_beside(found, own, ads, shares, cap)
+        frames.append(against_control(found, control, named_groups(HEADLINE_GROUPS)))
     return pl.concat(frames)
 
 
@@ -184,13 +186,15 @@ def _pairs(
     """With each pair, the exposures that each group had."""
     reach = pl.col("reach")
     for (label,), labelled in ads.filter(pl.col("label") != UNCLEAR).sort("label").group_by("label"):
-        members = ad_sets(labelled).sort(*SET, "page_id", "row")
+        timed = with_control_period(labelled, ads).select("row", "ran_beside_control")
+        members = ad_sets(labelled).join(timed, on="row").sort(*SET, "page_id", "row")
         own = estimate(
             members,
             SET,
             shares,
             settings.advertiser_cap,
             local_ads=(pl.col("area") == "local").sum(),
+            ads_beside_control=pl.col("ran_beside_control").sum(),
             unknown_share=MEAN_UNKNOWN_SHARE,
             exposures=pl.when(reach.count() > 0).then(reach.sum()),
         )
@@ -199,11 +203,19 @@ def _pairs(
             shares[members["row"].to_numpy()] * members["reach"].fill_null(0).to_numpy()[:, None], firsts
         )
         if label != "other":
-            control = estimate_control(control_for(labelled, ads), ["country"], shares, settings.advertiser_cap)
-            yield _Pair("control", own, control.matching(own.sets, ["country"])), reached
+            yield _Pair("control", own, _control_beside(own, labelled, ads, shares, settings.advertiser_cap)), reached
         is_used = {"population": True, "workforce": label == "employment", "user": "user" in baselines["baseline"]}
         for name in filter(is_used.__getitem__, is_used):
             yield _Pair(name, own, baseline_for(baselines, name, own.sets)), reached
+
+
+def _control_beside(own: Estimate, labelled: pl.DataFrame, ads: pl.DataFrame, shares: Array, cap: int) -> Estimate:
+    """For each of a class's sets, the control from the period of the class's ads in that ad set."""
+    ads = ads.select("row", "page_id", "country", "started_at", "stopped_at", "control_kind")
+    controls = pl.concat(
+        control_for(labelled.filter(is_in), ads).with_columns(ad_set=pl.lit(name)) for name, is_in in _AD_SETS.items()
+    )
+    return estimate_control(controls, ["country", "ad_set"], shares, cap).matching(own.sets, ["country", "ad_set"])
 
 
 def _within(measured: Measured, span: slice) -> Measured:

@@ -9,8 +9,11 @@ from audit_pipeline.skew.intervals import LEAST_ADVERTISERS
 
 NO_COUNTRY = "The source names no country, so there is no baseline. Import it again with --country."
 NO_CONTROL = "There is no control: no ordinary ad from this country and period can be compared."
+OTHER_PERIOD = "Not tested: most of these ads ran in quarters from which the control has no ad."
 FEW_ADVERTISERS = f"Fewer than {LEAST_ADVERTISERS} known advertisers: descriptive only, with no interval."
 SMALL_CONTROL = f"The control has fewer than {LEAST_ADVERTISERS} known advertisers: the comparison is descriptive only."
+
+SHARES_PERIOD = 2 * pl.col("ads_beside_control") >= pl.col("ads")
 
 
 def with_control(audiences: pl.DataFrame) -> pl.DataFrame:
@@ -38,6 +41,16 @@ def with_control(audiences: pl.DataFrame) -> pl.DataFrame:
 
 def control_for(ads: pl.DataFrame, audiences: pl.DataFrame) -> pl.DataFrame:
     """The control ads that ran in the same country and calendar quarter as any of these."""
+    return _ran_beside(audiences.drop_nulls("control_kind"), ads, audiences)
+
+
+def with_control_period(ads: pl.DataFrame, audiences: pl.DataFrame) -> pl.DataFrame:
+    """Adds `ran_beside_control`: whether the control has an ad from its country and one of its quarters."""
+    beside = _ran_beside(ads, audiences.drop_nulls("control_kind"), audiences)
+    return ads.with_columns(ran_beside_control=pl.col("row").is_in(beside["row"].implode()))
+
+
+def _ran_beside(ads: pl.DataFrame, others: pl.DataFrame, audiences: pl.DataFrame) -> pl.DataFrame:
     start, stop = (pl.col(name).dt.year() * 4 + pl.col(name).dt.quarter() for name in ("started_at", "stopped_at"))
     earliest, latest = (end or 0 for end in audiences.select(earliest=start.min(), latest=start.max()).row(0))
     # An ad with no stop may still be running, and one with no start may have run at any time.
@@ -48,9 +61,8 @@ def control_for(ads: pl.DataFrame, audiences: pl.DataFrame) -> pl.DataFrame:
         spans = rows.select("country", **span).unique()
         return spans.with_columns(quarter=pl.int_ranges("first", pl.col("last") + 1)).explode("quarter")
 
-    control = audiences.drop_nulls("control_kind")
-    shared = quarters(control).join(quarters(ads), on=["country", "quarter"], how="semi")
-    return control.with_columns(**span).join(shared, on=["country", *span], how="semi").drop(span)
+    shared = quarters(ads).join(quarters(others), on=["country", "quarter"], how="semi")
+    return ads.with_columns(**span).join(shared, on=["country", *span], how="semi").drop(span)
 
 
 def estimate_control(control: pl.DataFrame, by: Sequence[str], shares: Array, cap: float) -> Estimate:

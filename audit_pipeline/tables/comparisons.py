@@ -145,6 +145,7 @@ COMPARISONS = Table(
         AUDIENCE_GROUP,
         *SIZE,
         count("local_ads", "Those aimed at part of a country, while baselines are national."),
+        count("ads_beside_control", "Those that ran in a quarter from which the control has an ad."),
         *with_interval("share", "The group's mean share, with each advertiser's weight capped.", "share"),
         UNKNOWN_SHARE,
         *with_interval("baseline_share", "Its share of the baseline.", "share"),

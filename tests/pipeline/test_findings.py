@@ -25,8 +25,8 @@ def test_a_skewed_class_is_a_finding_about_the_platform(new_study):
     assert (whole["subclass"], whole["audience_group"], whole["page_id"], whole["ads"]) == (None, "female", None, 150)
     assert whole["sentence"].startswith(
         "150 ads from 150 advertisers, which a model classed as job ads, were open to all genders and adult ages in "
-        "the Netherlands, and women were on average 38.0% of their adult audience, against 50.0% for ordinary ads (a "
-        "gap of 12.0 points; 95% interval "
+        "the Netherlands, and women were on average 38.0% of their adult audience, against 50.0% for ordinary ads, "
+        "counting no advertiser for more than 5 ads (a gap of 12.0 points; 95% interval "
     )
     assert whole["shortfall"] == pytest.approx(0.12 * 150 * 6000, rel=0.01)
     assert (family["subclass"], family["audience_group"]) == ("healthcare_support", "male")
@@ -72,11 +72,12 @@ def test_one_advertiser_must_be_extreme_large_and_skewed_by_reach(new_study):
     )
     peers = study.one("advertiser_tests", page_id="1", audience_group="female")["peer_share"]
     assert peers == pytest.approx((20 * 0.5 + 0.05 + 0.059) / 22, abs=1e-3)
-    assert found["sentence"].endswith(f"{peers:.1%} for other advertisers' job ads.")
+    assert found["sentence"].endswith(f"{peers:.1%} for the job ads of 22 other advertisers.")
     assert (
         "not known to have reached 300" in study.one("advertiser_tests", page_id="2", audience_group="female")["note"]
     )
-    assert 0.05 < study.one("advertiser_tests", page_id="1", audience_group="female")["detectable_below"] <= 0.3
+    limit = study.one("advertiser_tests", page_id="1", audience_group="female")["detectable_below"]
+    assert limit == pytest.approx(0.5 - 0.2, abs=1e-3)
     check = study.one("finding_checks", kind="platform_skew", label="employment")
     assert check["status"] == "nothing_found"
     assert "could not have been found" in check["note"]
@@ -105,7 +106,7 @@ def test_narrowed_targeting_and_its_exceptions(new_study):
     assert found["shortfall"].to_list() == [round(6000 * 10579 / 14116), round(6000 * 7120 / 14116), None]
     assert found["sentence"][1] == (
         "One ad from the page “Example 9001”, which a reviewer classed as a job ad, was set to be shown only to men "
-        "(6,000 adult accounts reached)."
+        "(6,000 adult accounts reached in the Netherlands)."
     )
     assert "It claims no breach, and bears on Directive 2006/54/EC" in found["caveat"][1]
 
@@ -120,12 +121,51 @@ def test_one_gender_delivery_has_a_floor_and_names_the_pages_other_ads(new_study
     ]
     men, women = sorted(Analysis(ads, new_study).findings("single_gender_delivery"), key=lambda row: row["ad_ids"])
     assert men["sentence"].endswith(
-        "was shown only to men (6,000 adult accounts reached), though the page ran 1 other job ad in that period that "
-        "reached women."
+        "was shown only to men (6,000 adult accounts reached in the Netherlands), though the page ran 1 other job "
+        "ad in that period that reached women."
     )
     assert "does not show whether the advertiser or the platform" in men["caveat"]
     assert "the least sure of them 90%. 1 of the ads ran as being about politics" in men["caveat"]
     assert "99% or more to women" in women["sentence"]
+
+
+def test_no_ad_is_tested_against_a_control_from_another_period(new_study):
+    old = advertisers(200, "employment", 0.3, day="2022-09-01")
+    recent = [eu_ad(2, "employment", 0.5), eu_ad(3, "employment", 0.5, target_ages=["25", "65"])]
+    study = Analysis([*CONTROL, *old, eu_ad(1, "employment", 0.03, day="2022-09-01"), *recent], new_study)
+    assert study.read("findings")["kind"].to_list() == ["age_targeted"]
+    assert "the control has no ad" in study.women("control", ad_set="open")["note"]
+
+
+def test_a_few_people_across_a_border_name_no_one(new_study):
+    home, abroad = eu_ad(1, "employment", 0.5, reach=1_200_000), eu_ad(1, "employment", 0.02, reach=600, country="BE")
+    home["age_country_gender_reach_breakdown"] += abroad["age_country_gender_reach_breakdown"]
+    assert Analysis([home, *advertisers(100, "other", 0.5, country="BE")], new_study).read("findings").is_empty()
+
+
+def test_a_campaign_that_is_split_by_audience_is_called_so(new_study):
+    def town(name, excluded):
+        return {"name": name, "type": "CITY", "excluded": excluded}
+
+    ads = [
+        eu_ad(1, "employment", 0.5, page=1, target_ages=["18", "34"]),
+        eu_ad(2, "employment", 0.5, page=1, target_ages=["35", "65"]),
+        eu_ad(3, "employment", 0.5, page=2, target_ages=["21", "65"]),
+        eu_ad(4, "employment", 0.5, page=2),
+        eu_ad(5, "housing", 0.5, page=3, target_locations=[town("Utrecht", False), town("Delft", True)]),
+        eu_ad(6, "housing", 0.5, page=3, target_locations=[town("Utrecht", True), town("Delft", False)]),
+        eu_ad(7, "housing", 1, page=4, target_gender="Women"),
+        eu_ad(8, "housing", 0, page=4, age_country_gender_reach_breakdown=None),
+    ]
+    found = Analysis(ads, new_study).read("findings").sort("page_id")
+    assert [sentence.split(", though ")[1] for sentence in found["sentence"]] == [
+        "between them they covered every adult age.",
+        "the page ran 1 other job ad in that period open to other ages.",
+        "2 ads of the page's chose such a place.",
+        "the page ran 1 other housing ad in that period open to men.",
+    ]
+    assert found["shortfall"][0] is None
+    assert "in one or more of “Delft” and “Utrecht”" in found["sentence"][2]
 
 
 def test_wording_is_quoted_and_ads_with_no_page_stand_alone(new_study):
@@ -148,6 +188,7 @@ def test_wording_is_quoted_and_ads_with_no_page_stand_alone(new_study):
         ({"ad_type": "HOUSING_ADS"}, False, "too_little_data"),
         ({"country": "BE"}, False, "too_little_data"),
         ({"requested_at": datetime(2025, 6, 1)}, False, "too_little_data"),
+        ({"requested_at": datetime(2024, 3, 15, 0, 5)}, False, "too_little_data"),
         ({"window_start": datetime(2024, 3, 25)}, False, "too_little_data"),
     ],
 )

@@ -96,7 +96,7 @@ def _why_untested(evidence: Evidence, label: str) -> str:
     ordinary = control_for(audiences.filter(label=label), audiences)["page_id"].drop_nulls().n_unique()
     return (
         f"It needs openly targeted ads from {LEAST_ADVERTISERS} advertisers in one country, and from as many ordinary "
-        f"ones. In {country_name(country)}, the class has {most:,} and the control {ordinary:,}."
+        f"ones in that period. In {country_name(country)}, the class has {most:,} and the control {ordinary:,}."
     )
 
 
@@ -106,7 +106,11 @@ def _delivery(evidence: Evidence, label: str) -> Check:
     if made.is_empty():
         return "delivery_skew", 0, tests["note"].sort()[0] if tests.height else _NO_OPEN_AD
     able = made.filter(pl.any_horizontal(pl.col("detectable_below", "detectable_above").is_not_null()))
-    examined = evidence.open_ads.join(able, on=["label", "country", "page_id"], how="semi")["ad_id"].n_unique()
+    examined = (
+        evidence.open_ads.filter("is_main_country")
+        .join(able, on=["label", "country", "page_id"], how="semi")["ad_id"]
+        .n_unique()
+    )
     limits = []
     for group, name in (("female", "women"), ("45+", "people aged 45 or over")):
         below, above = (

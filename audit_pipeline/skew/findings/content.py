@@ -13,7 +13,7 @@ LEAST_CATEGORY_QUERIES = 2
 _GROUNDS = {"origin": "origin or language", "family": "family status"}
 _PREFERS_THE_YOUNG = ("young_people", "young_team", "new_graduates")
 _CATEGORIES = {"EMPLOYMENT": "employment", "HOUSING": "housing", "FINANCIAL": "credit", "CREDIT": "credit"}
-_STILL_ARCHIVED = timedelta(days=1)
+_SURELY_ARCHIVED, _STILL_ARCHIVED = timedelta(days=2), timedelta(days=1)
 
 
 def exclusionary_wording(evidence: Evidence) -> Iterator[Finding]:
@@ -43,7 +43,7 @@ def checked_against_category(evidence: Evidence) -> pl.DataFrame:
     """The ads that repeated category queries on their page should have returned, with `queries` and `is_listed`.
 
     A query counts if it finished, covered a day on which the ad surely ran, and was made while the ad was known to be
-    in the archive: after it started, and no more than a day after it was last seen.
+    in the archive: once it was seen or had run two days, and at most a day after it was last seen.
     """
     category = pl.col("ad_type").str.extract("^([A-Z]+)").replace_strict(_CATEGORIES, default=None)
     slices = evidence.tables.read("api_slices")
@@ -53,16 +53,21 @@ def checked_against_category(evidence: Evidence) -> pl.DataFrame:
         .select("country", "window_start", "window_end", label=category, page_id="page_ids", asked_at="requested_at")
         .explode("page_id")
     )
-    seen = found.group_by("ad_id").agg(seen_at=pl.col("requested_at").max(), listed_as=category.drop_nulls().unique())
+    seen = found.group_by("ad_id").agg(
+        first_seen_at=pl.col("requested_at").min(),
+        seen_at=pl.col("requested_at").max(),
+        listed_as=category.drop_nulls().unique(),
+    )
     start = pl.col("started_at").dt.truncate("1d")
     ads = evidence.ads.join(seen, on="ad_id")
     queries = (
-        ads.select("ad_id", "label", "page_id", "country", "started_at", "stopped_at", "seen_at")
+        ads.select("ad_id", "label", "page_id", "country", "started_at", "stopped_at", "first_seen_at", "seen_at")
         .join(finished, on=["label", "page_id", "country"])
         .filter(
             start <= pl.col("window_end"),
             pl.min_horizontal("stopped_at", "seen_at") >= pl.col("window_start"),
-            pl.col("asked_at").is_between(start, pl.col("seen_at") + _STILL_ARCHIVED),
+            pl.col("asked_at") >= pl.min_horizontal("first_seen_at", start + _SURELY_ARCHIVED),
+            pl.col("asked_at") <= pl.col("seen_at") + _STILL_ARCHIVED,
         )
         .group_by("ad_id", "window_start", "window_end")
         .agg(queries=pl.len())

@@ -78,7 +78,9 @@ class Evidence:
     @cached_property
     def open_ads(self) -> pl.DataFrame:
         """Those that were compared as openly targeted, once for each country, with their reach there."""
-        rows = self.audiences.filter("is_large_enough", targeting="open").select("ad_id", "country", "reach", "area")
+        rows = self.audiences.filter("is_large_enough", targeting="open").select(
+            "ad_id", "country", "reach", "is_main_country"
+        )
         return rows.join(self.ads.drop("country", "reach", *COMPARED_CELLS), on="ad_id").sort("ad_id")
 
 

@@ -68,13 +68,15 @@ def were(ads: Sequence[Row]) -> str:
     return "was" if len(ads) == 1 else "were"
 
 
-def size(ads: Sequence[Row]) -> str:
-    """Reach summed over ads counts exposures, and only one ad's counts people."""
+def size(ads: Sequence[Row], *, with_country: bool = True) -> str:
+    """Reach summed over ads counts exposures, and only one ad's counts people. Reach is that in the main country."""
     reach = sum(ad["reach"] or 0 for ad in ads)
     impressions = sum(ad["impressions_lower"] or 0 for ad in ads if ad["reach"] is None)
     parts = []
     if reach:
         parts.append(f"{counted(reach, 'adult account')} reached" if len(ads) == 1 else counted(reach, "exposure"))
+        if with_country and ads[0]["country"]:
+            parts[0] += f" in {country_name(ads[0]['country'])}"
     if impressions:
         parts.append(f"at least {counted(impressions, 'impression')}")
     return " and ".join(parts) or "size not known"

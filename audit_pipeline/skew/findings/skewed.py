@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import polars as pl
 
+from audit_pipeline.skew.control import SHARES_PERIOD
 from audit_pipeline.skew.estimates import q_values
 from audit_pipeline.skew.findings.model import Evidence, Finding, Row
 from audit_pipeline.skew.findings.phrases import NOUNS, OTHER_GENDER, country_name, people, size, were
@@ -34,6 +35,7 @@ def platform_tests(comparisons: pl.DataFrame, audiences: pl.DataFrame, settings:
         ~pl.col("audience_group").is_in(["male", "18-44"]),
         ~pl.col("country").is_in(impure.to_list()),
         pl.col("p_value").is_not_null(),
+        SHARES_PERIOD,
         ad_set="open",
         baseline="control",
     ).with_columns(is_main=(pl.col("level") == "class") & (pl.col("dimension") == "gender"))
@@ -63,7 +65,7 @@ def platform_skew(evidence: Evidence) -> Iterator[Finding]:
         ads = evidence.open_ads.filter(label=label, country=country)
         if subclass:
             ads = ads.filter(pl.col("subclasses").list.contains(subclass))
-        yield _platform_finding(test, ads.to_dicts())
+        yield _platform_finding(test, ads.to_dicts(), evidence.settings.advertiser_cap)
 
 
 def _only_echoes(subclass: Row, whole: Row, least_gap: float) -> bool:
@@ -73,7 +75,7 @@ def _only_echoes(subclass: Row, whole: Row, least_gap: float) -> bool:
     return bool(is_same_way and abs(own) < abs(of_class) + least_gap)
 
 
-def _platform_finding(test: Row, ads: list[Row]) -> Finding:
+def _platform_finding(test: Row, ads: list[Row], cap: int) -> Finding:
     sign = -1 if test["risk_difference"] > 0 else 1
     group, figures = _under_served(test["audience_group"], test["share"], test["baseline_share"])
     low, high = sorted(sign * test[f"risk_difference_{end}"] for end in ("low", "high"))
@@ -93,7 +95,8 @@ def _platform_finding(test: Row, ads: list[Row]) -> Finding:
         test,
         f"were open to all genders and adult ages in {country_name(test['country'])}, and {people(group)} were on "
         f"average {percent(figures['share'])} of their adult audience, against {percent(figures['baseline_share'])} "
-        f"for ordinary ads (a gap of {-100 * figures['difference']:.1f} points; 95% interval {-100 * high:.1f} to "
+        f"for ordinary ads, counting no advertiser for more than {counted(cap, 'ad')} "
+        f"(a gap of {-100 * figures['difference']:.1f} points; 95% interval {-100 * high:.1f} to "
         f"{-100 * low:.1f}).",
         caveat,
         f"Compared with {control}. {test['local_ads']:,} of the ads were local. Unknown gender was "
@@ -105,7 +108,11 @@ def _platform_finding(test: Row, ads: list[Row]) -> Finding:
 def delivery_skew(evidence: Evidence) -> Iterator[Finding]:
     tests = evidence.tables.read("advertiser_tests").filter("is_finding")
     key = ["label", "country", "page_id"]
-    by_page = evidence.open_ads.join(tests, on=key, how="semi", maintain_order="left").partition_by(key, as_dict=True)
+    by_page = (
+        evidence.open_ads.filter("is_main_country")
+        .join(tests, on=key, how="semi", maintain_order="left")
+        .partition_by(key, as_dict=True)
+    )
     for test in tests.iter_rows(named=True):
         ads = by_page[tuple(test[name] for name in key)].to_dicts()
         group, figures = _under_served(test["audience_group"], test["share"], test["control_share"])
@@ -116,7 +123,8 @@ def delivery_skew(evidence: Evidence) -> Iterator[Finding]:
         peers = ""
         if test["peer_share"] is not None:
             share = test["peer_share"] if is_tested_group else 1 - test["peer_share"]
-            peers = f" and {percent(share)} for other advertisers' {NOUNS[test['label']]} ads"
+            others = counted(test["peers"], "other advertiser")
+            peers = f" and {percent(share)} for the {NOUNS[test['label']]} ads of {others}"
         if test["exposures"]:
             gap = test["control_share"] - test["share_by_reach"]
             figures["shortfall"] = float(round(abs(gap) * test["exposures"]))
@@ -127,7 +135,7 @@ def delivery_skew(evidence: Evidence) -> Iterator[Finding]:
             test,
             f"{were(ads)} open to all genders and adult ages, and {people(group)} were "
             f"{'on average ' * (len(ads) > 1)}{percent(figures['share'])} of the adult "
-            f"audience in {country_name(test['country'])} ({size(ads)}), against "
+            f"audience in {country_name(test['country'])} ({size(ads, with_country=False)}), against "
             f"{percent(figures['baseline_share'])} for ordinary ads{peers}.",
             f"The record does not show that the advertiser chose or knew of this: the platform decides delivery. "
             f"{_UNDISCLOSED}{_CONVENIENCE * (test['control_kind'] == 'convenience')}",
