@@ -25,6 +25,7 @@ from audit_pipeline.storage.study import Study
 _PARTS_PER_WORKER = 4
 """Enough to even out the load and to lose little with a worker. Each part costs a step's overhead."""
 _SECONDS_TO_CONNECT = 10
+_RESUME = "See that the scheduler and the database are up, and run this again."
 
 
 @dataclass(frozen=True)
@@ -58,13 +59,16 @@ class DaskWorkers:
 
     @contextmanager
     def _connected(self) -> Iterator[Client]:
-        logging.getLogger("distributed").setLevel(logging.CRITICAL)
+        for name in ("distributed", "distributed.client"):  # They print a traceback for each lost connection.
+            logging.getLogger(name).setLevel(logging.CRITICAL)
         try:
             client = Client(self.scheduler, timeout=_SECONDS_TO_CONNECT, set_as_default=False)
         except OSError:
             raise AuditError(
                 f"No Dask scheduler answers at {self.scheduler}. Start it, or unset {SCHEDULER_VARIABLE}."
             ) from None
+        except TypeError as error:  # What Dask raises for tls:// without certificates.
+            raise AuditError(f"Dask cannot connect to {self.scheduler}: {error}") from None
         with client:
             yield client
 
@@ -118,11 +122,12 @@ class DaskWorkers:
             except KilledWorker:
                 raise AuditError(f"{activity}: one part ended several workers. They may need more memory.") from None
             except Exception as error:
-                raise AuditError(f"{activity} failed on the workers: {error!r}. Run this again to resume.") from error
+                cause = str(error).partition("\n")[0] or type(error).__name__
+                raise AuditError(f"{activity} failed on the workers: {cause}. {_RESUME}") from error
         if not result.success:
             errors = (event.step_failure_data.error for event in result.get_step_failure_events())
             causes = ((error.cause or error).message.split(": ", 1)[-1].strip() for error in errors if error)
-            cause = next(causes, f"run {result.run_id} did not finish. `adaudit ui` shows its log.")
+            cause = next(causes, f"run {result.run_id} was cut off. {_RESUME}")
             raise AuditError(f"{activity} failed on the workers: {cause}")
 
 

@@ -5,6 +5,7 @@ import os
 import re
 import signal
 import threading
+import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, nullcontext
@@ -17,11 +18,13 @@ import sqlalchemy
 from audit_pipeline.cli.pulling import pull_windows
 from audit_pipeline.deployment import DATABASE_VARIABLE, SCHEDULER_VARIABLE, deployment
 from audit_pipeline.raw.api.windows import archive_day
+from audit_pipeline.raw.store import read_raw
 from audit_pipeline.standin import server
 from audit_pipeline.standin.service import StandIn
+from audit_pipeline.storage.study import Study
 from audit_pipeline.synthetic.generator import generate_ads
 from scripts.local_cluster import local_cluster, postgres_programs
-from tests.collecting import ads_starting, attempts, configure, environment, files_with_token, last_weeks, least_calls
+from tests.collecting import Waits, ads_starting, attempts, configure, environment, files_with_token, last_weeks, pull
 from tests.records import TOKEN, as_page
 from tests.support import adaudit, all_tables, copy_of, query, saved
 
@@ -102,6 +105,14 @@ def calls_in_budget(study):
     return len(json.loads((study.locks / "api-budget.json").read_bytes())["calls"])
 
 
+def _hauls(study):
+    """Not the pages' bytes: each of the stand-in's cursors holds the number of its call."""
+    return [
+        (made.window, made.calls, [json.loads(read_raw(study, page.sha256))["data"] for page in made.pages])
+        for made in sorted(attempts(study), key=lambda made: made.window.key)
+    ]
+
+
 def assert_same_as_alone(study, alone, monkeypatch, *paths):
     with monkeypatch.context() as single:
         single.delenv(DATABASE_VARIABLE)
@@ -117,9 +128,11 @@ def collect_import_and_build(study, monkeypatch, *, weeks, files, advertisers, k
     folder = pages(study.root.parent / "pages", files, advertisers)
     with deployed(monkeypatch, windows[0].start) as (cluster, api):
         pull_windows(study, settings, windows)
-        assert calls_in_budget(study) == len(api.calls) == least_calls(api, settings, windows)
-        assert sum(attempt.calls for attempt in attempts(study)) == len(api.calls)
-        assert Counter(attempt.window for attempt in attempts(study)) == Counter(windows)
+        assert calls_in_budget(study) == len(api.calls) == sum(made.calls for made in attempts(study))
+        apart = Study.at(study.root.parent / "pulled alone")
+        for window in windows:
+            pull(apart, api, Waits(time.time()), window, page_size=5)
+        assert _hauls(study) == _hauls(apart)
         alone = copy_of(study, study.root.parent / "alone")
 
         with losing_a_worker(cluster, killed_in) if killed_in else nullcontext():
