@@ -107,7 +107,7 @@ class DaskWorkers:
         job = dg.build_reconstructable_job(
             __name__,
             parts_job.__name__,
-            (activity.lower().replace(" ", "_"), ",".join(names)),
+            reconstructable_kwargs={"name": activity.lower().replace(" ", "_"), "parts": ",".join(names)},
             # By default this is the current folder, whose modules a worker would then load.
             reconstructor_working_directory=str(Path(audit_pipeline.__file__).parents[1]),
         )
