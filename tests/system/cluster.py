@@ -140,7 +140,8 @@ def collect_import_and_build(study, monkeypatch, *, weeks, files, advertisers, k
 
         done = {job: Counter(worker for _, worker in parts(job, "Finished")) for job in JOBS}
         print("Parts finished:", done, "Ads:", query(study, "SELECT count(*) FROM ads"))
-        assert [len(dict(parts(job, "Finished"))) for job in JOBS] == [weeks, 8, 8]
+        left_to_classify = 1 if killed_in == "parsing_files" else 2
+        assert [len(dict(parts(job, "Finished"))) for job in JOBS] == [weeks, 8, 4 * left_to_classify]
         assert all(done[job].keys() == cluster.workers.keys() for job in takewhile(lambda job: job != killed_in, JOBS))
         assert_same_as_alone(study, alone, monkeypatch, folder)
         assert not list(study.dagster_home.rglob("*.db"))
