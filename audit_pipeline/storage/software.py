@@ -5,17 +5,18 @@ import re
 from contextlib import suppress
 from functools import cache
 from importlib import metadata
+from importlib.resources import files
 from pathlib import Path
 
 import audit_pipeline
-from audit_pipeline import assets, expectations
 from audit_pipeline.storage.files import code_version, sha256_json
 
 
 @cache
 def software_versions() -> dict[str, str]:
     """A hash of adaudit's files, and the version of Python, of each direct dependency and of each plug-in."""
-    package, wiring, suites = (Path(str(module.__file__)).parent for module in (audit_pipeline, assets, expectations))
+    package = Path(audit_pipeline.__file__).parent
+    wiring, suites = (Path(str(files(f"audit_pipeline.{name}"))) for name in ("assets", "expectations"))
     # A wheel holds the last two inside the first, and must get the same hash as a checkout.
     parts = [path for path in sorted(package.iterdir()) if path not in (wiring, suites)]
     versions = {
