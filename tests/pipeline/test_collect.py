@@ -157,8 +157,7 @@ def test_editing_the_queries_marks_the_windows_that_lack_them(new_study, api, mo
     settings = configure(new_study, start=WEEKS[0].start, terms=["*", "hiring"])
     assert tick() == [(week.key, False) for week in WEEKS[:2]]
     assert tick() == []
-    with open_instance(new_study) as instance:
-        context = dg.build_schedule_context(instance=instance)
+    with open_instance(new_study) as instance, dg.build_schedule_context(instance=instance) as context:
         assert [request.partition_key for request in pull_schedule(settings)(context)] == [week.key for week in WEEKS]
         monkeypatch.delenv("META_ACCESS_TOKEN")
         assert "META_ACCESS_TOKEN" in pull_schedule(settings)(context).skip_message
