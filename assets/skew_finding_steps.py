@@ -57,7 +57,7 @@ def _baselines(build: Inputs) -> pl.DataFrame:
 )
 def _ad_audiences(build: Inputs) -> pl.DataFrame:
     return audiences.ad_audiences(
-        build.read("ad_demographics", ["ad_id", "country", "age", "gender", "share", "reach"]),
+        build.parts("ad_demographics", ["ad_id", "country", "age", "gender", "share", "reach"]),
         build.read("ads", _COLUMNS["ads"]),
         build.read("ad_labels", ["ad_id", "label", "subclasses", "is_doubtful"]),
         build.read("ad_targeting"),

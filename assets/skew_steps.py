@@ -13,7 +13,7 @@ STEPS = Steps()
 
 @STEPS.add(skew.AD_SKEW, "ad_demographics", skew_rules.AD_SKEW)
 def _ad_skew(build: Inputs) -> pl.DataFrame:
-    return per_ad.ad_skew(build.read("ad_demographics"))
+    return pl.concat(map(per_ad.ad_skew, build.parts("ad_demographics")))
 
 
 def _add_group_steps(tables: skew.GroupTables) -> None:
@@ -34,7 +34,7 @@ def _add_group_steps(tables: skew.GroupTables) -> None:
         skew_rules.group_demographics(parent, by),
     )
     def _demographics(build: Inputs) -> pl.DataFrame:
-        cells = build.read("ad_demographics", ["ad_id", "gender", "age", "share"])
+        cells = build.parts("ad_demographics", ["ad_id", "gender", "age", "share"])
         return groups.group_demographics(
             members(build), build.read("ads", ["ad_id", "page_id"]), build.read("ad_skew"), cells
         )
@@ -48,12 +48,19 @@ def _add_group_steps(tables: skew.GroupTables) -> None:
         return groups.group_years(members(build), build.read("ad_time_features", ["ad_id", "start_year"]))
 
 
+def _rows_of(ads: pl.DataFrame, build: Inputs, name: str) -> pl.DataFrame:
+    """Only these ads' rows, since a table with every ad's text can take gigabytes."""
+    return pl.concat(part.join(ads, on="ad_id", how="semi") for part in build.parts(name))
+
+
 def _add_class_listing(label: str) -> None:
     inputs = "ads ad_labels ad_time_features ad_skew ad_targeting"
 
     @STEPS.add(skew.CLASS_ADS[label], inputs, skew_rules.class_ads(label))
     def _listing(build: Inputs) -> pl.DataFrame:
-        return listings.class_ads(label, *map(build.read, inputs.split()))
+        labels = build.read("ad_labels").filter(label=label)
+        ads = _rows_of(labels, build, "ads")
+        return listings.class_ads(label, ads, labels, *map(build.read, inputs.split()[2:]))
 
 
 _add_group_steps(skew.BY_CLASS)
@@ -64,4 +71,6 @@ for _label in skew.CLASS_ADS:
 
 @STEPS.add(skew.SINGLE_GENDER_ADS, "ads ad_labels ad_skew ad_targeting", skew_rules.SINGLE_GENDER_ADS)
 def _single_gender_ads(build: Inputs) -> pl.DataFrame:
-    return listings.single_gender_ads(*map(build.read, ("ads", "ad_labels", "ad_skew", "ad_targeting")))
+    found = build.read("ad_skew").drop_nulls("nearly_only_gender")
+    ads, labels = (_rows_of(found, build, name) for name in ("ads", "ad_labels"))
+    return listings.single_gender_ads(ads, labels, found, build.read("ad_targeting"))

@@ -79,6 +79,9 @@ class Analysis:
             self.tables[name] = frame
         return self.tables[name].select(columns or pl.all())
 
+    def parts(self, name, columns=None):
+        return [self.read(name, columns)]
+
     def one(self, name, **key):
         (row,) = self.read(name).filter(**key).to_dicts()
         return row

@@ -23,6 +23,7 @@ from audit_pipeline.storage.study import Study
 
 WAITING = "Waiting for another build of this study"
 
+_ROW_GROUP = 250_000
 _BYTES_KEPT = 512 * 2**20
 """How much of what a run has just built stays in memory for its later steps."""
 
@@ -84,6 +85,23 @@ class Build:
             return self._fresh[path].select(columns or pl.all())
         return pl.read_parquet(path, columns=columns, glob=False)
 
+    def parts(self, name: str, columns: list[str] | None = None) -> Iterator[pl.DataFrame]:
+        """A table that is sorted by `ad_id`, in one or more parts that split no ad, so that memory stays bounded."""
+        path, rows = self.path(name), self.manifest.published[name].rows
+        self._columns_read.setdefault(name, set()).update(columns or self.steps[name].table.names)
+        table = self._fresh[path].lazy() if path in self._fresh else pl.scan_parquet(path, glob=False)
+        table = table.select(columns or pl.all())
+        held = table.head(0).collect()
+        for start in range(0, rows, _ROW_GROUP):
+            part = pl.concat([held, table.slice(start, _ROW_GROUP).collect()])
+            last_ad = int(part["ad_id"].search_sorted(part["ad_id"][-1]))
+            held = part.slice(last_ad)
+            if last_ad and start + _ROW_GROUP < rows:
+                yield part.head(last_ad)
+            else:
+                held = part
+        yield held
+
     def run(self, name: str, run_id: str) -> Built:
         """Compute and check one asset, and publish it if it passes."""
         step = self.steps[name]
@@ -119,7 +137,7 @@ class Build:
     ) -> Published:
         written = self.scratch / f"{step.name}.parquet"
         # One chunk and fixed row groups make the bytes, and so the version, depend on the content alone.
-        frame.rechunk().write_parquet(written, row_group_size=250_000)
+        frame.rechunk().write_parquet(written, row_group_size=_ROW_GROUP)
         version = str(sha256_file(written))
         parquet = self._parquet(step.name, version)
         hashes = {}

@@ -1,6 +1,6 @@
 """One asset of the build: its table, how to compute it, and the rules that it must pass."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
@@ -34,6 +34,8 @@ class Inputs(Tables, Protocol):
     def workers(self) -> Workers | None: ...
 
     def path(self, name: str) -> Path: ...
+
+    def parts(self, name: str, columns: list[str] | None = None) -> Iterator[pl.DataFrame]: ...
 
 
 @dataclass(frozen=True)

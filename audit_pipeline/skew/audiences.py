@@ -8,6 +8,7 @@ import polars as pl
 from audit_pipeline.skew.control import with_control
 from audit_pipeline.skew.estimates import Array
 from audit_pipeline.skew.exact import DECIMALS, UNITS_IN_ONE, ratio, units
+from audit_pipeline.skew.per_ad import Parts, each_part
 from audit_pipeline.skew.settings import AnalysisSettings
 from audit_pipeline.tables.comparisons import ADULT_AGES, AUDIENCE_GROUPS, COMPARED_CELLS, DIMENSIONS
 
@@ -47,7 +48,7 @@ def targeting_state() -> pl.Expr:
 
 
 def ad_audiences(
-    demographics: pl.DataFrame,
+    demographics: Parts,
     ads: pl.DataFrame,
     labels: pl.DataFrame,
     targeting: pl.DataFrame,
@@ -57,7 +58,8 @@ def ad_audiences(
 ) -> pl.DataFrame:
     """`control_query_ads` has each `ad_id` that the query for ordinary ads found, and the `country` asked for."""
     settings = settings or AnalysisSettings()
-    queried = demographics.clear() if control_query_ads is None else control_query_ads
+    cells = pl.concat(map(_compared_cells, each_part(demographics)))
+    queried = cells.clear() if control_query_ads is None else control_query_ads
     is_whole = pl.col("location_type").is_in(WHOLE_COUNTRIES).fill_null(False)
     areas = locations.group_by("ad_id").agg(
         area=pl.when(is_whole.all()).then(pl.lit("nationwide")).otherwise(pl.lit("local"))
@@ -67,8 +69,7 @@ def ad_audiences(
         pl.col("compared_share") >= _LEAST_COMPARED_SHARE
     )
     audiences = (
-        _compared_cells(demographics)
-        .join(ads.select("ad_id", "page_id", "started_at", "stopped_at"), on="ad_id")
+        cells.join(ads.select("ad_id", "page_id", "started_at", "stopped_at"), on="ad_id")
         .join(labels.select("ad_id", "label", "subclasses", "is_doubtful"), on="ad_id")
         .join(targeting.select("ad_id", targeting=targeting_state()), on="ad_id", how="left")
         .join(areas, on="ad_id", how="left")

@@ -6,7 +6,7 @@ import polars as pl
 
 from audit_pipeline.skew.exact import DECIMALS, exact_sum, ratio
 from audit_pipeline.skew.intervals import LEAST_ADVERTISERS, mean_share_interval
-from audit_pipeline.skew.per_ad import CELLS, cell_shares
+from audit_pipeline.skew.per_ad import CELLS, Parts, cell_shares, each_part
 from audit_pipeline.tables.common import GENDERS
 
 _MEANS = {"": "ad_weight", "_by_advertiser": "advertiser_weight", "_by_reach": "reach"}
@@ -75,12 +75,15 @@ def group_skew(groups: pl.DataFrame, ads: pl.DataFrame, skew: pl.DataFrame) -> p
 
 
 def group_demographics(
-    groups: pl.DataFrame, ads: pl.DataFrame, skew: pl.DataFrame, demographics: pl.DataFrame
+    groups: pl.DataFrame, ads: pl.DataFrame, skew: pl.DataFrame, demographics: Parts
 ) -> pl.DataFrame:
     """Mean share of every gender x age cell. An ad that lacks a cell counts as 0 in it."""
     by = _keys(groups)
     measured = _weighted(groups, ads, skew).select("ad_id", *by, *_MEANS.values())
-    measured = measured.join(cell_shares(demographics.join(groups, on="ad_id", how="semi")), on="ad_id")
+    parts, wanted = each_part(demographics), groups.select("ad_id")
+    measured = measured.join(
+        pl.concat(cell_shares(part.join(wanted, on="ad_id", how="semi")) for part in parts), on="ad_id"
+    )
     means = measured.group_by(by).agg(
         *(exact_sum(pl.col(weight)).alias(weight) for weight in _MEANS.values()),
         *(

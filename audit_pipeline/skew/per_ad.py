@@ -1,5 +1,7 @@
 """The make-up of each ad's audience (Kingsley et al. 2020)."""
 
+from collections.abc import Iterable
+
 import numpy as np
 import polars as pl
 
@@ -13,6 +15,13 @@ _TIE_WITHIN = 1e-11
 
 
 CELLS = {f"{gender} {age}": (gender, age) for gender in GENDERS for age in AGES}
+
+Parts = pl.DataFrame | Iterable[pl.DataFrame]
+"""A table, whole or in parts that split no ad."""
+
+
+def each_part(table: Parts) -> Iterable[pl.DataFrame]:
+    return [table] if isinstance(table, pl.DataFrame) else table
 
 
 def cell_shares(demographics: pl.DataFrame) -> pl.DataFrame:

@@ -173,3 +173,13 @@ def test_other_code_makes_an_asset_and_what_follows_stale(study):
     assert Build(study, changed).out_of_date() == following
     assert {"audit_duckdb", "report"} <= set(following)
     assert "class_skew" not in following
+
+
+@pytest.mark.parametrize("rows", [1, 3, 100])
+def test_a_table_read_in_parts_is_whole_and_splits_no_ad(built, monkeypatch, rows):
+    monkeypatch.setattr("audit_pipeline.gate.build._ROW_GROUP", rows)
+    build = Build(built, STEPS)
+    parts = list(build.parts("ad_demographics"))
+    assert pl.concat(parts).equals(build.read("ad_demographics"))
+    assert sum(part["ad_id"].n_unique() for part in parts) == 5
+    assert (len(parts) > 1) == (rows < 100)
