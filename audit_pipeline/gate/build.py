@@ -51,6 +51,7 @@ class Build:
         self.scratch = study.derived / "scratch"
         self._objections: dict[str, str | None] = {}
         self._fresh: dict[Path, pl.DataFrame] = {}
+        self._room = _BYTES_KEPT
         self.stamps = Stamps(study)
         self.done: set[str] = set()
         self._hashed: set[str] = set()
@@ -152,7 +153,9 @@ class Build:
         self.manifest.published[step.name] = published
         self.manifest.failures.pop(step.name, None)
         self._hashed.add(step.name)
-        if sum(kept.estimated_size() for kept in (frame, *self._fresh.values())) < _BYTES_KEPT:
+        if frame.estimated_size() > _BYTES_KEPT:  # A study this large needs the room more than the time.
+            self._room, self._fresh = 0, {}
+        if sum(kept.estimated_size() for kept in (frame, *self._fresh.values())) < self._room:
             self._fresh[parquet] = frame
         for superseded in set(parquet.parent.glob("*.parquet")) - {parquet}:
             with suppress(OSError):
