@@ -65,7 +65,9 @@ class Trial:
 
     def interrupt(self, how, seed):
         """Returns the exit status and output of the run that was stopped."""
-        moment, study = random.Random(seed).uniform(1, self.writes - 1), self._fresh_study()
+        # A disk that fills at the very end can leave the run nothing that it must write.
+        latest = self.writes - 1 if how == "kill" else self.writes * 0.8
+        moment, study = random.Random(seed).uniform(1, latest), self._fresh_study()
         earlier = read_ledger(study)
         stopped = self._run(study, how, moment)
 
