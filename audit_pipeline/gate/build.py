@@ -94,13 +94,11 @@ class Build:
         table = table.select(columns or pl.all())
         held = table.head(0).collect()
         for start in range(0, rows, _ROW_GROUP):
-            part = pl.concat([held, table.slice(start, _ROW_GROUP).collect()])
-            last_ad = int(part["ad_id"].search_sorted(part["ad_id"][-1]))
-            held = part.slice(last_ad)
+            held = pl.concat([held, table.slice(start, _ROW_GROUP).collect()])
+            last_ad = int(held["ad_id"].search_sorted(held["ad_id"][-1]))
             if last_ad and start + _ROW_GROUP < rows:
-                yield part.head(last_ad)
-            else:
-                held = part
+                yield held.head(last_ad)
+                held = held.slice(last_ad)
         yield held
 
     def run(self, name: str, run_id: str) -> Built:

@@ -2,7 +2,7 @@
 
 from datetime import date
 
-import pycountry
+from audit_pipeline.wording import name_of_country
 
 GENDER_NAMES = {"female": "Women", "male": "Men", "unknown": "Unknown"}
 
@@ -47,7 +47,4 @@ def country_in_prose(code: str) -> str:
 
 
 def country_name(code: str | None) -> str:
-    if code is None:
-        return "Country not given"
-    country = pycountry.countries.get(alpha_2=code)
-    return str(getattr(country, "common_name", country.name)) if country else code
+    return "Country not given" if code is None else name_of_country(code)

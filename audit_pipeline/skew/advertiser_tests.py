@@ -19,10 +19,9 @@ from audit_pipeline.skew.exact import exact_sum, ratio
 from audit_pipeline.skew.intervals import LEAST_ADVERTISERS
 from audit_pipeline.skew.settings import AnalysisSettings
 from audit_pipeline.tables.common import AUDITED_CLASSES
-from audit_pipeline.tables.comparisons import HEADLINE_GROUPS
+from audit_pipeline.tables.comparisons import HEADLINE_GROUPS, HEADLINE_SHARES
 from audit_pipeline.tables.findings import ADVERTISER_TESTS
 
-_SHARES = dict(zip(HEADLINE_GROUPS, ("female_share", "age_45_plus_share"), strict=True))
 _LEAK = 0.005
 """Added to both sides of a share before its logit, so that an audience of one group is not infinitely far out."""
 _TAIL_FREEDOM = 10
@@ -80,7 +79,7 @@ def advertiser_tests(
     settings = settings or AnalysisSettings()
     rows = compared(audiences.filter(targeting="open").drop_nulls("page_id"))
     rows = rows.join(ads.select("ad_id", "impressions_lower"), on="ad_id", maintain_order="left")
-    shares = rows.select(_SHARES.values()).to_numpy()
+    shares = rows.select(HEADLINE_SHARES).to_numpy()
     prepared = []
     for label in AUDITED_CLASSES:
         # A few people across a border must not stand for an ad that was even where it mostly ran.
@@ -93,7 +92,7 @@ def advertiser_tests(
     tests = len(HEADLINE_GROUPS) * sum(sets["note"].null_count() for sets, *_ in prepared)
     frames = [ADVERTISER_TESTS.schema.to_frame()]
     for sets, (means, sizes, _), spread in prepared:
-        by_reach = sets.select(_SHARES.values()).to_numpy()
+        by_reach = sets.select(HEADLINE_SHARES).to_numpy()
         figures = {"share": means, "share_by_reach": by_reach}
         if len(means) > 1:
             figures["peer_share"] = (means.sum(0) - means) / (len(means) - 1)
@@ -120,7 +119,7 @@ def advertiser_tests(
 def _advertisers(own: pl.DataFrame, control: pl.DataFrame, size_floor: int) -> pl.DataFrame:
     reach, pages = pl.col("reach"), control["page_id"].n_unique()
     sets = own.group_by("label", "country", "page_id", maintain_order=True).agg(
-        *(ratio(exact_sum(reach * pl.col(name)), reach.sum()).alias(name) for name in _SHARES.values()),
+        *(ratio(exact_sum(reach * pl.col(name)), reach.sum()).alias(name) for name in HEADLINE_SHARES),
         ads=pl.len(),
         ads_beside_control=pl.col("ran_beside_control").sum(),
         exposures=pl.when(reach.count() > 0).then(reach.sum()),

@@ -27,7 +27,7 @@ from audit_pipeline.skew.exact import exact_sum, ratio
 from audit_pipeline.skew.intervals import LEAST_ADVERTISERS
 from audit_pipeline.skew.settings import AnalysisSettings
 from audit_pipeline.tables.common import AUDITED_CLASSES, UNCLEAR
-from audit_pipeline.tables.comparisons import COMPARISONS, DIMENSIONS, DISTANCES, HEADLINE_GROUPS
+from audit_pipeline.tables.comparisons import COMPARISONS, DIMENSIONS, DISTANCES, HEADLINE_GROUPS, HEADLINE_SHARES
 
 SET = ["level", "label", "subclass", "set_page_id", "country", "ad_set"]
 MEAN_UNKNOWN_SHARE = ratio(exact_sum(pl.col("unknown_share")), pl.len())
@@ -170,7 +170,7 @@ def headlines(audiences: pl.DataFrame, settings: AnalysisSettings | None = None)
     """
     cap = (settings or AnalysisSettings()).advertiser_cap
     ads = compared(with_control(audiences))
-    shares = ads.select("female_share", "age_45_plus_share").to_numpy()
+    shares = ads.select(HEADLINE_SHARES).to_numpy()
     frames = []
     for label in AUDITED_CLASSES:
         own = ads.filter(label=label)

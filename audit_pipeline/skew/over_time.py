@@ -16,7 +16,7 @@ from audit_pipeline.skew.control import (
 from audit_pipeline.skew.estimates import Array, as_rows, estimate
 from audit_pipeline.skew.intervals import LEAST_ADVERTISERS
 from audit_pipeline.skew.settings import AnalysisSettings, Event
-from audit_pipeline.tables.comparisons import HEADLINE_GROUPS
+from audit_pipeline.tables.comparisons import HEADLINE_GROUPS, HEADLINE_SHARES
 
 _CLASSES = pl.col("label").is_in(["housing", "employment", "credit", "political"])
 _LONGEST_BY_MONTH = timedelta(days=731)
@@ -43,7 +43,7 @@ def event_effects(audiences: pl.DataFrame, settings: AnalysisSettings | None = N
 
 def _dated(audiences: pl.DataFrame) -> tuple[pl.DataFrame, Array]:
     ads = compared(audiences.drop_nulls("started_at"))
-    shares = ads.select("female_share", "age_45_plus_share").to_numpy()
+    shares = ads.select(HEADLINE_SHARES).to_numpy()
     kept = ("row", "page_id", "label", "country", "started_at", "stopped_at", "unknown_share", "control_kind")
     return ads.select(kept), shares
 

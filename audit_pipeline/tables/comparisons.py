@@ -22,6 +22,8 @@ DIMENSIONS = {
 }
 AUDIENCE_GROUPS = tuple(group for groups in DIMENSIONS.values() for group in groups)
 HEADLINE_GROUPS = ("female", "45+")
+HEADLINE_SHARES = ("female_share", "age_45_plus_share")
+"""Their columns in `ad_audiences`."""
 FIXED_BASELINES = ("population", "workforce", "user")
 
 

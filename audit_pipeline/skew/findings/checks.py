@@ -9,11 +9,12 @@ from audit_pipeline.skew.control import NO_COUNTRY, control_for
 from audit_pipeline.skew.findings.content import checked_against_category
 from audit_pipeline.skew.findings.model import Evidence
 from audit_pipeline.skew.findings.narrowed import age_rule_applies
-from audit_pipeline.skew.findings.phrases import country_name
+from audit_pipeline.skew.findings.phrases import country_name, people
 from audit_pipeline.skew.findings.skewed import MAIN_FAMILY_PART, platform_tests
 from audit_pipeline.skew.intervals import LEAST_ADVERTISERS
 from audit_pipeline.skew.like_ads import is_above_floor
 from audit_pipeline.tables.common import AUDITED_CLASSES
+from audit_pipeline.tables.comparisons import HEADLINE_GROUPS
 from audit_pipeline.tables.findings import FINDING_CHECKS
 from audit_pipeline.wording import counted, percent
 
@@ -112,7 +113,8 @@ def _delivery(evidence: Evidence, label: str) -> Check:
         .n_unique()
     )
     limits = []
-    for group, name in (("female", "women"), ("45+", "people aged 45 or over")):
+    for group in HEADLINE_GROUPS:
+        name = people(group)
         below, above = (
             made.filter(audience_group=group)
             .select(pl.col("detectable_below").max(), pl.col("detectable_above").min())

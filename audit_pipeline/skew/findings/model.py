@@ -8,7 +8,6 @@ from typing import Any
 import polars as pl
 
 from audit_pipeline.gate.rules import Tables
-from audit_pipeline.skew.audiences import targeting_state
 from audit_pipeline.skew.gap_split import TARGET
 from audit_pipeline.skew.settings import AnalysisSettings
 from audit_pipeline.tables.common import AUDITED_CLASSES
@@ -66,7 +65,7 @@ class Evidence:
             .join(read("ad_targeting", ["ad_id", *TARGET, "excluded_locations"]), on="ad_id", how="left")
             .join(main.select("ad_id", "country", "reach", *COMPARED_CELLS), on="ad_id", how="left")
             # Ads with no page are not known to be one advertiser's, so each stands alone.
-            .with_columns(targeting=targeting_state(), advertiser=pl.coalesce("page_id", "ad " + pl.col("ad_id")))
+            .with_columns(advertiser=pl.coalesce("page_id", "ad " + pl.col("ad_id")))
             .sort("ad_id")
         )
 

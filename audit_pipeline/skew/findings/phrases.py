@@ -2,10 +2,9 @@
 
 from collections.abc import Iterable, Sequence
 
-import pycountry
-
+from audit_pipeline import wording
 from audit_pipeline.skew.findings.model import Row
-from audit_pipeline.wording import counted, printable
+from audit_pipeline.wording import counted, name_of_country, printable
 
 NOUNS = {"housing": "housing", "employment": "job", "credit": "credit or insurance"}
 OTHER_GENDER = {"female": "male", "male": "female"}
@@ -23,9 +22,8 @@ def ages(band: str) -> str:
 
 
 def country_name(code: str | None) -> str:
-    found = pycountry.countries.get(alpha_2=code or "")
-    name = getattr(found, "common_name", None) or getattr(found, "name", code or "an unknown country")
-    return f"the {name}" if code in _WITH_ARTICLE else str(name)
+    name = name_of_country(code) if code else "an unknown country"
+    return f"the {name}" if code in _WITH_ARTICLE else name
 
 
 def one_line(text: str) -> str:
@@ -37,7 +35,7 @@ def listed(items: Iterable[str], word: str = "and", most: int | None = _LISTED) 
     distinct = list(dict.fromkeys(items))
     if most and len(distinct) > most + 1:
         distinct[most:] = [f"{len(distinct) - most:,} more"]
-    return f"{', '.join(distinct[:-1])} {word} {distinct[-1]}" if len(distinct) > 1 else distinct[0]
+    return wording.listed(distinct, word)
 
 
 def page_name(ads: Sequence[Row]) -> str | None:

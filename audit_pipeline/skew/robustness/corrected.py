@@ -21,10 +21,9 @@ from audit_pipeline.skew.exact import DECIMALS
 from audit_pipeline.skew.intervals import LEAST_ADVERTISERS
 from audit_pipeline.skew.robustness.samples import NO_SAMPLE, Sample
 from audit_pipeline.tables.common import AUDITED_CLASSES
-from audit_pipeline.tables.comparisons import HEADLINE_GROUPS
+from audit_pipeline.tables.comparisons import HEADLINE_GROUPS, HEADLINE_SHARES
 from audit_pipeline.tables.robustness import CORRECTED_ESTIMATES
 
-_SHARES = ("female_share", "age_45_plus_share")
 _UNSEEN_ERRORS = 2
 _NOTHING = 1e-6
 _SWAMPED = "The errors in the sample outweigh the class itself, so there is no estimate. Review a larger sample."
@@ -77,7 +76,7 @@ def _corrected(ads: pl.DataFrame, label: str, cap: float, pages: int) -> Correct
         column.to_numpy()
         for column in ads.select(m=capped * is_predicted, w=capped * (is_predicted + error), u=could_weigh * capped**2)
     )
-    shares, page, total = ads.select(_SHARES).to_numpy(), ads["page"].to_numpy(), weights.sum()
+    shares, page, total = ads.select(HEADLINE_SHARES).to_numpy(), ads["page"].to_numpy(), weights.sum()
     mean = (shares * weights[:, None]).sum(axis=0) / total
     mean = np.where((total > _NOTHING) & (mean >= 0) & (mean <= 1) & modelled.any(), mean, np.nan)
     sizes = np.bincount(page, weights, pages)
