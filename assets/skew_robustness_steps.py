@@ -5,6 +5,7 @@ import polars as pl
 from audit_pipeline.assets.steps import Steps
 from audit_pipeline.expectations import skew_robustness as rules
 from audit_pipeline.gate.step import Inputs
+from audit_pipeline.skew.joins import with_ads
 from audit_pipeline.skew.plan import settings_version
 from audit_pipeline.skew.robustness import corrected, label_errors, queries, samples, variations
 from audit_pipeline.skew.settings import analysis_settings
@@ -38,10 +39,11 @@ def _robustness(build: Inputs) -> pl.DataFrame:
 @STEPS.add(robustness.LABEL_ERRORS, "ads ad_labels ad_skew", rules.LABEL_ERRORS, samples.samples_version)
 def _label_errors(build: Inputs) -> pl.DataFrame:
     labels = build.read("ad_labels", _LABELS)
-    described = labels.join(build.read("ads", ["ad_id", "page_id"]), on="ad_id").join(
-        build.read("ad_skew", ["ad_id", "top_gender"]), on="ad_id", how="left"
-    )
-    return label_errors.label_errors(samples.reviewed_samples(build.ledger, labels), described)
+    reviewed = samples.reviewed_samples(build.ledger, labels)
+    described = with_ads(labels, build.read("ads", ["ad_id", "page_id"]))
+    described = described.filter(pl.col("ad_id").is_in([ad for sample in reviewed for ad in sample.reviewed["ad_id"]]))
+    described = described.join(build.read("ad_skew", ["ad_id", "top_gender"]), on="ad_id", how="left")
+    return label_errors.label_errors(reviewed, described)
 
 
 def _estimates_version(study: Study, ledger: list[Entry]) -> str:

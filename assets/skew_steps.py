@@ -6,6 +6,7 @@ from audit_pipeline.assets.steps import Steps
 from audit_pipeline.expectations import skew as skew_rules
 from audit_pipeline.gate.step import Inputs
 from audit_pipeline.skew import groups, listings, per_ad
+from audit_pipeline.skew.joins import with_ads
 from audit_pipeline.tables import skew
 
 STEPS = Steps()
@@ -25,7 +26,7 @@ def _add_group_steps(tables: skew.GroupTables) -> None:
     @STEPS.add(tables.skew, "ads ad_labels ad_skew", skew_rules.group_skew(by))
     def _skew(build: Inputs) -> pl.DataFrame:
         described = build.read("ads", ["ad_id", "page_id", "funder", "text", "embedded_url", "site"])
-        described = described.join(build.read("ad_labels", ["ad_id", "is_doubtful"]), on="ad_id")
+        described = with_ads(described, build.read("ad_labels", ["ad_id", "is_doubtful"]))
         return groups.group_skew(members(build), described, build.read("ad_skew"))
 
     @STEPS.add(

@@ -14,9 +14,9 @@ from audit_pipeline.skew.control import (
     control_for,
     with_control_period,
 )
-from audit_pipeline.skew.estimates import Array, advertiser_means, as_rows, q_values, quietly
+from audit_pipeline.skew.estimates import as_rows, grouped, q_values
 from audit_pipeline.skew.exact import exact_sum, ratio
-from audit_pipeline.skew.intervals import LEAST_ADVERTISERS
+from audit_pipeline.skew.intervals import LEAST_ADVERTISERS, Array, quietly
 from audit_pipeline.skew.settings import AnalysisSettings
 from audit_pipeline.tables.common import AUDITED_CLASSES
 from audit_pipeline.tables.comparisons import HEADLINE_GROUPS, HEADLINE_SHARES
@@ -77,21 +77,22 @@ def advertiser_tests(
 ) -> pl.DataFrame:
     """`ads` gives `impressions_lower`, the size of ads that have no counts."""
     settings = settings or AnalysisSettings()
-    rows = compared(audiences.filter(targeting="open").drop_nulls("page_id"))
+    rows = with_control_period(compared(audiences.filter(targeting="open").drop_nulls("page_id")))
     rows = rows.join(ads.select("ad_id", "impressions_lower"), on="ad_id", maintain_order="left")
     shares = rows.select(HEADLINE_SHARES).to_numpy()
     prepared = []
     for label in AUDITED_CLASSES:
         # A few people across a border must not stand for an ad that was even where it mostly ran.
-        labelled = with_control_period(rows.filter("is_main_country", label=label), rows)
-        controls = control_for(labelled, rows).sort("page_id", "row")
-        for (country,), own in labelled.sort("country", "page_id", "row").group_by("country", maintain_order=True):
+        labelled = rows.filter("is_main_country", label=label)
+        controls = control_for(labelled, rows)
+        for (country,), own in labelled.sort("country", "page_id").group_by("country", maintain_order=True):
             control = controls.filter(pl.col("country") == pl.lit(country, pl.String))
             sets = _advertisers(own, control, settings.size_floor)
-            prepared.append((sets, advertiser_means(own, [], shares), _spread(control, shares)))
+            prepared.append((sets, grouped(own, ["country"]), _spread(control, shares)))
     tests = len(HEADLINE_GROUPS) * sum(sets["note"].null_count() for sets, *_ in prepared)
     frames = [ADVERTISER_TESTS.schema.to_frame()]
-    for sets, (means, sizes, _), spread in prepared:
+    for sets, pages, spread in prepared:
+        means, sizes = pages.advertiser_means(shares), pages.sizes.astype(float)
         by_reach = sets.select(HEADLINE_SHARES).to_numpy()
         figures = {"share": means, "share_by_reach": by_reach}
         if len(means) > 1:
@@ -145,11 +146,10 @@ def _advertisers(own: pl.DataFrame, control: pl.DataFrame, size_floor: int) -> p
 def _spread(control: pl.DataFrame, shares: Array) -> Spread | None:
     if control["page_id"].n_unique() < LEAST_ADVERTISERS:
         return None
-    means, sizes, _ = advertiser_means(control, [], shares)
-    logits = _logit(shares[control["row"].to_numpy()])
-    centres, *_ = advertiser_means(control.with_columns(row=pl.int_range(pl.len())), [], logits)
-    squares = np.square(logits - centres.repeat(sizes.astype(int), 0)).sum(0)
-    return Spread(means, sizes, squares / max(control.height - len(sizes), 1))
+    pages, logits = grouped(control, ["country"]), _logit(shares)
+    squares = np.square(logits[pages.rows] - pages.advertiser_means(logits).repeat(pages.sizes, 0)).sum(0)
+    within = squares / max(control.height - len(pages.sizes), 1)
+    return Spread(pages.advertiser_means(shares), pages.sizes.astype(float), within)
 
 
 def _judged(tests: pl.DataFrame, settings: AnalysisSettings) -> pl.DataFrame:

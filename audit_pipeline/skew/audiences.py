@@ -6,13 +6,20 @@ import numpy as np
 import polars as pl
 
 from audit_pipeline.skew.control import with_control
-from audit_pipeline.skew.estimates import Array
-from audit_pipeline.skew.exact import DECIMALS, UNITS_IN_ONE, ratio, units
+from audit_pipeline.skew.exact import DECIMALS, UNITS_IN_ONE, grid_sums, ratio, units
+from audit_pipeline.skew.intervals import Array
+from audit_pipeline.skew.joins import with_ads
 from audit_pipeline.skew.per_ad import Parts, each_part
 from audit_pipeline.skew.settings import AnalysisSettings
-from audit_pipeline.tables.comparisons import ADULT_AGES, AUDIENCE_GROUPS, COMPARED_CELLS, DIMENSIONS
+from audit_pipeline.tables.comparisons import ADULT_AGES, AUDIENCE_GROUPS, COMPARED_CELLS, COMPARED_GENDERS, DIMENSIONS
 
 WHOLE_COUNTRIES = ("countries", "country_groups")
+
+WHO_AND_WHEN = (
+    *("country", "page_id", "label", "is_doubtful", "started_at", "stopped_at", "targeting", "area"),
+    *("is_large_enough", "is_from_control_query"),
+)
+"""The columns of `ad_audiences` that decide an ad's sets and its control."""
 
 GROUPS = pl.DataFrame(
     [(dimension, group) for dimension, groups in DIMENSIONS.items() for group in groups],
@@ -31,12 +38,15 @@ def groups_of(gender: str, age: str) -> tuple[str, ...]:
 def group_shares(cells: pl.DataFrame | Array, groups: Sequence[str] = AUDIENCE_GROUPS) -> Array:
     """From a share per compared cell to one per group."""
     grid = cells.select(list(COMPARED_CELLS)).to_numpy() if isinstance(cells, pl.DataFrame) else cells
-    members = ([group in groups_of(*cell) for cell in COMPARED_CELLS.values()] for group in groups)
-    return np.stack([grid[..., is_member].sum(-1) for is_member in members], -1).clip(0, 1)
+    shares = np.zeros((len(groups), *grid.T.shape[1:]))
+    for cell, column in zip(COMPARED_CELLS.values(), grid.T, strict=True):
+        for group in set(groups_of(*cell)).intersection(groups):
+            shares[groups.index(group)] += column
+    return shares.clip(0, 1, out=shares).T
 
 
 def named_groups(groups: Sequence[str]) -> pl.DataFrame:
-    return pl.DataFrame({"audience_group": groups}).join(GROUPS, on="audience_group", maintain_order="left")
+    return GROUPS[[AUDIENCE_GROUPS.index(group) for group in groups]]
 
 
 def targeting_state() -> pl.Expr:
@@ -68,14 +78,16 @@ def ad_audiences(
     is_large_enough = (pl.col("reach") >= settings.least_reach).fill_null(
         pl.col("compared_share") >= _LEAST_COMPARED_SHARE
     )
+    described = with_ads(
+        ads.select("ad_id", "page_id", "started_at", "stopped_at"),
+        labels.select("ad_id", "label", "subclasses", "is_doubtful"),
+    )
+    queried = queried.select("ad_id", "country", is_from_control_query=True).unique()
     audiences = (
-        cells.join(ads.select("ad_id", "page_id", "started_at", "stopped_at"), on="ad_id")
-        .join(labels.select("ad_id", "label", "subclasses", "is_doubtful"), on="ad_id")
-        .join(targeting.select("ad_id", targeting=targeting_state()), on="ad_id", how="left")
-        .join(areas, on="ad_id", how="left")
-        .join(
-            queried.select("ad_id", "country", is_from_control_query=True).unique(), on=["ad_id", "country"], how="left"
-        )
+        with_ads(cells, described)
+        .join(targeting.select("ad_id", targeting=targeting_state()), on="ad_id", how="left", maintain_order="left")
+        .join(areas, on="ad_id", how="left", maintain_order="left")
+        .join(queried, on=["ad_id", "country"], how="left", maintain_order="left")
         .with_columns(
             pl.col("targeting", "area").fill_null("undisclosed"),
             is_large_enough=is_large_enough,
@@ -93,23 +105,19 @@ def compared(audiences: pl.DataFrame) -> pl.DataFrame:
 def _compared_cells(demographics: pl.DataFrame) -> pl.DataFrame:
     key, others = ["ad_id", "country"], len(COMPARED_CELLS)
     gender, age = pl.col("gender"), pl.col("age")
-    compared_cell = gender.replace_strict({"female": 0, "male": len(ADULT_AGES)}, default=None) + age.replace_strict(
-        {band: place for place, band in enumerate(ADULT_AGES)}, default=None
+    compared_cell = gender.cast(pl.Enum(COMPARED_GENDERS), strict=False).to_physical() * len(ADULT_AGES) + (
+        age.cast(pl.Enum(ADULT_AGES), strict=False).to_physical()
     )
     if not demographics["ad_id"].is_sorted():
         demographics = demographics.sort(key)
-    places = demographics.select(
-        *key,
-        "reach",
+    places = demographics.with_columns(
         cell=compared_cell.fill_null(others + (gender == "unknown")),
-        units=units(pl.col("share")),
         is_first=pl.any_horizontal(pl.col(name).ne_missing(pl.col(name).shift()) for name in key),
     )
-    rows = places.filter("is_first").select(*key, has_counts=pl.col("reach").is_not_null())
-    row, cell = places["is_first"].cum_sum().to_numpy().astype(np.intp) - 1, places["cell"].to_numpy()
-    grid, reach = np.zeros((others + 2, rows.height), np.int64), np.zeros(rows.height, np.int64)
-    np.add.at(grid, (cell, row), places["units"].to_numpy())
-    np.add.at(reach, row, places["reach"].fill_null(0).to_numpy() * (cell < others))
+    rows = places.select(*key, has_counts=pl.col("reach").is_not_null()).filter(places["is_first"])
+    place, shape = (pl.col("cell"), pl.col("is_first").cum_sum() - 1), (others + 2, rows.height)
+    grid = grid_sums(places, units(pl.col("share")), place, shape)
+    reach = grid_sums(places, pl.col("reach").fill_null(0), place, shape)[:others].sum(0)
     sums = dict(zip([*COMPARED_CELLS, "not_adult", "unknown"], grid / UNITS_IN_ONE, strict=True))
     rows = rows.with_columns(**sums, counted=reach, adults=grid[:others].sum(0) / UNITS_IN_ONE)
     whole = pl.col("adults") + pl.col("not_adult") + pl.col("unknown")

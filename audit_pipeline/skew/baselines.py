@@ -1,5 +1,6 @@
 """The fixed baselines: adult residents, the US workforce, and the user's own table."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -7,8 +8,8 @@ import numpy as np
 import polars as pl
 
 from audit_pipeline.skew.audiences import groups_of
-from audit_pipeline.skew.estimates import Array
 from audit_pipeline.skew.exact import ratio
+from audit_pipeline.skew.intervals import Array
 from audit_pipeline.tables.comparisons import ADULT_AGES, AUDIENCE_GROUPS, BASELINES, COMPARED_CELLS, DIMENSIONS
 
 _DATA = Path(__file__).parent / "baseline_data"
@@ -62,11 +63,10 @@ def workforce_baseline(countries: Sequence[str] = ("US",)) -> pl.DataFrame:
 
 def baseline_for(baselines: pl.DataFrame, baseline: str, sets: pl.DataFrame) -> Array:
     """For each set, a share per group from its own country's most specific rows; NaN where there are none."""
-    known: dict[tuple[str | None, ...], Array] = {}
-    for *key, group, share in (
-        baselines.filter(baseline=baseline).select(*_APPLIES_TO, "audience_group", "share").rows()
-    ):
-        known.setdefault(tuple(key), np.full(len(AUDIENCE_GROUPS), np.nan))[AUDIENCE_GROUPS.index(group)] = share
+    known: defaultdict[tuple[str | None, ...], Array] = defaultdict(lambda: np.full(len(AUDIENCE_GROUPS), np.nan))
+    rows = baselines.filter(pl.col("country").is_in(sets["country"].unique().to_list()), baseline=baseline)
+    for *key, group, share in rows.select(*_APPLIES_TO, "audience_group", "share").rows():
+        known[tuple(key)][AUDIENCE_GROUPS.index(group)] = share
     shares = np.full((sets.height, len(AUDIENCE_GROUPS)), np.nan)
     for row, (country, label, subclass) in enumerate(sets.select(_APPLIES_TO).iter_rows()):
         # All workers are no baseline for one job family.

@@ -1,13 +1,13 @@
 """Every measure, for classes, subclasses and advertisers, against every baseline."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
 
 from audit_pipeline.skew import measures
-from audit_pipeline.skew.audiences import GROUPS, compared, group_shares, named_groups
+from audit_pipeline.skew.audiences import GROUPS, WHO_AND_WHEN, compared, group_shares, named_groups
 from audit_pipeline.skew.baselines import baseline_for
 from audit_pipeline.skew.control import (
     FEW_ADVERTISERS,
@@ -21,15 +21,17 @@ from audit_pipeline.skew.control import (
     estimate_control,
     with_control,
     with_control_period,
+    with_quarters,
 )
-from audit_pipeline.skew.estimates import Array, Estimate, Measured, as_rows, difference_p_value, estimate, quietly
+from audit_pipeline.skew.estimates import Estimate, Measured, as_rows, difference_p_value, estimate, grouped
 from audit_pipeline.skew.exact import exact_sum, ratio
-from audit_pipeline.skew.intervals import LEAST_ADVERTISERS
+from audit_pipeline.skew.intervals import LEAST_ADVERTISERS, Array, quietly
 from audit_pipeline.skew.settings import AnalysisSettings
 from audit_pipeline.tables.common import AUDITED_CLASSES, UNCLEAR
 from audit_pipeline.tables.comparisons import COMPARISONS, DIMENSIONS, DISTANCES, HEADLINE_GROUPS, HEADLINE_SHARES
 
 SET = ["level", "label", "subclass", "set_page_id", "country", "ad_set"]
+CLASS_SET = ["label", "country", "ad_set"]
 MEAN_UNKNOWN_SHARE = ratio(exact_sum(pl.col("unknown_share")), pl.len())
 
 _SIZES = [len(groups) for groups in DIMENSIONS.values()]
@@ -38,6 +40,8 @@ _SPANS = [slice(end - size, end) for size, end in zip(_SIZES, np.cumsum(_SIZES),
 _LEVEL_FOR_ALL = np.repeat([1 - 0.05 / (1 if size == 2 else size) for size in _SIZES], _SIZES)
 
 _AD_SETS = {"all": pl.lit(True), "open": pl.col("targeting") == "open", "nationwide": pl.col("area") == "nationwide"}
+_ADS_BESIDE_CONTROL = pl.col("ran_beside_control").sum()
+_IS_AUDITED = pl.col("label").is_in(AUDITED_CLASSES)
 
 _NO_BASELINE = {
     "population": "No population figures ship for this country. Give your own in [analysis] baseline_file.",
@@ -74,9 +78,7 @@ class _Pair:
             baseline=pl.lit(self.name),
             note=pl.concat_str(note, zero, separator=" ", ignore_nulls=True).replace("", None),
         )
-        if self.name == "workforce":
-            return rows.filter(pl.col("level") != "advertiser", dimension="gender")
-        return rows
+        return rows.filter(dimension="gender") if self.name == "workforce" else rows
 
 
 def fixed_baseline_note(baseline: str, is_missing: pl.Expr) -> pl.Expr:
@@ -90,31 +92,40 @@ def fixed_baseline_note(baseline: str, is_missing: pl.Expr) -> pl.Expr:
     )
 
 
-def ad_sets(ads: pl.DataFrame) -> pl.DataFrame:
+def class_sets(ads: pl.DataFrame) -> pl.DataFrame:
+    """Each ad once for every `ad_set` that it is in."""
+    return pl.concat(ads.filter(is_in).with_columns(ad_set=pl.lit(name)) for name, is_in in _AD_SETS.items())
+
+
+def ad_sets(ads: pl.DataFrame, *kept: str) -> pl.DataFrame:
     """Each ad once for every SET that it is in. Advertisers are singled out only in the audited classes."""
-    ads = ads.filter(pl.col("label") != UNCLEAR).select(
-        "row", "page_id", "label", "subclasses", "country", "targeting", "area", "reach", "unknown_share"
-    )
-    audited = ads.filter(pl.col("label").is_in(AUDITED_CLASSES))
+    columns = ("row", "page_id", "label", "country", "targeting", "area", *kept)
+    audited = ads.select(*columns, subclass="subclasses").filter(_IS_AUDITED)
     levels = (
-        ads.with_columns(level=pl.lit("class")),
-        audited.with_columns(level=pl.lit("subclass"), subclass="subclasses")
-        .explode("subclass")
-        .drop_nulls("subclass"),
-        audited.drop_nulls("page_id").with_columns(level=pl.lit("advertiser"), set_page_id="page_id"),
+        ads.select(*columns, level=pl.lit("class")).filter(pl.col("label") != UNCLEAR),
+        audited.explode("subclass").drop_nulls("subclass").with_columns(level=pl.lit("subclass")),
+        audited.select(*columns, level=pl.lit("advertiser"), set_page_id="page_id").drop_nulls("page_id"),
     )
-    members = pl.concat((level.drop("subclasses") for level in levels), how="diagonal")
-    members = pl.concat(members.filter(is_in).with_columns(ad_set=pl.lit(name)) for name, is_in in _AD_SETS.items())
+    members = class_sets(pl.concat(levels, how="diagonal"))
     return members.filter((pl.col("level") != "advertiser") | (pl.col("ad_set") != "nationwide"))
 
 
 @quietly
 def compare(audiences: pl.DataFrame, baselines: pl.DataFrame, settings: AnalysisSettings | None = None) -> pl.DataFrame:
     """The `comparisons` table."""
-    ads = compared(audiences)
-    shares = group_shares(ads)
+    ads, cap = with_control_period(compared(audiences)), (settings or AnalysisSettings()).advertiser_cap
+    shares, reach = group_shares(ads), pl.col("reach")
+    members = grouped(
+        ad_sets(ads, "ran_beside_control", "reach", "unknown_share"),
+        SET,
+        local_ads=(pl.col("area") == "local").sum(),
+        ads_beside_control=_ADS_BESIDE_CONTROL,
+        unknown_share=MEAN_UNKNOWN_SHARE,
+        exposures=pl.when(reach.count() > 0).then(reach.sum()),
+    )
+    reached = members.weighted_sums(shares, ads["reach"].fill_null(0).to_numpy())
     frames = [COMPARISONS.schema.to_frame()]
-    for pair, reached in _pairs(ads, shares, baselines, settings or AnalysisSettings()):
+    for pair in _pairs(members.estimate(shares, cap), ads, shares, baselines, cap):
         share, baseline = pair.sides()
         rates = measures.representation_ratio(*pair.sides(_LEVEL_FOR_ALL))
         impacts = [measures.impact_ratio(_within(rates, span)).columns("impact_ratio") for span in _SPANS]
@@ -127,7 +138,7 @@ def compare(audiences: pl.DataFrame, baselines: pl.DataFrame, settings: Analysis
             **measures.risk_ratio(share, baseline).columns("risk_ratio"),
             **{name: np.hstack([impact[name] for impact in impacts]) for name in impacts[0]},
             "p_value": difference_p_value(pair.own, pair.baseline),
-            "shortfall": (baseline.value * exposures - reached).round(),
+            "shortfall": (baseline.value * exposures - reached[pair.own.sets["place"]]).round(),
         }
         ratios = pl.col(f"{name}_ratio" for name in ("representation", "risk", "impact"))
         unbounded = pl.any_horizontal(pl.col(r"^.*_ratio_low$").is_null()) & ~pl.col("is_descriptive")
@@ -145,9 +156,11 @@ def distances(
     audiences: pl.DataFrame, baselines: pl.DataFrame, settings: AnalysisSettings | None = None
 ) -> pl.DataFrame:
     """The `distances` table."""
-    ads = compared(audiences)
+    ads, cap = with_control_period(compared(audiences)), (settings or AnalysisSettings()).advertiser_cap
+    shares = group_shares(ads)
+    own = estimate(ad_sets(ads, "ran_beside_control"), SET, shares, cap, ads_beside_control=_ADS_BESIDE_CONTROL)
     frames = [DISTANCES.schema.to_frame()]
-    for pair, _ in _pairs(ads, group_shares(ads), baselines, settings or AnalysisSettings()):
+    for pair in _pairs(own, ads, shares, baselines, cap):
         share, baseline = pair.sides(_LEVEL_FOR_ALL)
         gaps, rates = share - baseline, measures.representation_ratio(share, baseline)
         by_dimension = [
@@ -169,53 +182,32 @@ def headlines(audiences: pl.DataFrame, settings: AnalysisSettings | None = None)
     The control is chosen afresh, so a caller may drop rows of `ad_audiences` or give it other labels.
     """
     cap = (settings or AnalysisSettings()).advertiser_cap
-    ads = compared(with_control(audiences))
+    ads = with_quarters(compared(with_control(audiences.select(*WHO_AND_WHEN, *HEADLINE_SHARES))))
     shares = ads.select(HEADLINE_SHARES).to_numpy()
-    frames = []
-    for label in AUDITED_CLASSES:
-        own = ads.filter(label=label)
-        found = estimate(ad_sets(own).filter(level="class"), ["label", "country", "ad_set"], shares, cap)
-        control = _control_beside(found, own, ads, shares, cap)
-        frames.append(against_control(found, control, named_groups(HEADLINE_GROUPS)))
-    return pl.concat(frames)
+    own = estimate(class_sets(ads.filter(_IS_AUDITED)), CLASS_SET, shares, cap)
+    return against_control(own, _control_beside(own, ads, shares, cap), named_groups(HEADLINE_GROUPS))
 
 
-def _pairs(
-    ads: pl.DataFrame, shares: Array, baselines: pl.DataFrame, settings: AnalysisSettings
-) -> Iterator[tuple[_Pair, Array]]:
-    """With each pair, the exposures that each group had."""
-    reach = pl.col("reach")
-    for (label,), labelled in ads.filter(pl.col("label") != UNCLEAR).sort("label").group_by("label"):
-        timed = with_control_period(labelled, ads).select("row", "ran_beside_control")
-        members = ad_sets(labelled).join(timed, on="row").sort(*SET, "page_id", "row")
-        own = estimate(
-            members,
-            SET,
-            shares,
-            settings.advertiser_cap,
-            local_ads=(pl.col("area") == "local").sum(),
-            ads_beside_control=pl.col("ran_beside_control").sum(),
-            unknown_share=MEAN_UNKNOWN_SHARE,
-            exposures=pl.when(reach.count() > 0).then(reach.sum()),
-        )
-        firsts = (own.sets["ads"].cum_sum() - own.sets["ads"]).to_numpy().astype(np.intp)
-        reached = np.add.reduceat(
-            shares[members["row"].to_numpy()] * members["reach"].fill_null(0).to_numpy()[:, None], firsts
-        )
-        if label != "other":
-            yield _Pair("control", own, _control_beside(own, labelled, ads, shares, settings.advertiser_cap)), reached
-        is_used = {"population": True, "workforce": label == "employment", "user": "user" in baselines["baseline"]}
-        for name in filter(is_used.__getitem__, is_used):
-            yield _Pair(name, own, baseline_for(baselines, name, own.sets)), reached
+def _pairs(own: Estimate, ads: pl.DataFrame, shares: Array, baselines: pl.DataFrame, cap: int) -> Iterator[_Pair]:
+    """Each baseline, with the sets that it applies to. `place` is a set's row in `own`."""
+    own = replace(own, sets=own.sets.with_row_index("place"))
+    classed = own.where(pl.col("label") != "other")
+    yield _Pair("control", classed, _control_beside(classed, ads, shares, cap))
+    jobs = own.where((pl.col("label") == "employment") & (pl.col("level") != "advertiser"))
+    for name, sets in {"population": own, "workforce": jobs, "user": own}.items():
+        if name != "user" or name in baselines["baseline"]:
+            yield _Pair(name, sets, baseline_for(baselines, name, sets.sets))
 
 
-def _control_beside(own: Estimate, labelled: pl.DataFrame, ads: pl.DataFrame, shares: Array, cap: int) -> Estimate:
-    """For each of a class's sets, the control from the period of the class's ads in that ad set."""
-    ads = ads.select("row", "page_id", "country", "started_at", "stopped_at", "control_kind")
-    controls = pl.concat(
-        control_for(labelled.filter(is_in), ads).with_columns(ad_set=pl.lit(name)) for name, is_in in _AD_SETS.items()
-    )
-    return estimate_control(controls, ["country", "ad_set"], shares, cap).matching(own.sets, ["country", "ad_set"])
+def _control_beside(own: Estimate, ads: pl.DataFrame, shares: Array, cap: int) -> Estimate:
+    """For each set, the control from the period of its class's ads in that ad set."""
+    quarters = ("first_quarter", "last_quarter")
+    control = ads.select("row", "page_id", "country", "control_kind", *quarters).drop_nulls("control_kind")
+    periods = class_sets(ads.select("label", "targeting", "area", *quarters).join(own.sets, on="label", how="semi"))
+    controls = [control.clear().with_columns(label=pl.lit(None, pl.String), ad_set=pl.lit(None, pl.String))]
+    for (label, ad_set), period in periods.group_by("label", "ad_set"):
+        controls.append(control_for(period, control).with_columns(label=pl.lit(label), ad_set=pl.lit(ad_set)))
+    return estimate_control(pl.concat(controls), CLASS_SET, shares, cap).matching(own.sets, CLASS_SET)
 
 
 def _within(measured: Measured, span: slice) -> Measured:

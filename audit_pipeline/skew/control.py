@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 
+import numpy as np
 import polars as pl
 
-from audit_pipeline.skew.estimates import Array, Estimate, as_rows, difference_p_value, estimate
-from audit_pipeline.skew.intervals import LEAST_ADVERTISERS
+from audit_pipeline.skew.estimates import Estimate, as_rows, difference_p_value, estimate
+from audit_pipeline.skew.intervals import LEAST_ADVERTISERS, Array
 
 NO_COUNTRY = "The source names no country, so there is no baseline. Import it again with --country."
 NO_CONTROL = "There is no control: no ordinary ad from this country and period can be compared."
@@ -14,6 +15,8 @@ FEW_ADVERTISERS = f"Fewer than {LEAST_ADVERTISERS} known advertisers: descriptiv
 SMALL_CONTROL = f"The control has fewer than {LEAST_ADVERTISERS} known advertisers: the comparison is descriptive only."
 
 SHARES_PERIOD = 2 * pl.col("ads_beside_control") >= pl.col("ads")
+
+_ALL_QUARTERS = 2**32
 
 
 def with_control(audiences: pl.DataFrame) -> pl.DataFrame:
@@ -39,30 +42,40 @@ def with_control(audiences: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def control_for(ads: pl.DataFrame, audiences: pl.DataFrame) -> pl.DataFrame:
-    """The control ads that ran in the same country and calendar quarter as any of these."""
-    return _ran_beside(audiences.drop_nulls("control_kind"), ads, audiences)
-
-
-def with_control_period(ads: pl.DataFrame, audiences: pl.DataFrame) -> pl.DataFrame:
-    """Adds `ran_beside_control`: whether the control has an ad from its country and one of its quarters."""
-    beside = _ran_beside(ads, audiences.drop_nulls("control_kind"), audiences)
-    return ads.with_columns(ran_beside_control=pl.col("row").is_in(beside["row"].implode()))
-
-
-def _ran_beside(ads: pl.DataFrame, others: pl.DataFrame, audiences: pl.DataFrame) -> pl.DataFrame:
-    start, stop = (pl.col(name).dt.year() * 4 + pl.col(name).dt.quarter() for name in ("started_at", "stopped_at"))
-    earliest, latest = (end or 0 for end in audiences.select(earliest=start.min(), latest=start.max()).row(0))
+def with_quarters(audiences: pl.DataFrame) -> pl.DataFrame:
+    """Adds each ad's `first_quarter` and `last_quarter`, numbered so that no two countries share a quarter."""
+    start, stop = pl.col("first_quarter"), pl.col("last_quarter")
     # An ad with no stop may still be running, and one with no start may have run at any time.
-    first = start.fill_null(earliest)
-    span = {"first": first, "last": pl.max_horizontal(first, pl.min_horizontal(stop, latest))}
+    first = start.fill_null(start.min()).fill_null(0)
+    last = pl.max_horizontal(first, pl.min_horizontal(stop, start.max().fill_null(0)))
+    countries = pl.Enum(audiences["country"].drop_nulls().unique())
+    offset = pl.col("country").cast(countries).to_physical().cast(pl.Int64).fill_null(-1) * _ALL_QUARTERS
+    return audiences.with_columns(
+        first_quarter=_quarter("started_at"), last_quarter=_quarter("stopped_at")
+    ).with_columns(first_quarter=offset + first, last_quarter=offset + last)
 
-    def quarters(rows: pl.DataFrame) -> pl.DataFrame:
-        spans = rows.select("country", **span).unique()
-        return spans.with_columns(quarter=pl.int_ranges("first", pl.col("last") + 1)).explode("quarter")
 
-    shared = quarters(ads).join(quarters(others), on=["country", "quarter"], how="semi")
-    return ads.with_columns(**span).join(shared, on=["country", *span], how="semi").drop(span)
+def control_for(ads: pl.DataFrame, audiences: pl.DataFrame) -> pl.DataFrame:
+    """The control ads that ran in the same country and quarter as any of these. Both come from one `with_quarters`."""
+    control = audiences.drop_nulls("control_kind")
+    return control.filter(_ran_beside(control, ads))
+
+
+def with_control_period(audiences: pl.DataFrame) -> pl.DataFrame:
+    """Adds the quarters, and `ran_beside_control`: whether the control has an ad from one of them."""
+    ads = with_quarters(audiences)
+    return ads.with_columns(ran_beside_control=_ran_beside(ads, ads.drop_nulls("control_kind")))
+
+
+def _quarter(name: str) -> pl.Expr:
+    return pl.col(name).dt.year() * 4 + pl.col(name).dt.quarter()
+
+
+def _ran_beside(ads: pl.DataFrame, others: pl.DataFrame) -> pl.Series:
+    """Whether more of the others had begun by an ad's last quarter than had ended before its first."""
+    begun = np.searchsorted(np.sort(others["first_quarter"]), ads["last_quarter"], "right")
+    ended = np.searchsorted(np.sort(others["last_quarter"]), ads["first_quarter"], "left")
+    return pl.Series(begun > ended)
 
 
 def estimate_control(control: pl.DataFrame, by: Sequence[str], shares: Array, cap: float) -> Estimate:

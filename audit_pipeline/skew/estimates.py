@@ -2,19 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from audit_pipeline.skew.intervals import LEAST_ADVERTISERS, degrees_of_freedom
+from audit_pipeline.skew.intervals import LEAST_ADVERTISERS, LEAST_ERROR, Array, jackknife, quietly
 
-Array = NDArray[np.float64]
-
-_LEAST_ERROR = 1e-9
-
-# A figure that cannot be had is NaN in here, and becomes NULL, with a note, in a table.
-quietly = np.errstate(divide="ignore", invalid="ignore", over="ignore")
+Places = NDArray[np.intp]
 
 
 @dataclass(frozen=True)
@@ -75,6 +71,10 @@ class Estimate:
         high = np.where(mean <= 0, unseen, np.where(mean >= 1, 1 + 0 * margin, high))
         return Measured(mean, low.clip(0, 1), high.clip(0, 1))
 
+    def where(self, condition: pl.Expr) -> "Estimate":
+        kept = self.sets.select(condition).to_series().to_numpy()
+        return Estimate(self.sets.filter(kept), self.mean[kept], self.error[kept], self.freedom[kept])
+
     def matching(self, sets: pl.DataFrame, on: Sequence[str]) -> "Estimate":
         """This estimate's row for each of those sets, or an empty one."""
         found = sets.select(on).join(
@@ -89,40 +89,48 @@ class Estimate:
         return Estimate(found, picked(self.mean), picked(self.error), picked(self.freedom))
 
 
-@quietly
+@dataclass(frozen=True)
+class Grouped:
+    """Ads in order of set, advertiser and row, so that every sum takes its terms in one order."""
+
+    sets: pl.DataFrame
+    rows: Places
+    sizes: Places
+    """The number of ads of each advertiser in each set."""
+    counts: Places
+    """The number of advertisers in each set. Ads of unknown advertisers move as one block."""
+
+    # Both take a column at a time, since an ad is in many sets and all their shares at once would fill memory.
+    def advertiser_means(self, shares: Array) -> Array:
+        return np.column_stack([_run_sums(share[self.rows], self.sizes) / self.sizes for share in shares.T])
+
+    def weighted_sums(self, shares: Array, weights: Array) -> Array:
+        ads = self.sets["ads"].to_numpy().astype(np.intp)
+        return np.column_stack([_run_sums((share * weights)[self.rows], ads) for share in shares.T])
+
+    @quietly
+    def estimate(self, shares: Array, cap: float = np.inf) -> Estimate:
+        """Each set's mean shares, no advertiser counting for more than `cap` ads."""
+        means, weights = self.advertiser_means(shares), np.minimum(self.sizes, float(cap))[:, None]
+        total = partial(_run_sums, lengths=self.counts)
+        mean = total(weights * means) / total(weights)
+        others = total(weights).repeat(self.counts, 0) - weights
+        error, freedom = jackknife(weights * (means - mean.repeat(self.counts, 0)) / others, weights, total)
+        has_enough = (self.sets["advertisers"] >= LEAST_ADVERTISERS).to_numpy()[:, None]
+        return Estimate(self.sets, mean.clip(0, 1), np.where(has_enough, error, np.nan), freedom)
+
+
+def grouped(ads: pl.DataFrame, by: Sequence[str], **totals: pl.Expr) -> Grouped:
+    """`ads` has `page_id`, and `row`, its place in the shares. Grouping first leaves far fewer rows to sort."""
+    pages = ads.group_by(*by, "page_id").agg(pl.col("row").sort(), size=pl.len()).sort(*by, "page_id")
+    counts = pages.group_by(by, maintain_order=True).agg(advertisers=pl.col("page_id").count(), count=pl.len())
+    sets = ads.group_by(by).agg(ads=pl.len(), **totals).sort(by).with_columns(counts["advertisers"])
+    places = (pages["row"].explode(), pages["size"], counts["count"])
+    return Grouped(sets, *(column.to_numpy().astype(np.intp) for column in places))
+
+
 def estimate(ads: pl.DataFrame, by: Sequence[str], shares: Array, cap: float = np.inf, **totals: pl.Expr) -> Estimate:
-    """Each set's mean shares, no advertiser counting for more than `cap` ads, with a jackknife over advertisers.
-
-    `ads` has `page_id`, and `row`, its place in `shares`. Ads of unknown advertisers move as one block.
-    """
-    ads = ads.sort(*by, "page_id", "row")
-    sets = ads.group_by(by, maintain_order=True).agg(
-        ads=pl.len(), advertisers=pl.col("page_id").drop_nulls().n_unique(), **totals
-    )
-    if ads.is_empty():
-        return Estimate(sets, shares[:0], shares[:0], shares[:0])
-    means, sizes, first_ads = advertiser_means(ads, by, shares)
-    firsts = np.searchsorted(first_ads, _starts(ads, by))
-    blocks = np.diff(firsts, append=len(sizes))
-    weights = np.minimum(sizes, cap)[:, None]
-    whole = np.add.reduceat(weights, firsts)
-    mean = np.add.reduceat(weights * means, firsts) / whole
-    shifts = np.square(weights * (means - mean.repeat(blocks, 0)) / (whole.repeat(blocks, 0) - weights))
-    spread = np.add.reduceat(shifts, firsts)
-    freedom = degrees_of_freedom(
-        np.square(whole) / np.add.reduceat(np.square(weights), firsts),
-        np.where(spread > _LEAST_ERROR**2, np.square(spread) / np.add.reduceat(np.square(shifts), firsts), np.nan),
-    )
-    error = np.sqrt(((blocks - 1) / blocks)[:, None] * spread)
-    has_enough = (sets["advertisers"] >= LEAST_ADVERTISERS).to_numpy()[:, None]
-    return Estimate(sets, mean.clip(0, 1), np.where(has_enough, error, np.nan), freedom)
-
-
-def advertiser_means(ads: pl.DataFrame, by: Sequence[str], shares: Array) -> tuple[Array, Array, NDArray[np.intp]]:
-    """Of ads sorted by set and page: each advertiser's mean shares, number of ads and first row."""
-    starts = _starts(ads, [*by, "page_id"])
-    sizes = np.diff(starts, append=ads.height).astype(float)
-    return np.add.reduceat(shares[ads["row"].to_numpy()], starts) / sizes[:, None], sizes, starts
+    return grouped(ads, by, **totals).estimate(shares, cap)
 
 
 @quietly
@@ -131,7 +139,7 @@ def difference_p_value(left: Estimate, right: Estimate | Array) -> Array:
     from scipy.special import stdtr
 
     mean, error, freedom = (right.mean, right.error, right.freedom) if isinstance(right, Estimate) else (right, 0, 1)
-    own, other = np.square(np.maximum(left.error, _LEAST_ERROR)), np.square(error)
+    own, other = np.square(np.maximum(left.error, LEAST_ERROR)), np.square(error)
     welch = np.square(own + other) / (np.square(own) / left.freedom + np.square(other) / freedom)
     return np.asarray(2 * stdtr(welch, -np.abs(left.mean - mean) / np.sqrt(own + other)))
 
@@ -155,6 +163,6 @@ def as_rows(sets: pl.DataFrame, groups: pl.DataFrame, figures: dict[str, Array])
     return sets.join(groups, how="cross", maintain_order="left_right").with_columns(**columns)
 
 
-def _starts(ads: pl.DataFrame, by: Sequence[str]) -> NDArray[np.intp]:
-    changes = ads.select(pl.any_horizontal(pl.col(name).ne_missing(pl.col(name).shift()) for name in by)).to_series()
-    return np.union1d(0, np.flatnonzero(changes.to_numpy()))
+def _run_sums(values: Array, lengths: Places) -> Array:
+    """The sum of each run of that many rows."""
+    return np.add.reduceat(values, np.cumsum(lengths) - lengths)

@@ -1,5 +1,6 @@
 """Splits each gap to the population into what the advertiser chose and what happened after (Ali et al. 2019)."""
 
+from functools import partial
 from itertools import product
 
 import numpy as np
@@ -8,8 +9,8 @@ import polars as pl
 from audit_pipeline.skew.audiences import GROUPS, compared, group_shares
 from audit_pipeline.skew.baselines import baseline_for, population_cells
 from audit_pipeline.skew.comparisons import MEAN_UNKNOWN_SHARE, SET, ad_sets, fixed_baseline_note
-from audit_pipeline.skew.estimates import Array, Estimate, as_rows, estimate, quietly
-from audit_pipeline.skew.intervals import LEAST_ADVERTISERS
+from audit_pipeline.skew.estimates import as_rows, grouped
+from audit_pipeline.skew.intervals import LEAST_ADVERTISERS, Array, quietly
 from audit_pipeline.skew.settings import AnalysisSettings
 from audit_pipeline.tables.comparisons import COMPARED_CELLS
 
@@ -60,13 +61,11 @@ def gap_split(
     targets = ads.select("country", *TARGET).unique(maintain_order=True).with_row_index("target")
     target = ads.join(targets, on=["country", *TARGET], nulls_equal=True, maintain_order="left")["target"].to_numpy()
     bounds = eligible_shares(admitted_part(targets), population_cells(baselines, targets["country"]))
-    members = ad_sets(ads).filter(pl.col("ad_set") != "open")
-
-    def mean(shares: Array, **totals: pl.Expr) -> Estimate:
-        return estimate(members, SET, shares, cap, **totals)
-
-    shares = group_shares(ads)
-    delivered = mean(shares, unknown_share=MEAN_UNKNOWN_SHARE)
+    members = grouped(
+        ad_sets(ads, "unknown_share").filter(pl.col("ad_set") != "open"), SET, unknown_share=MEAN_UNKNOWN_SHARE
+    )
+    mean, shares = partial(members.estimate, cap=cap), group_shares(ads)
+    delivered = mean(shares)
     population = baseline_for(baselines, "population", delivered.sets)
     even, least, most = (mean(bound[target]) for bound in bounds)
     # An interval is for shares, so each ad's gap is moved into 0 to 1 and back.

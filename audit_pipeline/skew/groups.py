@@ -6,6 +6,7 @@ import polars as pl
 
 from audit_pipeline.skew.exact import DECIMALS, exact_sum, ratio
 from audit_pipeline.skew.intervals import LEAST_ADVERTISERS, mean_share_interval
+from audit_pipeline.skew.joins import with_ads
 from audit_pipeline.skew.per_ad import CELLS, Parts, cell_shares, each_part
 from audit_pipeline.tables.common import GENDERS
 
@@ -23,7 +24,7 @@ def group_skew(groups: pl.DataFrame, ads: pl.DataFrame, skew: pl.DataFrame) -> p
     """`ads` also has each ad's `is_doubtful`."""
     by = _keys(groups)
     counts = (
-        groups.join(ads, on="ad_id")
+        with_ads(groups, ads)
         .group_by(by)
         .agg(
             ads=pl.len(),
@@ -79,11 +80,11 @@ def group_demographics(
 ) -> pl.DataFrame:
     """Mean share of every gender x age cell. An ad that lacks a cell counts as 0 in it."""
     by = _keys(groups)
-    measured = _weighted(groups, ads, skew).select("ad_id", *by, *_MEANS.values())
-    parts, wanted = each_part(demographics), groups.select("ad_id")
-    measured = measured.join(
-        pl.concat(cell_shares(part.join(wanted, on="ad_id", how="semi")) for part in parts), on="ad_id"
-    )
+    measured, parts = _weighted(groups, ads, skew.select("ad_id", "reach")), each_part(demographics)
+    if measured.height < skew.height:  # Sifting the cells pays only where it drops some.
+        wanted = measured.select("ad_id")
+        parts = (part.join(wanted, on="ad_id", how="semi", maintain_order="left") for part in parts)
+    measured = with_ads(measured, pl.concat(map(cell_shares, parts)))
     means = measured.group_by(by).agg(
         *(exact_sum(pl.col(weight)).alias(weight) for weight in _MEANS.values()),
         *(
@@ -116,7 +117,7 @@ def group_top_groups(groups: pl.DataFrame, skew: pl.DataFrame) -> pl.DataFrame:
 
 
 def group_years(groups: pl.DataFrame, times: pl.DataFrame) -> pl.DataFrame:
-    return groups.join(times, on="ad_id").group_by(*_keys(groups), "start_year").agg(ads=pl.len())
+    return with_ads(groups, times).group_by(*_keys(groups), "start_year").agg(ads=pl.len())
 
 
 def _keys(groups: pl.DataFrame) -> list[str]:
@@ -129,15 +130,9 @@ def _distinct(name: str) -> pl.Expr:
 
 def _weighted(groups: pl.DataFrame, ads: pl.DataFrame, skew: pl.DataFrame) -> pl.DataFrame:
     """The ads with demographics. Those of unknown advertisers have no weight by advertiser."""
-    return (
-        groups.join(skew, on="ad_id")
-        .join(ads.select("ad_id", "page_id"), on="ad_id")
-        .with_columns(
-            ad_weight=1.0,
-            advertiser_weight=pl.when(pl.col("page_id").is_not_null()).then(
-                1 / pl.len().over(*_keys(groups), "page_id")
-            ),
-        )
+    return with_ads(with_ads(groups, ads.select("ad_id", "page_id")), skew).with_columns(
+        ad_weight=1.0,
+        advertiser_weight=pl.when(pl.col("page_id").is_not_null()).then(1 / pl.len().over(*_keys(groups), "page_id")),
     )
 
 

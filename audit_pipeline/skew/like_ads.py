@@ -4,9 +4,9 @@ import numpy as np
 import polars as pl
 
 from audit_pipeline.skew.audiences import compared
-from audit_pipeline.skew.estimates import Array
 from audit_pipeline.skew.exact import DECIMALS
 from audit_pipeline.skew.gap_split import TARGET
+from audit_pipeline.skew.intervals import Array
 from audit_pipeline.skew.measures import total_variation
 from audit_pipeline.skew.settings import AnalysisSettings
 from audit_pipeline.tables.common import AUDITED_CLASSES

@@ -3,7 +3,8 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from audit_pipeline.skew.estimates import Array, Measured, quietly
+from audit_pipeline.skew.estimates import Measured
+from audit_pipeline.skew.intervals import Array, quietly
 
 FOUR_FIFTHS = 0.8
 

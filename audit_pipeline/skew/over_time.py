@@ -13,8 +13,8 @@ from audit_pipeline.skew.control import (
     against_control,
     estimate_control,
 )
-from audit_pipeline.skew.estimates import Array, as_rows, estimate
-from audit_pipeline.skew.intervals import LEAST_ADVERTISERS
+from audit_pipeline.skew.estimates import as_rows, estimate
+from audit_pipeline.skew.intervals import LEAST_ADVERTISERS, Array
 from audit_pipeline.skew.settings import AnalysisSettings, Event
 from audit_pipeline.tables.comparisons import HEADLINE_GROUPS, HEADLINE_SHARES
 

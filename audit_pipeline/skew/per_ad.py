@@ -2,10 +2,9 @@
 
 from collections.abc import Iterable
 
-import numpy as np
 import polars as pl
 
-from audit_pipeline.skew.exact import DECIMALS, UNITS_IN_ONE, units
+from audit_pipeline.skew.exact import DECIMALS, UNITS_IN_ONE, grid_sums, units
 from audit_pipeline.tables.common import AGES, GENDERS, TIE
 
 NEARLY_ALL = 0.99
@@ -24,22 +23,28 @@ def each_part(table: Parts) -> Iterable[pl.DataFrame]:
     return [table] if isinstance(table, pl.DataFrame) else table
 
 
+def by_ad(demographics: pl.DataFrame) -> pl.DataFrame:
+    """With each ad's rows together, as they are in `ad_demographics`. Ads are then told apart without hashing."""
+    if demographics["ad_id"].is_sorted():
+        return demographics.rechunk().set_sorted("ad_id")
+    return demographics.sort("ad_id", maintain_order=True)
+
+
 def cell_shares(demographics: pl.DataFrame) -> pl.DataFrame:
-    """One row per ad, and its share in each of CELLS, with countries added together."""
-    ids = demographics["ad_id"].unique().sort()
-    places = demographics.join(ids.to_frame().with_row_index("row"), on="ad_id").select(
-        "row",
-        cell=pl.col("gender").cast(pl.Enum(GENDERS)).to_physical() * len(AGES)
-        + pl.col("age").cast(pl.Enum(AGES)).to_physical(),
-        units=units(pl.col("share")),
+    """One row per ad, by `ad_id`, and its share in each of CELLS, with countries added together."""
+    demographics = by_ad(demographics)
+    ids = demographics["ad_id"].rle().struct["value"]
+    gender, age = (
+        pl.col(name).cast(pl.Enum(values)).to_physical() for name, values in (("gender", GENDERS), ("age", AGES))
     )
-    grid = np.zeros((len(CELLS), len(ids)), np.int64)
-    np.add.at(grid, (places["cell"].to_numpy(), places["row"].to_numpy()), places["units"].to_numpy())
+    place = (gender * len(AGES) + age, pl.col("ad_id").rle_id())
+    grid = grid_sums(demographics, units(pl.col("share")), place, (len(CELLS), len(ids)))
     return pl.DataFrame({"ad_id": ids, **dict(zip(CELLS, grid / UNITS_IN_ONE, strict=True))})
 
 
 def ad_skew(demographics: pl.DataFrame) -> pl.DataFrame:
-    sizes = demographics.group_by("ad_id").agg(
+    demographics = by_ad(demographics)
+    sizes = demographics.group_by("ad_id", maintain_order=True).agg(
         pl.col("ungrouped_share", "source_sha256", "position").first(), reach=pl.col("reach").sum(), cells=pl.len()
     )
     sums = cell_shares(demographics).with_columns(
@@ -51,7 +56,7 @@ def ad_skew(demographics: pl.DataFrame) -> pl.DataFrame:
     # Nothing is known of the ungrouped part, so it counts against a claim of one gender.
     proven = {name: share * (1 - pl.col("ungrouped_share").fill_null(0)) for name, share in by_gender.items()}
     from_45 = pl.col("45-54") + pl.col("55-64") + pl.col("65+")
-    return sums.join(sizes, on="ad_id").select(
+    return sums.hstack(sizes.drop("ad_id")).select(
         pl.exclude("reach", *CELLS, *AGES),
         reach=pl.when(pl.col("reach") > 0).then("reach"),
         top_gender=_largest(by_gender),

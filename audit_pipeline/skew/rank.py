@@ -8,9 +8,9 @@ import polars as pl
 from scipy.special import bdtr
 
 from audit_pipeline.skew.audiences import compared, group_shares
-from audit_pipeline.skew.estimates import Array, Measured
+from audit_pipeline.skew.estimates import Measured
 from audit_pipeline.skew.exact import DECIMALS
-from audit_pipeline.skew.intervals import LEAST_ADVERTISERS, mean_share_interval
+from audit_pipeline.skew.intervals import LEAST_ADVERTISERS, Array, mean_share_interval
 from audit_pipeline.skew.paired.statistics import ALPHA, holm
 from audit_pipeline.tables.paired import PAY_RANK_EXPOSURE, RANKED_GROUPS
 

@@ -6,8 +6,8 @@ import polars as pl
 from audit_pipeline.skew.audiences import compared, group_shares, named_groups
 from audit_pipeline.skew.baselines import population_cells
 from audit_pipeline.skew.comparisons import fixed_baseline_note
-from audit_pipeline.skew.estimates import as_rows, estimate, quietly
-from audit_pipeline.skew.intervals import LEAST_ADVERTISERS
+from audit_pipeline.skew.estimates import as_rows, estimate
+from audit_pipeline.skew.intervals import LEAST_ADVERTISERS, quietly
 from audit_pipeline.skew.measures import FOUR_FIFTHS
 from audit_pipeline.tables.comparisons import DIMENSIONS
 

@@ -168,3 +168,15 @@ def test_delivery_in_no_group_counts_against_a_claim_of_one_gender():
     app = "All (Automated App Ads)"
     row = skew_of(("25-34", "male", 0.001), (app, app, 0.999))
     assert (row["male_share"], row["only_gender"], row["nearly_only_gender"]) == (1, None, None)
+
+
+def test_rows_in_any_order_give_the_same_cells():
+    ads = [
+        ad(n, demographic_distribution=shares(("25-34", "female", n / 5), ("65+", "male", 1 - n / 5)))
+        for n in (1, 2, 4)
+    ]
+    members, described, skew, cells = one_class(ads)
+    mixed = cells.sort("gender")
+    assert ad_skew(mixed).equals(skew)
+    expected = groups.group_demographics(members, described, skew, cells)
+    assert groups.group_demographics(members.reverse(), described, skew, mixed).equals(expected)

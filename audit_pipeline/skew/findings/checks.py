@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import polars as pl
 
 from audit_pipeline.skew.audiences import compared
-from audit_pipeline.skew.control import NO_COUNTRY, control_for
+from audit_pipeline.skew.control import NO_COUNTRY, control_for, with_quarters
 from audit_pipeline.skew.findings.content import checked_against_category
 from audit_pipeline.skew.findings.model import Evidence
 from audit_pipeline.skew.findings.narrowed import age_rule_applies
@@ -93,7 +93,7 @@ def _why_untested(evidence: Evidence, label: str) -> str:
         return NO_COUNTRY if ads.height else _NO_OPEN_AD
     pages = ads.drop_nulls("country").group_by("country").agg(pl.col("page_id").drop_nulls().n_unique())
     country, most = pages.sort("page_id", "country").row(-1)
-    audiences = compared(evidence.tables.read("ad_audiences").filter(country=country, targeting="open"))
+    audiences = with_quarters(compared(evidence.tables.read("ad_audiences").filter(country=country, targeting="open")))
     ordinary = control_for(audiences.filter(label=label), audiences)["page_id"].drop_nulls().n_unique()
     return (
         f"It needs openly targeted ads from {LEAST_ADVERTISERS} advertisers in one country, and from as many ordinary "

@@ -15,10 +15,10 @@ from audit_pipeline.skew.control import (
     SMALL_CONTROL,
     control_for,
     with_control,
+    with_quarters,
 )
-from audit_pipeline.skew.estimates import Array, quietly
 from audit_pipeline.skew.exact import DECIMALS
-from audit_pipeline.skew.intervals import LEAST_ADVERTISERS
+from audit_pipeline.skew.intervals import LEAST_ADVERTISERS, Array, quietly
 from audit_pipeline.skew.robustness.samples import NO_SAMPLE, Sample
 from audit_pipeline.tables.common import AUDITED_CLASSES
 from audit_pipeline.tables.comparisons import HEADLINE_GROUPS, HEADLINE_SHARES
@@ -124,7 +124,7 @@ def _prepared(sample: Sample, audiences: pl.DataFrame, labels: pl.DataFrame) -> 
 def _rows(ads: pl.DataFrame, cap: float, warning: str | None) -> Iterator[dict[str, Any]]:
     for (country,), rows in ads.partition_by("country", as_dict=True).items():
         # Ads of unknown advertisers move as one block.
-        here = rows.with_columns(page=pl.col("page_id").rank("dense").fill_null(0).cast(pl.Int64))
+        here = with_quarters(rows).with_columns(page=pl.col("page_id").rank("dense").fill_null(0).cast(pl.Int64))
         pages = here["page"].n_unique() + 1
         for label in (label for label in AUDITED_CLASSES if label in here["predicted"]):
             control = _corrected(control_for(here.filter(predicted=label), here).sort("ad_id"), "other", cap, pages)

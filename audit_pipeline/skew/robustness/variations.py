@@ -4,12 +4,12 @@ from collections.abc import Iterator
 
 import polars as pl
 
-from audit_pipeline.skew.audiences import compared
-from audit_pipeline.skew.comparisons import ad_sets, headlines
+from audit_pipeline.skew.audiences import WHO_AND_WHEN, compared
+from audit_pipeline.skew.comparisons import class_sets, headlines
 from audit_pipeline.skew.settings import AnalysisSettings
 from audit_pipeline.tables import MODES
 from audit_pipeline.tables.common import AUDITED_CLASSES, UNCLEAR
-from audit_pipeline.tables.comparisons import COMPARED_CELLS
+from audit_pipeline.tables.comparisons import HEADLINE_SHARES
 from audit_pipeline.tables.robustness import HEADLINE_KEY, ROBUSTNESS
 
 _NOT_RUN = "This mode was not run. To run it, list it in [analysis] robustness_modes."
@@ -25,7 +25,7 @@ def robustness(
     settings: AnalysisSettings | None = None,
 ) -> pl.DataFrame:
     """`queries` has `ad_id`, `query` and `is_control`, for each query that found an ad; NULL for a source with none."""
-    audiences = audiences.filter("is_large_enough").drop(*COMPARED_CELLS)
+    audiences = audiences.select("ad_id", "reach", *WHO_AND_WHEN, *HEADLINE_SHARES).filter("is_large_enough")
     base = _figures(audiences, settings)
     if base.is_empty():
         return ROBUSTNESS.schema.to_frame()
@@ -36,12 +36,13 @@ def robustness(
         note = pl.when(pl.col("ads").is_null()).then(pl.lit(_NO_ADS)).otherwise("note")
         return found.with_columns(pl.col("ads", "advertisers").fill_null(0), note=note)
 
+    labelled = audiences.join(mode_labels, on="ad_id", maintain_order="left")
     for mode in (mode for mode in MODES if mode != own_mode):
-        relabelled = mode_labels.select("ad_id", label=f"{mode}_label", is_doubtful=pl.col(f"{mode}_label") == UNCLEAR)
-        if relabelled["label"].has_nulls():
+        label = f"{mode}_label"
+        if mode_labels[label].has_nulls():
             found = keys.with_columns(note=pl.lit(_NOT_RUN))
         else:
-            found = again(audiences.drop("label", "is_doubtful").join(relabelled, on="ad_id"))
+            found = again(labelled.with_columns(label=label, is_doubtful=pl.col(label) == UNCLEAR))
         rows.append(found.with_columns(variation=pl.lit("mode"), variant=pl.lit(mode)))
     used = audiences.filter(~pl.col("is_doubtful"), pl.col("label").is_in([*AUDITED_CLASSES, "other"]))
     for query, rest in _without_each_query(used, queries):
@@ -74,7 +75,7 @@ def _without_each_query(audiences: pl.DataFrame, queries: pl.DataFrame) -> Itera
 
 def _largest_advertisers(audiences: pl.DataFrame) -> pl.DataFrame:
     """For each class, country and set of ads, the page with the most ads; among equals, with the most reach."""
-    members = ad_sets(compared(audiences).filter(pl.col("label").is_in(AUDITED_CLASSES))).filter(level="class")
+    members = class_sets(compared(audiences.filter(pl.col("label").is_in(AUDITED_CLASSES))))
     sizes = members.drop_nulls("page_id").group_by(*HEADLINE_KEY[:3], "page_id").agg(pl.len(), pl.col("reach").sum())
     ordered = sizes.sort("len", "reach", "page_id", descending=[True, True, False])
     return ordered.unique(HEADLINE_KEY[:3], keep="first").drop("len", "reach")
