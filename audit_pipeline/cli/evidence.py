@@ -89,6 +89,7 @@ def bundle(out: Path, aggregates_only: bool, timestamp_url: str | None, study: S
 @click.command()
 @click.argument("path", required=False, type=click.Path(path_type=Path))
 @click.option("--fingerprint", metavar="SHA256", help="The fingerprint that the bundle must have.")
+@click.option("--ledger-entry", metavar="SHA256", help="The hash of an entry that the ledger must still have.")
 @click.option(
     "--authority-cert",
     type=click.Path(exists=True, dir_okay=False, path_type=Path),
@@ -105,6 +106,7 @@ def bundle(out: Path, aggregates_only: bool, timestamp_url: str | None, study: S
 def verify(
     path: Path | None,
     fingerprint: str | None,
+    ledger_entry: str | None,
     authority_cert: Path | None,
     encoder: Path | None,
     max_gb: float,
@@ -119,7 +121,7 @@ def verify(
     from audit_pipeline.cli.terminal import progress_display
     from audit_pipeline.evidence import verify as verifying
 
-    options = verifying.Options(max_gb * 1e9, fingerprint, authority_cert, encoder)
+    options = verifying.Options(max_gb * 1e9, fingerprint, authority_cert, encoder, ledger_entry)
     with progress_display() as progress:
         outcome = verifying.verify(path or study.root, STEPS, options, progress)
     told = {"verdict": outcome.verdict, **asdict(outcome)}

@@ -88,7 +88,7 @@ def _sound_sources(build: Build, assets: dict[str, Made]) -> tuple[list[str], li
     sources = integrity.stored_sources(ledger)
     damaged = integrity.source_faults(study, sources, progress=build.progress)
     faults = [
-        *integrity.dropped_entries(study, ledger),
+        *integrity.dropped_entries(study),
         *(fault for sha256, fault in damaged.items() if (source := sources[sha256]) and source.status == "active"),
         *integrity.attachment_faults(study, ledger),
         *integrity.result_faults(study, assets),
@@ -98,7 +98,7 @@ def _sound_sources(build: Build, assets: dict[str, Made]) -> tuple[list[str], li
     if faults:
         raise AuditError("\n".join(["No bundle was written, since it would not verify:", *faults]))
     warnings = [f"{fault} No table rests on it, but `verify` will name it." for fault in damaged.values()]
-    return [sha256 for sha256 in sources if sha256 not in damaged], warnings
+    return [sha256 for sha256 in sources if sha256 not in damaged], warnings + integrity.recorded_losses(ledger)
 
 
 def _everything(build: Build, assets: dict[str, Made], sources: list[str]) -> dict[str, Content]:

@@ -12,7 +12,7 @@ from audit_pipeline.raw.register import Source, registered_sources
 from audit_pipeline.raw.store import raw_chunks, raw_path
 from audit_pipeline.snapshots.attachments import attachments
 from audit_pipeline.storage.files import sha256_file
-from audit_pipeline.storage.ledger import Entry, last_written
+from audit_pipeline.storage.ledger import Entry, entry_name, lost_head
 from audit_pipeline.storage.manifest import read_manifest
 from audit_pipeline.storage.study import RefusedError, Study
 from audit_pipeline.wording import quoted
@@ -56,15 +56,31 @@ def attachment_faults(study: Study, ledger: list[Entry]) -> list[str]:
     ]
 
 
-def dropped_entries(study: Study, ledger: list[Entry]) -> list[str]:
+def dropped_entries(study: Study) -> list[str]:
     """The chain cannot show that its end is gone. The study's note of its last entry can."""
-    head = last_written(study)
-    if head is None or any(entry["hash"] == head.get("hash") for entry in ledger):
+    if (head := lost_head(study)) is None:
         return []
     return [
-        f"{study.ledger.name} lacks its {quoted(head.get('kind'))} entry {quoted(head.get('position'))}: the end of it "
-        "was dropped or rewritten. If you restored it from a backup, delete derived/ and run `adaudit run`."
+        f"{study.ledger.name} lacks its {entry_name(head)}: the end of it was dropped or rewritten. "
+        "If you restored it from a backup, delete derived/ and run `adaudit run`, which records the loss."
     ]
+
+
+def recorded_losses(ledger: list[Entry]) -> list[str]:
+    return [
+        f"The ledger had lost its end, up to {entry_name(entry['follows_loss_of'])}, when {entry_name(entry)} was "
+        "written. It was cut short or restored from a backup, and what the lost entries said is unknown."
+        for entry in ledger
+        if "follows_loss_of" in entry
+    ]
+
+
+def unentered_files(study: Study, ledger: list[Entry]) -> list[str]:
+    """Stored files that no entry names. A run that was killed leaves some, and so does a dropped entry."""
+    entered = {raw_path(study, sha256) for sha256 in stored_sources(ledger)}
+    entered |= {study.root / item.path for item in attachments(ledger)}
+    stored = (*study.raw.glob("*/*.zst"), *study.attachments.glob("[!.]*"))
+    return sorted(path.relative_to(study.root).as_posix() for path in stored if path not in entered)
 
 
 def result_faults(study: Study, assets: dict[str, Made]) -> list[str]:

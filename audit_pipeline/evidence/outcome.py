@@ -7,7 +7,7 @@ _VERDICTS = {
     "verified": "VERIFIED: every hash holds, and the tables follow from the raw sources.",
     "verified_in_part": "VERIFIED IN PART: nothing that could be checked differs. See what was not recomputed.",
     "other_software": (
-        "NOT CONFIRMED: every hash holds, but other software made these tables, and this software's differ. "
+        "NOT CONFIRMED: every hash holds, but other software made these results, and this software's differ. "
         "That is no sign of tampering. Verify again with the same versions to decide."
     ),
     "failed": "FAILED: this is not as it was recorded, or does not follow from its sources.",

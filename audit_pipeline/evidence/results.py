@@ -13,13 +13,16 @@ from audit_pipeline.evidence.rebuild import Rebuilt, rebuild
 from audit_pipeline.evidence.stored_tables import StoredTables
 from audit_pipeline.gate.step import Step
 from audit_pipeline.progress import Progress
+from audit_pipeline.publish.database import write_database
 from audit_pipeline.publish.query import open_database
+from audit_pipeline.publish.report import write_report
 from audit_pipeline.storage.files import sha256_file
 from audit_pipeline.storage.ledger import Entry
+from audit_pipeline.storage.manifest import read_manifest
 from audit_pipeline.storage.named_files import config_hashes
 from audit_pipeline.storage.software import software_versions
 from audit_pipeline.storage.study import Study
-from audit_pipeline.wording import counted
+from audit_pipeline.tables.history import AD_ATTACHMENTS
 
 _MOST_ROWS = 50_000_000
 _SURPLUS_ROWS = 10_000
@@ -37,10 +40,14 @@ def check_results(
     outcome: Outcome,
     progress: Progress,
 ) -> None:
-    other_software = _other_software(assets)
     with ExitStack() as stack:
         database = StoredTables(stack.enter_context(open_database(study))) if study.database.exists() else None
         names = database.names() if database else []
+        # Every release that makes this table enters its builds, so an older one is no excuse.
+        is_unentered = not assets and AD_ATTACHMENTS.name in names and not read_manifest(study).unrecorded
+        other_software = None if is_unentered else _other_software(assets)
+        if is_unentered:
+            outcome.faults.append(f"{study.ledger.name} lacks the 'build' entry that made {study.database.name}.")
 
         def stored(name: str) -> pl.DataFrame | None:
             return database.read(name, _MOST_ROWS) if database and name in names else None
@@ -56,8 +63,7 @@ def check_results(
             outcome.checked.append(f"Tables: {len(same):,} of {len(assets):,} rebuilt with the hash in the ledger.")
         else:
             outcome.not_recomputed.append("The study has not been built, so there are no results to compare.")
-    if not found:
-        _compare_report(study, assets, rebuilt, bool(other_software), outcome)
+        found = found or _compare_report(study, database, rebuilt, scratch, outcome)
 
     changed = _changed_config(study, assets)
     if other_software and (assets or database):
@@ -66,7 +72,7 @@ def check_results(
         outcome.faults += [*(f"{name} has changed since the build." for name in changed), *found]
     else:
         outcome.notes += [f"{name} has changed since the build, with no effect on a table." for name in changed]
-        (outcome.software_differences if other_software and database else outcome.faults).extend(found)
+        (outcome.software_differences if other_software and (assets or database) else outcome.faults).extend(found)
 
 
 def _compare_tables(database: StoredTables, rebuilt: Rebuilt, is_other_software: bool, outcome: Outcome) -> list[str]:
@@ -108,25 +114,35 @@ def _compare_tables(database: StoredTables, rebuilt: Rebuilt, is_other_software:
 
 
 def _compare_report(
-    study: Study, assets: dict[str, Made], rebuilt: Rebuilt, is_other_software: bool, outcome: Outcome
-) -> None:
-    folder, published = study.report.parent, rebuilt.build.manifest.published
-    ours = {path: sha256 for asset in published.values() for path, sha256 in asset.files.items()}
-    shown = sorted(path for path in folder.rglob("*") if path.is_file() and path.name[0] != ".")
-    theirs = {path.relative_to(study.root).as_posix(): sha256_file(path) for path in shown}
-    if unknown := [path for path in theirs if path not in ours]:
+    study: Study, database: StoredTables | None, rebuilt: Rebuilt, scratch: Path, outcome: Outcome
+) -> list[str]:
+    name = study.report.relative_to(study.root).as_posix()
+    ours, theirs = sha256_file(rebuilt.build.study.report), sha256_file(study.report)
+    shown = (path for path in sorted(study.report.parent.rglob("*")) if path.is_file() and path.name[0] != ".")
+    if unknown := [path.relative_to(study.root).as_posix() for path in shown if not ours or path != study.report]:
         outcome.not_recomputed.append(f"Not made by the rebuild: {', '.join(unknown)}.")
-    differing = [path for path, sha256 in theirs.items() if ours.get(path, sha256) != sha256]
+    if not (ours and theirs):
+        return []
     # Another processor may round a last digit otherwise, and the report may print it.
-    is_exact = not is_other_software and all(_has_recorded_hash(name, assets, rebuilt) for name in assets)
-    if not differing and theirs:
-        outcome.checked.append(f"Report: {counted(len(theirs) - len(unknown), 'file')} rebuilt, byte for byte.")
-    elif is_exact:
-        outcome.faults += [f"{path} is not what the tables give." for path in differing]
-    elif differing:
-        outcome.not_recomputed.append(
-            f"The report is not reproduced byte for byte here, so rely on the tables: {', '.join(differing)}."
-        )
+    if theirs != ours and not (database and theirs == _report_from(database, rebuilt, scratch)):
+        return [f"{name} is not what the tables give."]
+    outcome.checked.append(f"Report: {name} rebuilt, byte for byte.")
+    return []
+
+
+def _report_from(database: StoredTables, rebuilt: Rebuilt, scratch: Path) -> str | None:
+    """The hash of the report that the stored figures give. They are copied, so that no stranger's macro is run."""
+    build, names, copies = rebuilt.build, database.names(), {}
+    for name in build.steps[DATABASE].inputs:
+        table = build.steps[name].table
+        if name not in names or (frame := database.read(name, _MOST_ROWS)).schema != table.schema:
+            return None
+        copies[table] = scratch / f"{name}.parquet"
+        table.arrange(frame).write_parquet(copies[table])
+    build.study.database.unlink()
+    write_database(copies, build.study.database)
+    write_report(build.study, build.study.report)
+    return sha256_file(build.study.report)
 
 
 def _has_recorded_hash(name: str, assets: dict[str, Made], rebuilt: Rebuilt) -> bool:

@@ -3,7 +3,7 @@
 import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from audit_pipeline.errors import AuditError
@@ -16,7 +16,7 @@ from audit_pipeline.evidence.unpack import unpack
 from audit_pipeline.gate.step import Step
 from audit_pipeline.progress import Progress, no_progress
 from audit_pipeline.storage.files import sha256_file
-from audit_pipeline.storage.ledger import read_ledger, without_builds
+from audit_pipeline.storage.ledger import Entry, entry_name, read_ledger, without_builds
 from audit_pipeline.storage.manifest import read_manifest
 from audit_pipeline.storage.study import RefusedError, Study
 from audit_pipeline.wording import counted
@@ -29,6 +29,8 @@ class Options:
     fingerprint: str | None = None
     authority_certificate: Path | None = None
     encoder: Path | None = None
+    ledger_entry: str | None = None
+    """The hash of an entry that the ledger must still have."""
 
 
 def verify(
@@ -49,10 +51,12 @@ def verify(
             raise AuditError(f"{path} is not a bundle, so it has no fingerprint or timestamp.")
         if is_bundle and (study.root / PROVENANCE).exists() and not study.ledger.exists():
             outcome.not_recomputed.append("Every table: this bundle holds aggregates only, and no sources.")
+            if options.ledger_entry:
+                raise AuditError(f"{path} holds aggregates only, so it has no ledger.")
         elif is_bundle or study.config.exists():
             with _faults_noted(study, outcome), _between_builds(study):
-                most_bytes = options.most_bytes if is_bundle else float("inf")
-                _check_study(study.open(), steps, scratch, most_bytes, options.encoder, outcome, progress)
+                options = options if is_bundle else replace(options, most_bytes=float("inf"))
+                _check_study(study.open(), steps, scratch, options, outcome, progress)
         else:
             raise AuditError(f"{path} is neither a bundle nor a study: it has no bagit.txt and no study.toml.")
     return outcome
@@ -85,22 +89,31 @@ def _check_bag(folder: Path, options: Options, outcome: Outcome) -> None:
             outcome.notes.append(f"The timestamp claims {at}. Its signature was not checked: give --authority-cert.")
 
 
-def _check_study(
-    study: Study,
-    steps: Mapping[str, Step],
-    scratch: Path,
-    most_bytes: float,
-    encoder: Path | None,
-    outcome: Outcome,
-    progress: Progress,
-) -> None:
+def _check_ledger(study: Study, required: str | None, outcome: Outcome) -> list[Entry]:
     ledger = read_ledger(study)
     head = f" The last one's hash is {ledger[-1]['hash']}." if ledger else ""
     outcome.checked.append(f"Ledger: an unbroken chain of {len(ledger):,}.{head}")
-    outcome.faults += integrity.dropped_entries(study, ledger)
+    outcome.faults += integrity.dropped_entries(study)
+    outcome.notes += integrity.recorded_losses(ledger)
+    if required:
+        if found := next((entry for entry in ledger if entry["hash"] == required.strip().lower()), None):
+            outcome.checked.append(f"Ledger: the hash given is that of {entry_name(found)}, so all up to it is there.")
+        else:
+            outcome.faults.append("No ledger entry has the hash given: it was dropped, or the ledger was rewritten.")
+    if stray := integrity.unentered_files(study, ledger):
+        outcome.notes.append(
+            f"No ledger entry names {counted(len(stray), 'stored file')}, such as {stray[0]}. "
+            "A run is under way, was cut short or was refused; or an entry was dropped."
+        )
+    return ledger
 
+
+def _check_study(
+    study: Study, steps: Mapping[str, Step], scratch: Path, options: Options, outcome: Outcome, progress: Progress
+) -> None:
+    ledger = _check_ledger(study, options.ledger_entry, outcome)
     sources = integrity.stored_sources(ledger)
-    damaged = integrity.source_faults(study, sources, most_bytes, progress)
+    damaged = integrity.source_faults(study, sources, options.most_bytes, progress)
     damaged_attachments = integrity.attachment_faults(study, ledger)
     outcome.faults += [*damaged.values(), *damaged_attachments]
     outcome.checked.append(f"Sources: {len(sources) - len(damaged):,} of {len(sources):,} have their recorded SHA-256.")
@@ -118,7 +131,7 @@ def _check_study(
     if damaged_attachments or any((source := sources[sha256]) and source.status == "active" for sha256 in damaged):
         outcome.not_recomputed.append("Every table, since the record is damaged.")
     else:
-        check_results(study, behind, assets, steps, scratch, encoder, outcome, progress)
+        check_results(study, behind, assets, steps, scratch, options.encoder, outcome, progress)
 
 
 @contextmanager

@@ -50,6 +50,8 @@ def append_entry(study: Study, kind: str, details: dict[str, Any]) -> Entry:
             "software": software_id(),
             **({} if versions_of(entries, software_id()) else {"versions": software_versions()}),
             **details,
+            # The note of the last entry is about to be replaced, so the chain takes over what it showed.
+            **({"follows_loss_of": lost} if (lost := lost_head(study)) else {}),
             "previous": entries[-1]["hash"] if entries else None,
         }
         entry["hash"] = _hash(entry)
@@ -57,7 +59,7 @@ def append_entry(study: Study, kind: str, details: dict[str, Any]) -> Entry:
         earlier = study.ledger.read_bytes().rstrip() + b"\n" if entries else b""
         write_atomically(study.ledger, earlier + as_lines([entry]))
         with suppress(OSError):  # The entry is made, whatever becomes of this note of it.
-            write_atomically(_head_path(study), json.dumps(head_of([entry])).encode(), flush=False)
+            write_atomically(head_path(study), json.dumps(head_of([entry])).encode(), flush=False)
     return entry
 
 
@@ -84,16 +86,22 @@ def head_of(ledger: list[Entry]) -> Entry:
     return {key: ledger[-1][key] for key in ("position", "kind", "hash")}
 
 
-def last_written(study: Study) -> Entry | None:
-    """The head of the ledger when this study last added to it, if that is still known."""
+def lost_head(study: Study) -> Entry | None:
+    """The entry that this study last wrote, if it is noted and the ledger no longer has it."""
     try:
-        return dict(json.loads(_head_path(study).read_bytes()))
+        head = dict(json.loads(head_path(study).read_bytes()))
     except (OSError, ValueError, TypeError):
         return None
+    # The note is written after its entry, so it is read before: a run may be adding to both.
+    return None if any(entry["hash"] == head.get("hash") for entry in read_ledger(study)) else head
 
 
-def _head_path(study: Study) -> Path:
-    return study.derived / "ledger-head.json"
+def head_path(study: Study) -> Path:
+    return study.root / ".ledger-head.json"
+
+
+def entry_name(entry: Entry) -> str:
+    return f"{quoted(entry.get('kind'))} entry {quoted(entry.get('position'))}"
 
 
 def _next_entry(study: Study, number: int, line: bytes, entries: list[Entry]) -> Entry:
@@ -105,15 +113,11 @@ def _next_entry(study: Study, number: int, line: bytes, entries: list[Entry]) ->
         raise _damaged(study, number, "it is not a ledger entry")
     check_format(entry.get("format"), study.ledger)
     if entry.get("hash") != _hash(entry):
-        raise _damaged(study, number, f"it was changed after it was written ({_named(entry)})")
+        raise _damaged(study, number, f"it was changed after it was written ({entry_name(entry)})")
     if entry.get("previous") != (entries[-1]["hash"] if entries else None):
-        place = f"follows {_named(entries[-1])}" if entries else "comes first"
-        raise _damaged(study, number, f"an entry before it was removed or replaced ({_named(entry)} {place})")
+        place = f"follows {entry_name(entries[-1])}" if entries else "comes first"
+        raise _damaged(study, number, f"an entry before it was removed or replaced ({entry_name(entry)} {place})")
     return entry
-
-
-def _named(entry: Entry) -> str:
-    return f"{quoted(entry.get('kind'))} entry {quoted(entry.get('position'))}"
 
 
 def _hash(entry: Entry) -> str:

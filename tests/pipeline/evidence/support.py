@@ -16,7 +16,7 @@ from audit_pipeline.gate.build import locked_build
 from audit_pipeline.raw import importing
 from audit_pipeline.raw.options import ImportOptions
 from audit_pipeline.storage.files import sha256_file, sha256_json
-from audit_pipeline.storage.ledger import as_lines, read_ledger
+from audit_pipeline.storage.ledger import as_lines, head_path, read_ledger
 from tests.records import JOB
 from tests.support import saved
 
@@ -69,7 +69,7 @@ def forge_ledger(study, change=lambda entry: None):
         entry["previous"] = previous
         previous = entry["hash"] = sha256_json(entry)
     study.ledger.write_bytes(as_lines(entries))
-    (study.derived / "ledger-head.json").unlink(missing_ok=True)
+    head_path(study).unlink(missing_ok=True)
 
 
 def openssl(folder, *arguments, data=None):

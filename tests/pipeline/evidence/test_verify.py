@@ -10,8 +10,10 @@ import pytest
 
 from audit_pipeline.assets.graph import DATABASE_TABLES
 from audit_pipeline.enrich.corrections import Correction, record_corrections
+from audit_pipeline.evidence.integrity import recorded_losses
+from audit_pipeline.publish.report import write_report
 from audit_pipeline.raw.store import raw_path, read_raw, store_raw
-from audit_pipeline.storage.ledger import append_entry, read_ledger
+from audit_pipeline.storage.ledger import append_entry, as_lines, head_path, read_ledger
 from audit_pipeline.storage.manifest import read_manifest
 from audit_pipeline.storage.study import Study
 from tests.pipeline.evidence.support import (
@@ -88,9 +90,28 @@ def test_each_change_is_named(study, bundle, tmp_path, form, tamper, named):
 
 def test_a_dropped_last_entry_is_named_though_the_chain_holds(study):
     record_corrections(study, [Correction("2", "other", (), FLAT, None, None, None)], "Someone")
-    assert "as of ledger entry 5. Entered since: correction." in verify(study.root)
+    given = ("--ledger-entry", read_ledger(study)[-1]["hash"])
+    output = verify(study.root, *given)
+    assert "as of ledger entry 5. Entered since: correction." in output
+    assert "the hash given is that of 'correction' entry 7" in output
     drop_entry(-1)(study)
-    assert "ledger.jsonl lacks its 'correction' entry 7" in verify(study.root, exit_code=1)
+    shutil.rmtree(study.derived)
+    output = verify(study.root, *given, exit_code=1)
+    assert "ledger.jsonl lacks its 'correction' entry 7" in output
+    assert "No ledger entry has the hash given" in output
+
+    record_corrections(study, [Correction("2", "housing", (), FLAT, None, None, None)], "Someone")
+    (loss,) = recorded_losses(read_ledger(study))
+    assert "lost its end, up to 'correction' entry 7, when 'correction' entry 7 was written" in loss
+
+
+def test_without_the_note_the_results_and_stored_files_still_show_dropped_entries(study):
+    study.ledger.write_bytes(as_lines(read_ledger(study)[:1]))
+    head_path(study).unlink()
+    shutil.rmtree(study.derived)
+    told = verdict_of(study, 1)
+    assert told["faults"][0] == "ledger.jsonl lacks the 'build' entry that made audit.duckdb."
+    assert told["notes"][0].startswith("No ledger entry names 2 stored files")
 
 
 def test_a_forger_who_works_out_every_hash_again_is_found_by_the_rebuild(study):
@@ -107,10 +128,31 @@ def test_a_forger_who_works_out_every_hash_again_is_found_by_the_rebuild(study):
     ]
 
 
-def test_a_forged_report_is_found(study):
+@pytest.mark.parametrize("excuse", ["none", "rounding", "no database", "software"])
+def test_a_forged_report_is_found_whatever_the_ledger_claims(study, excuse):
+    def claim(entry):
+        if excuse == "software":
+            entry.get("versions", {}).update(polars="0.1")
+        elif excuse != "none":
+            entry.get("built", {}).get("trends", {}).update(sha256="0" * 64)
+
     study.report.write_bytes(study.report.read_bytes() + b"<p>And more.</p>")
+    forge_ledger(study, claim)
+    if excuse == "no database":
+        study.database.unlink()
+    told = verdict_of(study, 1)
+    named = told["software_differences" if excuse == "software" else "faults"]
+    assert named == ["report/index.html is not what the tables give."]
+
+
+def test_a_report_that_prints_another_processors_rounding_is_no_forgery(study, monkeypatch):
+    monkeypatch.setattr("audit_pipeline.evidence.compare.RELATIVE_PRECISION", 0.01)  # Wide enough to move a digit.
+    before = study.report.read_bytes()
+    edit_database(study, "UPDATE class_skew SET female_share = female_share * 1.005")
+    write_report(study, study.report)
+    assert study.report.read_bytes() != before
     forge_ledger(study)
-    assert verdict_of(study, 1)["faults"] == ["report/index.html is not what the tables give."]
+    assert verdict_of(study)["verdict"] == "verified"
 
 
 def test_a_file_that_a_setting_names_is_checked(study):
