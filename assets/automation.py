@@ -10,7 +10,7 @@ from dagster._core.definitions.asset_checks.asset_check_evaluation import AssetC
 
 from audit_pipeline.assets.graph import STEPS
 from audit_pipeline.assets.imported import IMPORTS, imported_files
-from audit_pipeline.assets.jobs import build_job, import_job, pull_job
+from audit_pipeline.assets.jobs import build_job, pull_job
 from audit_pipeline.assets.pulled import fault_metadata
 from audit_pipeline.errors import AuditError
 from audit_pipeline.gate.build import Build
@@ -19,6 +19,7 @@ from audit_pipeline.raw.api.plan import Plan
 from audit_pipeline.raw.api.settings import CollectSettings, required_settings
 from audit_pipeline.raw.api.window_checks import EVERY_QUERY_FINISHED
 from audit_pipeline.raw.inbox import inbox_files
+from audit_pipeline.raw.inbox_tokens import clean_inbox
 from audit_pipeline.raw.register import import_ids, new_import_id
 from audit_pipeline.storage.files import sha256_file, sha256_json
 from audit_pipeline.storage.ledger import Entry, read_ledger, without_builds
@@ -103,7 +104,20 @@ def _state(study: Study, ledger: list[Entry]) -> str:
     return sha256_json([ledger[-1]["hash"], sha256_file(study.config), steps])
 
 
-@dg.sensor(job=import_job, **_EVERY_15_SECONDS)
+@dg.success_hook(required_resource_keys={"caller"})
+def remove_inbox_tokens(context: dg.HookContext) -> None:
+    clean_inbox(context.resources.caller.study)
+
+
+inbox_job = dg.define_asset_job(
+    "import_inbox",
+    [imported_files],
+    description="Import files from the inbox, and then take the access tokens out of them.",
+    hooks={remove_inbox_tokens},
+)
+
+
+@dg.sensor(job=inbox_job, **_EVERY_15_SECONDS)
 def watch_inbox(context: dg.SensorEvaluationContext) -> dg.SensorResult:
     """Imports each new or changed file in the study's inbox folder, once it has stopped changing."""
     seen = set((context.cursor or "").split())

@@ -17,6 +17,7 @@ from audit_pipeline.evidence.builds import DATABASE, Made, published_assets, res
 from audit_pipeline.gate.build import Build, locked_build
 from audit_pipeline.gate.step import Step
 from audit_pipeline.progress import Progress, no_progress
+from audit_pipeline.raw.inbox import inbox_folder
 from audit_pipeline.raw.store import raw_path
 from audit_pipeline.raw.tokens import remove_tokens
 from audit_pipeline.snapshots.attachments import attachments
@@ -105,6 +106,8 @@ def _everything(build: Build, assets: dict[str, Made], sources: list[str]) -> di
     study = build.study
     payload: dict[str, Content] = {study.ledger.name: as_lines(build.ledger)}
     for name, path in named_files(study, for_augmenters=True).items():
+        if path.is_relative_to(inbox_folder(study)):
+            raise AuditError(f"No bundle was written: a setting names {path}, and the inbox is never packed. Move it.")
         data = path.read_bytes()
         if remove_tokens(data)[1] or (path == study.config and _PASSWORD_IN_ADDRESS.search(data)):
             raise AuditError(f"No bundle was written: {path} holds an access token or a password. Remove that first.")

@@ -1,5 +1,6 @@
 """The folder into which files are dropped for import. They are left where they are."""
 
+import os
 import time
 from contextlib import suppress
 from dataclasses import dataclass
@@ -7,7 +8,7 @@ from pathlib import Path
 
 from audit_pipeline.errors import AuditError
 from audit_pipeline.raw.options import country_code
-from audit_pipeline.storage.files import sha256_json
+from audit_pipeline.storage.files import sha256_json, write_atomically
 from audit_pipeline.storage.study import Study
 
 _UNFINISHED = (".crdownload", ".download", ".part", ".partial", ".tmp")
@@ -34,14 +35,30 @@ def inbox_files(study: Study) -> list[InboxFile]:
         parts = path.relative_to(inbox_folder(study)).parts
         if path.suffix.lower() in _UNFINISHED or any(part.startswith((".", "~$")) for part in parts):
             continue
-        with suppress(FileNotFoundError):
+        with suppress(OSError):  # Gone meanwhile, or a link that leads nowhere.
             stat = path.stat()
             if path.is_file():
-                mark = sha256_json([parts, stat.st_size, stat.st_mtime_ns])[:16]
+                mark = mark_of(study, path, stat)
                 # A copy can keep the original's modification time, so the time of the last change counts.
                 is_at_rest = time.time() - stat.st_ctime > _SECONDS_AT_REST
                 files.append(InboxFile(path, mark, _country(parts[0]) if len(parts) > 1 else None, is_at_rest))
     return files
+
+
+def mark_of(study: Study, path: Path, stat: os.stat_result) -> str:
+    note = _note(study, path, stat)
+    return note.read_text() if note.exists() else note.name
+
+
+def keep_mark(study: Study, file: InboxFile, stat: os.stat_result, *paths: Path) -> None:
+    """So that a file is not imported again for having lost its tokens."""
+    for path in paths:
+        write_atomically(_note(study, path, stat), file.mark.encode())
+
+
+def _note(study: Study, path: Path, stat: os.stat_result) -> Path:
+    parts = path.relative_to(inbox_folder(study)).parts
+    return study.locks / "inbox-marks" / sha256_json([parts, stat.st_size, stat.st_mtime_ns])[:16]
 
 
 def _country(folder: str) -> str | None:

@@ -10,6 +10,7 @@ from audit_pipeline.assets.runs import INSTANCE_SETTINGS, open_instance, run_bui
 from audit_pipeline.errors import GateError
 from audit_pipeline.raw import inbox
 from audit_pipeline.raw.register import registered_sources
+from audit_pipeline.raw.store import read_raw
 from audit_pipeline.storage.ledger import read_ledger
 from audit_pipeline.storage.manifest import read_manifest
 from tests.collecting import files_with_token
@@ -76,7 +77,7 @@ def test_the_sensor_restores_partitions_and_gives_each_state_of_the_record_one_b
 
 def test_the_inbox_sensor_imports_each_file_once_and_keeps_its_name_out_of_the_run(new_study, monkeypatch):
     monkeypatch.setenv("ADAUDIT_STUDY", str(new_study.create().root))
-    saved(new_study.root / "inbox" / "us" / f"access_token={TOKEN}.json", as_page([ad(1)]))
+    saved(new_study.root / "inbox" / "us" / f"access_token={TOKEN}.json", as_page([ad(1, ad_snapshot_url=TOKEN)]))
     saved(new_study.root / "inbox" / "half.json.crdownload", b'{"data": [')
     with open_instance(new_study) as instance:
         assert not watch_inbox(dg.build_sensor_context(instance=instance)).run_requests
@@ -84,11 +85,12 @@ def test_the_inbox_sensor_imports_each_file_once_and_keeps_its_name_out_of_the_r
         result = watch_inbox(dg.build_sensor_context(instance=instance))
         (request,) = result.run_requests
         instance.add_dynamic_partitions("imports", [request.partition_key])
-        job = defs.resolve_job_def("import_files")
+        job = defs.resolve_job_def(watch_inbox.job_name)
         job.execute_in_process(request.run_config, instance, partition_key=request.partition_key)
         assert not watch_inbox(dg.build_sensor_context(instance=instance, cursor=result.cursor)).run_requests
     (source,) = registered_sources(read_ledger(new_study)).values()
     assert (source.country, files_with_token(new_study)) == ("US", [])
+    assert (new_study.root / "inbox/us/access_token=REMOVED").read_bytes() == read_raw(new_study, source.sha256)
 
 
 def test_the_definitions_load_whatever_is_wrong_with_study_toml(new_study):

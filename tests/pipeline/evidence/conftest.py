@@ -29,6 +29,7 @@ def evidence(built, tmp_path_factory):
         attach(study, "1", [saved(study.root.parent / "Screen.PNG", SCREENSHOT)], "As shown in the library")
         saved(study.root / "my counts" / "pair.csv", COUNTS)
         saved(study.root / "private.env", TOKEN.encode())
+        saved(study.root / "inbox" / "waiting.json", TOKEN.encode())
         add_settings(study, '[[pairs]]\nfile = "my counts/pair.csv"\na = "A"\nb = "B"')
         build_without_dagster(study)
         adaudit(study, "bundle", "--out", study.root.parent / "evidence.zip")

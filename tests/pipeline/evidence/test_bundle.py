@@ -13,8 +13,11 @@ import pytest
 import zstandard
 
 from audit_pipeline.assets.graph import STEPS
+from audit_pipeline.errors import AuditError
 from audit_pipeline.evidence.aggregates import publishable
 from audit_pipeline.evidence.bag import BagWriter, check_bag
+from audit_pipeline.evidence.bundle import _everything
+from audit_pipeline.gate.build import Build
 from audit_pipeline.storage.files import sha256_file
 from audit_pipeline.storage.study import Study
 from audit_pipeline.tables.schema import Column, Table
@@ -91,6 +94,12 @@ def test_a_secret_in_the_settings_is_not_packed(study, tmp_path, secret):
     add_settings(study, secret)
     assert "token or a password" in adaudit(study, "bundle", "--out", tmp_path / "a.zip", exit_code=1).stderr
     assert not (tmp_path / "a.zip").exists()
+
+
+def test_the_inbox_is_not_packed_even_if_a_setting_names_it(study):
+    add_settings(study, '[augmenters.unused]\nfolder = "inbox"')
+    with pytest.raises(AuditError, match="the inbox is never packed"):
+        _everything(Build(study, STEPS), {}, [])
 
 
 def test_a_file_that_is_no_bundle_is_not_overwritten(study):
