@@ -64,7 +64,7 @@ def test_collect_builds_what_came_names_the_gap_and_repairs_only_that(new_study,
     api.change(undeclared["id"], declared_category=None)
     adaudit(new_study, "init", "--country", "IE", "--terms", "*", "--from", WEEKS[1].start)
     period = ("--from", WEEKS[0].end, "--to", archive_day())
-    assert "At least 15 calls" in adaudit(new_study, "collect", *period, "--dry-run").stdout
+    assert "At least 18 calls" in adaudit(new_study, "collect", *period, "--dry-run").stdout
     assert api.calls == []
 
     api.faults.failing_days = {WEEKS[1].end: "too_much_data"}
@@ -77,7 +77,7 @@ def test_collect_builds_what_came_names_the_gap_and_repairs_only_that(new_study,
     assert query(new_study, gaps) == [(WEEKS[1].start,)]
 
     api.faults.failing_days, api.calls = {}, []
-    assert "At least 5 calls" in adaudit(new_study, "collect", *period, "--dry-run").stdout
+    assert "At least 6 calls" in adaudit(new_study, "collect", *period, "--dry-run").stdout
     adaudit(new_study, "collect", *period, "--check-categories")
     by_text = [call.parameters for call in api.calls if "search_terms" in call.parameters]
     assert {asked["ad_delivery_date_min"] for asked in by_text} == {WEEKS[1].key}

@@ -71,7 +71,8 @@ def test_init_writes_what_it_was_given_and_keeps_the_rest(new_study):
     assert "ads that ran only in US" in said
     queries = [query for query in collect_settings(new_study).queries if query.country == "BE"]
     assert [(query.kind, query.search_terms) for query in queries] == [
-        *(("terms", odd), ("terms", "''"), ("control", "weekend"), ("control", "week-end")),
+        *(("terms", odd), ("terms", "''")),
+        *(("control", word) for word in ("altijd", "omdat", "toujours", "parce que")),
         *[("category", "''")] * 3,
     ]
     written = new_study.config.read_text(encoding="utf-8")
