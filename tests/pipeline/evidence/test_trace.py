@@ -1,5 +1,6 @@
 """From a figure to its raw records, on the command line and in Dagster's event log."""
 
+import fnmatch
 import gzip
 import json
 import quopri
@@ -10,7 +11,7 @@ import pytest
 from audit_pipeline.assets.graph import STEPS
 from audit_pipeline.assets.runs import open_instance
 from audit_pipeline.errors import AuditError
-from audit_pipeline.evidence.lineage import DERIVED, stated_origins
+from audit_pipeline.evidence.lineage import column_lineage, stated_for
 from audit_pipeline.gate.build import Build
 from audit_pipeline.snapshots.attachments import attach
 from audit_pipeline.storage.files import sha256_bytes, sha256_file
@@ -128,11 +129,13 @@ def test_a_build_enters_the_ledger_and_a_run_with_nothing_to_do_does_not(built, 
 
 
 def test_stated_lineage_names_only_real_columns_of_real_inputs():
-    for table, columns in DERIVED.items():
-        assert set(columns) <= set(STEPS[table].table.names)
-        for parent, name in (origin for column in columns for origin in stated_origins(table, column)):
-            assert parent in STEPS[table].inputs
-            assert name in STEPS[parent].table.names
+    for name, step in STEPS.items():
+        lineage = column_lineage(step, STEPS, {})
+        assert {parent for origins in lineage.values() for parent, _ in origins} <= set(step.inputs), name
+        stated = {column for pattern in stated_for(name) for column in fnmatch.filter(step.table.names, pattern)}
+        assert stated <= set(lineage), name
+    low = column_lineage(STEPS["trends"], STEPS, {})["difference_low"]
+    assert low == [("ad_audiences", name) for name in ("female_share", "age_45_plus_share", "page_id")]
 
 
 def test_dagster_is_given_lineage_content_hashes_and_a_link_to_the_checks(built, tmp_path):
@@ -152,4 +155,4 @@ def test_dagster_is_given_lineage_content_hashes_and_a_link_to_the_checks(built,
     )
     assert skew["female_share"] == listing["female_share"] == ["ad_skew.female_share"]
     assert (listing["text"], listing["source_sha256"]) == (["ads.text"], ["ads.source_sha256"])
-    assert "ads" not in tops  # Its input class_skew has a column of that name, which is another figure.
+    assert "class_skew.ads" not in tops["ads"]  # That input's column of the same name is another figure.
