@@ -30,7 +30,10 @@ def _subject(kind: str, row: Row) -> Iterator[str]:
         yield f"Finding {row['finding_id']} ({row['kind']})"
         yield from (f"  {row[name]}" for name in ("sentence", "caveat", "evidence"))
         if row["baseline"] == "control":
-            yield f"  Its control is the rows of ad_audiences that have a control_kind, for {row['country'] or 'NULL'}."
+            yield (
+                f"  Its control is the rows of ad_audiences for {row['country'] or 'NULL'} that have a control_kind, "
+                "and that ran in the same quarters as the class's ads."
+            )
         yield f"  It rests on {counted(len(row['ad_ids']), 'ad')}.\n"
         return
     yield f"Class {row['label']}: {counted(row['ads'], 'ad')} from {counted(row['advertisers'], 'known advertiser')}"

@@ -6,6 +6,7 @@ from pathlib import Path
 import zstandard
 
 from audit_pipeline.errors import AuditError, SourceError
+from audit_pipeline.evidence.bag import stays_inside
 from audit_pipeline.evidence.builds import Made, result_files
 from audit_pipeline.progress import Progress, no_progress
 from audit_pipeline.raw.register import Source, registered_sources
@@ -102,6 +103,6 @@ def _fault(path: Path, sha256: str) -> str | None:
 
 
 def _within(study: Study, path: str) -> Path:
-    if Path(path).anchor or ".." in Path(path).parts:
+    if not stays_inside(path):
         raise AuditError(f"A build is said to have written {quoted(path)}, which is outside the study.")
     return study.root / path

@@ -47,11 +47,11 @@ def verify(
         study = Study.at(folder / bag.PAYLOAD if is_bundle else folder)
         if is_bundle:
             _check_bag(folder, options, outcome)
-        elif options.fingerprint or options.authority_certificate:
+        elif options.fingerprint is not None or options.authority_certificate:
             raise AuditError(f"{path} is not a bundle, so it has no fingerprint or timestamp.")
         if is_bundle and (study.root / PROVENANCE).exists() and not study.ledger.exists():
             outcome.not_recomputed.append("Every table: this bundle holds aggregates only, and no sources.")
-            if options.ledger_entry:
+            if options.ledger_entry is not None:
                 raise AuditError(f"{path} holds aggregates only, so it has no ledger.")
         elif is_bundle or study.config.exists():
             with _faults_noted(study, outcome), _between_builds(study):
@@ -68,7 +68,7 @@ def _check_bag(folder: Path, options: Options, outcome: Outcome) -> None:
     outcome.faults += faults
     if not faults:
         outcome.checked.append(f"Bundle: {counted(files, 'file')} as listed. Its fingerprint is {fingerprint}.")
-    if options.fingerprint and options.fingerprint.strip().lower() != fingerprint:
+    if options.fingerprint is not None and options.fingerprint.strip().lower() != fingerprint:
         outcome.faults.append(f"The fingerprint is {fingerprint}, and not the one given. This is another bundle.")
     if not (folder / timestamp.FILE).exists():
         if options.authority_certificate:
@@ -95,7 +95,7 @@ def _check_ledger(study: Study, required: str | None, outcome: Outcome) -> list[
     outcome.checked.append(f"Ledger: an unbroken chain of {len(ledger):,}.{head}")
     outcome.faults += integrity.dropped_entries(study)
     outcome.notes += integrity.recorded_losses(ledger)
-    if required:
+    if required is not None:
         if found := next((entry for entry in ledger if entry["hash"] == required.strip().lower()), None):
             outcome.checked.append(f"Ledger: the hash given is that of {entry_name(found)}, so all up to it is there.")
         else:

@@ -51,7 +51,7 @@ def append_entry(study: Study, kind: str, details: dict[str, Any]) -> Entry:
             **({} if versions_of(entries, software_id()) else {"versions": software_versions()}),
             **details,
             # The note of the last entry is about to be replaced, so the chain takes over what it showed.
-            **({"follows_loss_of": lost} if (lost := lost_head(study)) else {}),
+            **({"follows_loss_of": lost} if (lost := lost_head(study, entries)) else {}),
             "previous": entries[-1]["hash"] if entries else None,
         }
         entry["hash"] = _hash(entry)
@@ -86,14 +86,14 @@ def head_of(ledger: list[Entry]) -> Entry:
     return {key: ledger[-1][key] for key in ("position", "kind", "hash")}
 
 
-def lost_head(study: Study) -> Entry | None:
+def lost_head(study: Study, ledger: list[Entry] | None = None) -> Entry | None:
     """The entry that this study last wrote, if it is noted and the ledger no longer has it."""
     try:
         head = dict(json.loads(head_path(study).read_bytes()))
     except (OSError, ValueError, TypeError):
         return None
     # The note is written after its entry, so it is read before: a run may be adding to both.
-    return None if any(entry["hash"] == head.get("hash") for entry in read_ledger(study)) else head
+    return None if any(entry["hash"] == head.get("hash") for entry in ledger or read_ledger(study)) else head
 
 
 def head_path(study: Study) -> Path:

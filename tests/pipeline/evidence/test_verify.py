@@ -105,6 +105,14 @@ def test_a_dropped_last_entry_is_named_though_the_chain_holds(study):
     assert "lost its end, up to 'correction' entry 7, when 'correction' entry 7 was written" in loss
 
 
+def test_an_empty_hash_from_an_unset_variable_is_not_taken_for_none(bundle, tmp_path):
+    bag = unzipped(bundle, tmp_path / "bag")
+    shutil.rmtree(bag / "data" / "attachments")  # Spares the rebuild.
+    output = verify(bag, "--fingerprint", "", "--ledger-entry", "", exit_code=1)
+    assert "This is another bundle" in output
+    assert "No ledger entry has the hash given" in output
+
+
 def test_without_the_note_the_results_and_stored_files_still_show_dropped_entries(study):
     study.ledger.write_bytes(as_lines(read_ledger(study)[:1]))
     head_path(study).unlink()
