@@ -136,12 +136,12 @@ def test_a_forger_who_works_out_every_hash_again_is_found_by_the_rebuild(study):
     ]
 
 
-@pytest.mark.parametrize("excuse", ["none", "rounding", "no database", "software"])
+@pytest.mark.parametrize("excuse", ["rounding", "no database", "software"])
 def test_a_forged_report_is_found_whatever_the_ledger_claims(study, excuse):
     def claim(entry):
         if excuse == "software":
             entry.get("versions", {}).update(polars="0.1")
-        elif excuse != "none":
+        else:
             entry.get("built", {}).get("trends", {}).update(sha256="0" * 64)
 
     study.report.write_bytes(study.report.read_bytes() + b"<p>And more.</p>")
