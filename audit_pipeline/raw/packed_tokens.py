@@ -13,6 +13,7 @@ import pyarrow.parquet as pq
 from audit_pipeline.errors import SourceError
 from audit_pipeline.raw.readers.binary_tables import (
     PARQUET_START,
+    ROWS_AT_ONCE,
     ZIP_START,
     damage_named,
     open_parquet,
@@ -21,7 +22,6 @@ from audit_pipeline.raw.readers.binary_tables import (
 from audit_pipeline.raw.readers.encoding import wide_encoding
 from audit_pipeline.raw.tokens import may_hold_token, remove_plain_tokens, remove_tokens
 
-_ROWS_AT_ONCE = 2000
 _BETWEEN_RUNS = re.compile(rb"</t>\s*</r>\s*<r>\s*(?:<rPr>(?:<[^<>]*/>|\s)*</rPr>\s*|<rPr/>)?<t(?: [^<>]*)?>")
 
 
@@ -84,7 +84,7 @@ def _from_parquet(data: bytes) -> tuple[bytes, int]:
     schema = file.schema_arrow.with_metadata(cleaned(file.schema_arrow.metadata or {}))
     written = pa.BufferOutputStream()
     with pq.ParquetWriter(written, schema) as writer:
-        for batch in file.iter_batches(_ROWS_AT_ONCE, use_threads=False):
+        for batch in file.iter_batches(ROWS_AT_ONCE, use_threads=False):
             columns = [
                 pa.array(_by_name(field.name, column.to_pylist(), cleaned), field.type)
                 if _may_hold_token(field, column)

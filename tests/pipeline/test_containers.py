@@ -6,7 +6,10 @@ import random
 import zipfile
 from contextlib import suppress
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
+import xlsxwriter
 
 from audit_pipeline.cli.importing import summary
 from audit_pipeline.errors import AuditError, SourceError
@@ -45,7 +48,7 @@ def readable_text(data):
     if data.startswith(b"PK"):
         return b"".join(parts_of(data).values())
     if data.startswith(b"PAR1"):
-        return str(shapes.pq.read_table(io.BytesIO(data)).to_pylist()).encode()
+        return str(pq.read_table(io.BytesIO(data)).to_pylist()).encode()
     return data.replace(b"\0", b"")
 
 
@@ -161,6 +164,44 @@ def test_a_file_past_a_limit_or_damaged_is_refused(write, cause, new_study, tmp_
     with pytest.raises(AuditError, match=cause):
         imported(new_study, tmp_path / "file")
     assert not new_study.raw.exists()
+
+
+def repeating_parquet(column, **options):
+    out = io.BytesIO()
+    columns = {"id": list(map(str, range(1, len(column) + 1))), "ad_creative_bodies": column}
+    pq.write_table(pa.table(columns), out, compression="zstd", **options)
+    return out.getvalue()
+
+
+def repeating_workbook(text, rows, column=1):
+    out = io.BytesIO()
+    with xlsxwriter.Workbook(out, {"in_memory": True}) as book:
+        sheet = book.add_worksheet()
+        sheet.write_row(0, 0, ["id", "ad_creative_bodies"])
+        sheet.write_column(1, 0, range(1, rows + 1))
+        sheet.write_column(1, column, [text] * rows)
+    return out.getvalue()
+
+
+LONG = "Drivers wanted. " * 2000
+DELTA = {"use_dictionary": False, "column_encoding": "DELTA_BYTE_ARRAY"}
+REPEATING = {
+    "dictionary": lambda n: repeating_parquet([LONG] * n),
+    "delta": lambda n: repeating_parquet([LONG] * n, **DELTA),
+    "in a list": lambda n: repeating_parquet([[LONG] * n]),
+    "fixed width": lambda n: repeating_parquet(pa.array([LONG.encode()] * n, pa.binary(len(LONG)))),
+    "run of nulls": lambda n: repeating_parquet([[LONG] + [None] * 2000 * n]),
+    "shared text": lambda n: repeating_workbook(LONG, n),
+    "empty cells": lambda n: repeating_workbook("a note", n, column=16_000),
+}
+
+
+@pytest.mark.parametrize("name", REPEATING)
+def test_repeats_count_towards_the_unpacked_size(name, monkeypatch):
+    monkeypatch.setattr(limits, "ALWAYS_UNPACKED", 2**20)
+    assert set(parse(REPEATING[name](7))["reason"]) == {None}
+    with pytest.raises(SourceError, match=r"unpacks to more than .* save it as CSV"):
+        parse(REPEATING[name](200))
 
 
 SPLINTERS = [

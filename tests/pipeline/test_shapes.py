@@ -209,6 +209,13 @@ def test_a_cell_is_parsed_and_never_evaluated(cell, text):
     assert parse(table([{"id": 1, "ad_creative_bodies": cell}]))["text"][0] == text
 
 
+@pytest.mark.parametrize("inner", ["1", "None"])
+def test_a_cell_may_be_nested_fifty_deep(inner):
+    cell = "[{'a': " * 25 + inner + "}]" * 25
+    assert as_json(cell) is not None
+    assert as_json(f"[{cell}]") is None
+
+
 @pytest.mark.parametrize("name", SHAPES)
 def test_a_figure_leads_to_its_raw_record(name, new_study, tmp_path):
     tables = imported(new_study, *(saved(tmp_path / file, data) for file, data in SHAPES[name](TWO).items()))

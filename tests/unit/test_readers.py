@@ -308,3 +308,16 @@ def test_a_row_with_too_few_cells_is_one_rejected_record():
 def test_an_ad_that_is_only_an_id():
     (row,) = content(b'{"data": [{"id": "9"}], "paging": {"next": "https://example.com/?search_terms=for+rent"}}')
     assert (row["ad_id"], row["reason"], row["cells"], row["search_terms"]) == ("9", None, [], "for rent")
+
+
+def nested(levels, inner="[[ \\"):
+    return [nested(levels - 1, inner)] if levels else inner
+
+
+@pytest.mark.parametrize(("shape", "own_levels"), [(as_lines, 1), (as_array, 2), (as_page, 3)])
+def test_json_may_be_nested_fifty_deep(shape, own_levels):
+    ads = [ad(1, '"[' * 200), ad(2, extra=nested(50 - own_levels))]
+    assert parse(shape(ads))["reason"].to_list() == [None, None]
+    for deeper in ({"extra": nested(51 - own_levels, "]]")}, {"target_locations": [{"name": "x", "in": nested(50)}]}):
+        with pytest.raises(SourceError, match="nested deeper than 50 levels"):
+            parse(shape([ad(1), ad(2, **deeper)]))

@@ -4,23 +4,37 @@ import io
 import json
 import warnings
 import zipfile
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
+from itertools import repeat
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from audit_pipeline.errors import SourceError
-from audit_pipeline.raw.readers.limits import LONGEST_CELL, require_fits_in_memory, require_modest_expansion
+from audit_pipeline.raw.readers.limits import (
+    ALWAYS_UNPACKED,
+    LONGEST_CELL,
+    require_fits_in_memory,
+    require_modest_expansion,
+)
 from audit_pipeline.wording import quoted
 
 ZIP_START = b"PK\x03\x04"
 PARQUET_START = b"PAR1"
 WORKBOOK_PART = "xl/workbook.xml"
+ROWS_AT_ONCE = 2000
 _LAST_ROW = 2**20
-_ROWS_AT_ONCE = 2000
+_CELL_SIZE = 8
+"""The bytes that a cell counts for besides its text, even if it is empty."""
+_REMEDY = "save it as CSV"
+
+Grid = Callable[[], Iterator[tuple[int, list[str]]]]
+"""Gives numbered rows, from the first."""
 
 
 def binary_kind(data: bytes) -> str | None:
@@ -46,46 +60,95 @@ def damage_named(kind: str) -> Iterator[None]:
 def open_workbook(data: bytes) -> zipfile.ZipFile:
     archive = zipfile.ZipFile(io.BytesIO(data))
     unpacked = sum(member.file_size for member in archive.infolist())
-    require_modest_expansion(unpacked, len(data))
+    require_modest_expansion(unpacked, len(data), _REMEDY)
     require_fits_in_memory(unpacked)
     return archive
 
 
-def workbook_rows(data: bytes) -> dict[str, Callable[[], Iterator[tuple[int, list[str]]]]]:
+def workbook_rows(data: bytes) -> dict[str, Grid]:
     """Each sheet's numbered rows. A formula gives the value that was saved with it, and is never run."""
     from openpyxl import load_workbook
 
     with damage_named("workbook"), open_workbook(data), warnings.catch_warnings(action="ignore"):
         book = load_workbook(io.BytesIO(data), read_only=True, data_only=True, keep_links=False)
-        return {f"sheet {quoted(sheet.title)}, row": partial(_sheet_rows, sheet) for sheet in book.worksheets}
+        reader = _SheetReader(len(data))
+        return {f"sheet {quoted(sheet.title)}, row": partial(reader.rows, sheet) for sheet in book.worksheets}
 
 
-def _sheet_rows(sheet: Any) -> Iterator[tuple[int, list[str]]]:
-    warnings.filterwarnings("ignore", module="openpyxl")  # Of styles and extensions, which are not read.
-    with damage_named("workbook"):
-        sheet.reset_dimensions()  # Some programs state a wrong size, which would hide rows.
-        for number, values in enumerate(sheet.iter_rows(values_only=True), 1):
-            if number > _LAST_ROW:
-                raise SourceError(f"the sheet {quoted(sheet.title)} has more rows than Excel allows")
-            if values.count(None) < len(values):
-                yield number, [cell_text(value) for value in values]
+class _SheetReader:
+    """A workbook holds a repeated text once and leaves out empty cells, so its size is counted as it is read."""
+
+    def __init__(self, packed: int) -> None:
+        self.packed, self.unpacked = packed, 0
+        self.rows_counted: Counter[Any] = Counter()
+
+    def rows(self, sheet: Any) -> Iterator[tuple[int, list[str]]]:
+        warnings.filterwarnings("ignore", module="openpyxl")  # Of styles and extensions, which are not read.
+        with damage_named("workbook"):
+            sheet.reset_dimensions()  # Some programs state a wrong size, which would hide rows.
+            for number, values in enumerate(sheet.iter_rows(values_only=True), 1):
+                if number > _LAST_ROW:
+                    raise SourceError(f"the sheet {quoted(sheet.title)} has more rows than Excel allows")
+                cells = list(map(cell_text, values)) if values.count(None) < len(values) else []
+                if number > self.rows_counted[sheet]:
+                    self.rows_counted[sheet] = number
+                    self.unpacked += _CELL_SIZE * (len(values) or 1) + sum(map(len, cells))
+                    require_modest_expansion(self.unpacked, self.packed, _REMEDY)
+                if cells:
+                    yield number, cells
 
 
 def open_parquet(data: bytes) -> pq.ParquetFile:
+    """Repeated values take no room until they are read, so the file's size is worked out without spelling them out."""
     file = pq.ParquetFile(pa.BufferReader(data))
-    unpacked = sum(file.metadata.row_group(n).total_byte_size for n in range(file.num_row_groups))
-    # A run of equal values takes no room until it is read, so rows count as well as bytes.
-    require_modest_expansion(max(unpacked, 16 * file.metadata.num_rows), len(data))
-    require_fits_in_memory(unpacked)
+    groups = list(map(file.metadata.row_group, range(file.num_row_groups)))
+    require_fits_in_memory(stated := sum(group.total_byte_size for group in groups))
+    require_modest_expansion(max(stated, 16 * sum(abs(group.num_rows) for group in groups)), len(data), _REMEDY)
+    unpacked = 0
+    for size in _parquet_sizes(data, file, groups):
+        require_modest_expansion(unpacked := unpacked + size, len(data), _REMEDY)
+        require_fits_in_memory(size)
     return file
 
 
-def parquet_rows(data: bytes) -> Iterator[tuple[int, list[str]]]:
+def _parquet_sizes(data: bytes, file: pq.ParquetFile, groups: list[pq.RowGroupMetaData]) -> Iterator[int]:
+    """The room that a batch of rows takes: first for its cells, and only then, once that is allowed, for its text."""
+    columns = list(map(file.schema.column, range(len(file.schema))))
+    for group in groups:
+        size = sum(group.column(n).num_values * max(_CELL_SIZE, column.length or 0) for n, column in enumerate(columns))
+        batches = max(1, group.num_rows // ROWS_AT_ONCE)
+        yield from repeat(size // batches, batches)
+    texts = [n for n, column in enumerate(columns) if column.physical_type == "BYTE_ARRAY"]
+    for number, group in enumerate(groups):
+        # Arrow cannot keep delta-encoded text as a dictionary, but no such value is longer than its column's pages.
+        deltas = [n for n in texts if any(name.startswith("DELTA") for name in group.column(n).encodings)]
+        longest_row = sum(group.column(n).total_uncompressed_size for n in deltas)
+        rows = min(ROWS_AT_ONCE, max(1, ALWAYS_UNPACKED // (longest_row or 1)))
+        coded = pq.ParquetFile(pa.BufferReader(data), metadata=file.metadata, read_dictionary={*texts} - {*deltas})
+        for batch in coded.reader.iter_batches(rows, [number], texts, use_threads=False) if texts else ():
+            yield sum(map(_text_size, batch.columns))
+
+
+def _text_size(column: pa.Array) -> int:
+    if isinstance(column, pa.ExtensionArray):
+        return _text_size(column.storage)
+    if pa.types.is_dictionary(column.type):
+        return pc.sum(pc.binary_length(column.dictionary).take(column.indices)).as_py() or 0
+    if pa.types.is_struct(column.type):
+        return sum(map(_text_size, column.flatten()))
+    return _text_size(column.values) if pa.types.is_nested(column.type) else int(column.nbytes)
+
+
+def parquet_rows(data: bytes) -> dict[str, Grid]:
     """The column names as row 0, then each row."""
     with damage_named("parquet file"):
-        file = open_parquet(data)
+        return {"row": partial(_file_rows, open_parquet(data))}
+
+
+def _file_rows(file: pq.ParquetFile) -> Iterator[tuple[int, list[str]]]:
+    with damage_named("parquet file"):
         yield 0, list(file.schema_arrow.names)
-        batches = file.iter_batches(_ROWS_AT_ONCE, use_threads=False)
+        batches = file.iter_batches(ROWS_AT_ONCE, use_threads=False)
         rows = (row for batch in batches for row in zip(*map(_column_values, batch.columns), strict=True))
         for number, values in enumerate(rows, 1):
             yield number, [cell_text(value) for value in values]

@@ -9,6 +9,7 @@ from typing import Any, Literal, NamedTuple
 
 import msgspec
 
+from audit_pipeline.raw.readers.limits import DEEPEST_JSON, require_shallow
 from audit_pipeline.raw.readers.sheets import Sheet
 
 Written = msgspec.Raw | bytes | str
@@ -113,9 +114,13 @@ def decoded(written: Written | None) -> Any:
     if written is None or isinstance(written, str):
         return written
     try:
-        return msgspec.json.decode(written)
+        value = msgspec.json.decode(written)
     except msgspec.DecodeError:
-        return lenient_json(bytes(written))
+        value = lenient_json(bytes(written))
+    # The quick reader scans no file for depth. Its long fields are mostly one text in a list, which needs no scan.
+    if len(written) > 2 * DEEPEST_JSON and not (type(value) is list and len(value) == 1 and type(value[0]) is str):
+        require_shallow(bytes(written))
+    return value
 
 
 def lenient_json(data: bytes) -> Any:

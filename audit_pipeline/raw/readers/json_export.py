@@ -20,6 +20,7 @@ from audit_pipeline.raw.readers.export import (
     field_name,
     lenient_json,
 )
+from audit_pipeline.raw.readers.limits import require_shallow
 from audit_pipeline.raw.readers.values import text
 from audit_pipeline.wording import quoted
 
@@ -51,6 +52,7 @@ def read_json(data: Content) -> Export | None:
         line = error.lineno + data.count(b"\n", 0, start)
         cause = "it is cut short" if _ends_early(error) else f"it is not valid JSON ({error.msg.lower()})"
         raise SourceError(f"{cause} at line {line:,}, column {error.colno:,}") from None
+    require_shallow(body)
     if isinstance(document, list):
         return Export("json_array", lambda: _array_records(document))
     return Export("api_page" if _is_page(document) else "json_lines", lambda: _records(document, None))
@@ -111,6 +113,7 @@ def _read_lines(data: Content) -> Export:
                 fault = f"not valid JSON at column {error.colno}: {error.msg.lower()}"
                 yield Record(f"line {number}", {}, fault, origin=line)
             else:
+                require_shallow(line)
                 yield from _records(value, f"line {number}")
         if cut_short:  # Only the last line can be.
             raise cut_short

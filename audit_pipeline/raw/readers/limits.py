@@ -12,7 +12,12 @@ ALWAYS_UNPACKED = 64 * 2**20
 MOST_MEMBERS = 100_000
 DEEPEST_ARCHIVE = 3
 LONGEST_CELL = 16 * 2**20
-DEEPEST_CELL = 50
+DEEPEST_JSON = 50
+"""Lists and objects within one another, in a JSON file or in a cell."""
+TOO_DEEP = f"its JSON is nested deeper than {DEEPEST_JSON} levels, which is the limit"
+
+_AS_LISTS = bytes.maketrans(b"{}", b"[]")
+_NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{}'))
 
 
 def require_fits_in_memory(size: int) -> None:
@@ -23,8 +28,21 @@ def require_fits_in_memory(size: int) -> None:
         )
 
 
-def require_modest_expansion(unpacked: int, packed: int) -> None:
+def require_modest_expansion(unpacked: int, packed: int, remedy: str = "unpack or split it first") -> None:
     if unpacked > (limit := min(LARGEST_FILE, max(ALWAYS_UNPACKED, MOST_EXPANSION * packed))):
-        raise SourceError(
-            f"it unpacks to more than {limit:,} bytes, the limit for a file of its size; unpack or split it first"
-        )
+        raise SourceError(f"it unpacks to more than {limit:,} bytes, the limit for a file of its size; {remedy}")
+
+
+def is_too_deep(valid_json: bytes) -> bool:
+    if valid_json.count(b"[") + valid_json.count(b"{") <= DEEPEST_JSON:
+        return False
+    marks = valid_json.replace(b"\\\\", b"").replace(b'\\"', b"").translate(_AS_LISTS, _NOT_STRUCTURE)
+    brackets = b"".join(marks.replace(b'""', b"").split(b'"')[::2])  # Those outside strings.
+    for _ in range(DEEPEST_JSON):
+        brackets = brackets.replace(b"[]", b"")  # The innermost level.
+    return bool(brackets)
+
+
+def require_shallow(valid_json: bytes) -> None:
+    if is_too_deep(valid_json):
+        raise SourceError(TOO_DEEP)

@@ -5,7 +5,7 @@ import re
 
 import msgspec
 
-from audit_pipeline.raw.readers.limits import DEEPEST_CELL
+from audit_pipeline.raw.readers.limits import DEEPEST_JSON, is_too_deep
 
 _TOKEN = re.compile(
     r"""\s*+(?:u?(?P<text>'(?:[^'\\]++|\\.)*+'|"(?:[^"\\]++|\\.)*+")"""
@@ -22,7 +22,7 @@ _ANY_JSON = msgspec.json.Decoder(msgspec.Raw)
 def as_json(cell: str) -> bytes | None:
     """None unless the whole cell is one list or object."""
     cell = cell.strip()
-    if not cell.startswith(("[", "{", "c(")) or "[" * DEEPEST_CELL in cell:
+    if not cell.startswith(("[", "{", "c(")):
         return None
     # Most cells are JSON already, or are but for the kind of quote.
     quick = (cell if '"' in cell or "\\" in cell else cell.replace("'", '"')).encode(errors="replace")
@@ -37,14 +37,14 @@ def _is_json(data: bytes) -> bool:
         _ANY_JSON.decode(data)
     except (msgspec.DecodeError, RecursionError):
         return False
-    return True
+    return not is_too_deep(data)
 
 
 def _rewritten(cell: str) -> bytes | None:
     parts: list[str] = []
     at = depth = 0
     while at < len(cell):
-        if not (token := _TOKEN.match(cell, at)) or depth > DEEPEST_CELL:
+        if not (token := _TOKEN.match(cell, at)) or depth > DEEPEST_JSON:
             return None
         at, kind = token.end(), str(token.lastgroup)
         written = token[kind]

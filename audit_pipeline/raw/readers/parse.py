@@ -25,6 +25,7 @@ from audit_pipeline.raw.readers.export import (
     field_name,
 )
 from audit_pipeline.raw.readers.json_export import read_json
+from audit_pipeline.raw.readers.limits import TOO_DEEP
 from audit_pipeline.raw.readers.mapping import Mappings
 from audit_pipeline.raw.readers.observation import read_observations
 from audit_pipeline.raw.readers.shapes import readable, recognise
@@ -79,7 +80,7 @@ def refusing_deep_nesting() -> Iterator[None]:
     try:
         yield
     except RecursionError:
-        raise SourceError("its JSON is nested deeper than any export") from None
+        raise SourceError(TOO_DEEP) from None
 
 
 def _batches(export: Export, date_order: str | None) -> Iterator[dict[str, Any]]:

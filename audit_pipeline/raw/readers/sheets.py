@@ -9,7 +9,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from audit_pipeline.errors import SourceError
-from audit_pipeline.raw.readers.binary_tables import binary_kind, parquet_rows, workbook_rows
+from audit_pipeline.raw.readers.binary_tables import Grid, binary_kind, parquet_rows, workbook_rows
 from audit_pipeline.raw.readers.content import Content, start_of
 from audit_pipeline.raw.readers.delimited import HEADER_WITHIN, SEPARATORS, MalformedRowError, rows_below
 from audit_pipeline.raw.readers.limits import LONGEST_CELL
@@ -44,7 +44,7 @@ def bare(name: str) -> str:
 def find_sheets(data: Content, is_header: IsHeader, pads: bool = False) -> list[Sheet]:
     """Each table whose header `is_header` accepts. Text must be UTF-8. With `pads`, a row may end early."""
     if isinstance(data, bytes) and (kind := binary_kind(data)):
-        grids = workbook_rows(data) if kind == "xlsx" else {"row": partial(parquet_rows, data)}
+        grids = workbook_rows(data) if kind == "xlsx" else parquet_rows(data)
         found = (_grid_sheet(rows, unit, is_header) for unit, rows in grids.items())
         return [sheet for sheet in found if sheet]
     csv.field_size_limit(LONGEST_CELL)
@@ -53,19 +53,12 @@ def find_sheets(data: Content, is_header: IsHeader, pads: bool = False) -> list[
         splits = {mark: next(csv.reader([written], delimiter=mark, skipinitialspace=True), []) for mark in SEPARATORS}
         for separator in sorted(splits, key=lambda mark: -len(splits[mark])):
             if (header := _trimmed(splits[separator])) and is_header(header):
-                return [
-                    Sheet(
-                        header,
-                        number,
-                        partial(_csv_rows, data, number, separator, splits[separator], pads),
-                        "line",
-                        separator,
-                    )
-                ]
+                rows = partial(_csv_rows, data, number, separator, splits[separator], pads)
+                return [Sheet(header, number, rows, "line", separator)]
     return []
 
 
-def _grid_sheet(rows: Callable[[], Iterator[tuple[int, list[str]]]], unit: str, is_header: IsHeader) -> Sheet | None:
+def _grid_sheet(rows: Grid, unit: str, is_header: IsHeader) -> Sheet | None:
     for index, (number, cells) in enumerate(islice(rows(), HEADER_WITHIN)):
         if (header := _trimmed(cells)) and is_header(header):
             return Sheet(header, number, partial(_grid_rows, rows, index + 1, header), unit)
@@ -87,7 +80,7 @@ def _trimmed(cells: list[str]) -> list[str]:
     return header
 
 
-def _grid_rows(rows: Callable[[], Iterator[tuple[int, list[str]]]], above: int, header: list[str]) -> Iterator[Row]:
+def _grid_rows(rows: Grid, above: int, header: list[str]) -> Iterator[Row]:
     """A cell to the right of the header is a note: in a grid it cannot have shifted the others."""
     is_filler = _filler_test(header)
     for number, cells in islice(rows(), above, None):
