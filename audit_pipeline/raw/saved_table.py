@@ -12,9 +12,9 @@ from audit_pipeline.raw.readers import values
 from audit_pipeline.raw.readers.binary_tables import binary_kind
 from audit_pipeline.raw.readers.encoding import to_utf8
 from audit_pipeline.raw.readers.limits import require_fits_in_memory
-from audit_pipeline.raw.readers.sheets import Sheet, bare, find_sheets, require_distinct
+from audit_pipeline.raw.readers.sheets import Sheet, bare, find_sheets, places, require_distinct
 from audit_pipeline.raw.readers.values import RecordError
-from audit_pipeline.wording import quoted
+from audit_pipeline.wording import printable, quoted
 
 T = TypeVar("T")
 
@@ -35,6 +35,11 @@ class SavedRow:
     cells: Mapping[str, str]
     """Trimmed, by the caller's names, for the columns that the file has."""
     decimal_mark: str | None
+    headers: Mapping[str, str]
+    """What the file calls each of those columns."""
+
+    def name(self, column: str) -> str:
+        return printable(self.headers.get(column, column))
 
     def error(self, cause: str) -> AuditError:
         return AuditError(f"{self.path}, {self.place}: {cause.removesuffix('.')}.")
@@ -55,7 +60,7 @@ class SavedRow:
         try:
             return reader(self.cells.get(column, ""))
         except RecordError as error:
-            raise self.error(f"{column}: {error}") from None
+            raise self.error(f"{self.name(column)}: {error}") from None
 
 
 def read_table(
@@ -76,11 +81,11 @@ def read_table(
     try:
         data = _bytes_at(path) if data is None else data
         data = data if binary_kind(data) else to_utf8(data)[0]
-        sheets = find_sheets(data, lambda header: is_enough(set(_places(header, headers))), pads)
+        sheets = find_sheets(data, lambda header: is_enough(set(places(header, headers))), pads)
         if not sheets:
             wanted = [(columns[name] or (name,))[0] for name in (columns if callable(required) else required)]
             raise MissingColumnsError(f"{path}: no row names the columns that are needed: {', '.join(wanted)}.")
-        return _rows(path, sheets[0], _places(sheets[0].header, headers))
+        return _rows(path, sheets[0], places(sheets[0].header, headers))
     except SourceError as error:
         raise AuditError(f"{path}: {error}.") from None
     except OSError as error:
@@ -115,21 +120,16 @@ def _bytes_at(path: Path) -> bytes:
     return path.read_bytes()
 
 
-def _places(header: list[str], headers: Mapping[str, list[str]]) -> dict[str, int]:
-    names = [bare(cell) for cell in header]
-    present = {column: [name for name in choices if name in names] for column, choices in headers.items()}
-    return {column: names.index(found[0]) for column, found in present.items() if found}
-
-
-def _rows(path: Path, sheet: Sheet, places: dict[str, int]) -> list[SavedRow]:
-    used = {bare(sheet.header[place]) for place in places.values()}
+def _rows(path: Path, sheet: Sheet, columns: dict[str, int]) -> list[SavedRow]:
+    headers = {column: sheet.header[place] for column, place in columns.items()}
+    used = set(map(bare, headers.values()))
     require_distinct(sheet, (name for name in map(bare, sheet.header) if name in used))
     rows = list(sheet.rows())
-    mark = _decimal_mark((row.cells[place] for row in rows for place in places.values()), sheet.separator)
+    mark = _decimal_mark((row.cells[place] for row in rows for place in columns.values()), sheet.separator)
     saved = []
     for row in rows:
-        cells = {column: row.cells[place].strip() for column, place in places.items()}
-        saved.append(SavedRow(path, row.line, f"{sheet.unit} {row.line}", cells, mark))
+        cells = {column: row.cells[place].strip() for column, place in columns.items()}
+        saved.append(SavedRow(path, row.line, f"{sheet.unit} {row.line}", cells, mark, headers))
         if row.fault:
             raise saved[-1].error(row.fault)
     return saved

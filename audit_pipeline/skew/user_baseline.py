@@ -9,9 +9,10 @@ import polars as pl
 
 from audit_pipeline.errors import AuditError
 from audit_pipeline.raw.options import country_code
+from audit_pipeline.raw.readers.audience import is_whole
 from audit_pipeline.raw.saved_table import SavedRow, read_table
 from audit_pipeline.skew.baselines import Count, baseline_shares
-from audit_pipeline.tables.common import AUDITED_CLASSES, SUBCLASSES
+from audit_pipeline.tables.common import AUDITED_CLASSES, GENDER_SPELLINGS, SUBCLASSES, gender_group
 from audit_pipeline.tables.comparisons import ADULT_AGES, COMPARED_GENDERS
 from audit_pipeline.wording import quoted
 
@@ -25,13 +26,8 @@ _COLUMNS = {
     "subclass": ("subclass", "job family"),
     "source": (),
 }
-_GENDERS = {
-    **dict.fromkeys(("female", "women", "woman", "f"), "female"),
-    **dict.fromkeys(("male", "men", "man", "m"), "male"),
-}
 _NOT_COMPARED = ("unknown", "13-17")
 _ONE_OF_EACH = ({"gender", "age"}, {"count", "share"})
-_ROUNDING = 0.02
 
 
 def user_baseline(path: Path) -> pl.DataFrame:
@@ -56,14 +52,14 @@ def _count(row: SavedRow) -> Count:
         row, "subclass", [name for known in AUDITED_CLASSES for name in SUBCLASSES[known] if label in (None, known)]
     )
     label = label or next((known for known, names in SUBCLASSES.items() if subclass in names), None)
-    gender = _word(row, "gender", [*_GENDERS, "unknown"])
+    gender = _word(row, "gender", [*GENDER_SPELLINGS])
     column = "count" if "count" in row.cells else "share"
     amount = row.count(column) if column == "count" else row.number(column)
     if amount is None or amount < 0:
         raise row.error(f"{column} must be a number from 0 up, and is {quoted(row.cells[column])}")
     age = _word(row, "age", [*ADULT_AGES, *_NOT_COMPARED])
     source = row.text("source") or f"The study's own table, {row.path.name}"
-    return country, label, subclass, _GENDERS.get(gender or "", gender), age, amount, source
+    return country, label, subclass, gender and gender_group(gender), age, amount, source
 
 
 def _word(row: SavedRow, column: str, allowed: list[str] | tuple[str, ...]) -> str | None:
@@ -90,7 +86,7 @@ def _whole(listed: list[tuple[SavedRow, Count]]) -> list[Count]:
     if missing := [" ".join(filter(None, group)) for group in groups if group not in seen]:
         raise first.error(f"the baseline for {country} that starts here lacks {', '.join(missing)}")
     total = sum(found[5] for found in seen.values())
-    if "count" not in first.cells and not any(abs(total / whole - 1) <= _ROUNDING for whole in (1, 100)):
+    if "count" not in first.cells and not is_whole(total):
         raise first.error(f"the shares for {country} that start here sum to {total:g}, and not to 1 or 100")
     if not any(seen[group][5] for group in groups):
         raise first.error(f"the baseline for {country} that starts here has no adults")

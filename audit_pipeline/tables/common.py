@@ -3,6 +3,13 @@
 from audit_pipeline.tables.schema import Column
 
 GENDERS = ("female", "male", "unknown")
+GENDER_SPELLINGS = {
+    **dict.fromkeys(("female", "females", "women", "woman", "f", "w"), "female"),
+    **dict.fromkeys(("male", "males", "men", "man", "m"), "male"),
+    **dict.fromkeys(("unknown", "uncategorized", "undetermined", "unspecified", "u"), "unknown"),
+    **dict.fromkeys(("other", "non-binary", "nonbinary"), "unknown"),
+}
+"""In lower case, for every file that is read. A table may have several kinds of unknown, which add up."""
 AGES = ("13-17", "18-24", "25-34", "35-44", "45-54", "55-64", "65+", "unknown")
 TIE = "tie"
 
@@ -58,3 +65,9 @@ SUBCLASSES = {
         *("credit_card", "credit_score", "debt_relief", "insurance"),
     ),
 }
+
+
+def gender_group(spelling: str) -> str:
+    """The same for two spellings of one group, and different for two kinds of unknown."""
+    gender = GENDER_SPELLINGS.get(spelling := spelling.lower(), "unknown")
+    return spelling if gender == "unknown" else gender

@@ -175,8 +175,8 @@ def test_ids_are_never_guessed(fields, ad_id):
         ({"impressions": {"lower_bound": "9", "upper_bound": "1"}}, "impressions: the upper bound 1 is below"),
         ({"spend": {"min": 1}}, "spend: {'min': 1} has no lower_bound or upper_bound"),
         (
-            {"age_country_gender_reach_breakdown": [{"age_gender_breakdowns": [{"males": 9, "female": 1}]}]},
-            "'males' is not one of Meta's genders",
+            {"age_country_gender_reach_breakdown": [{"age_gender_breakdowns": [{"boys": 9, "female": 1}]}]},
+            "'boys' is not one of Meta's genders",
         ),
         ({"target_ages": ["40", "25"]}, "target_ages: ['40', '25'] is not a range"),
     ],

@@ -15,7 +15,7 @@ import pycountry
 
 from audit_pipeline.raw.readers.export import Audience, Unit, Written, by_field_name, decoded
 from audit_pipeline.raw.readers.values import LARGEST_COUNT, RecordError, count, fraction, objects, word
-from audit_pipeline.tables.common import AGES, GENDERS
+from audit_pipeline.tables.common import AGES, GENDER_SPELLINGS, GENDERS
 from audit_pipeline.wording import quoted
 
 T = TypeVar("T")
@@ -28,7 +28,6 @@ SUM_TOLERANCE = 0.02
 
 NO_GROUP = "all (automated app ads)"
 _UNGROUPED = (None, NO_GROUP, NO_GROUP)
-_GENDERS = {"women": "female", "men": "male", **{gender: gender for gender in GENDERS}}
 
 _Key = tuple[str | None, str, str]
 _Band = Literal["13-17", "18-24", "25-34", "35-44", "45-54", "55-64", "65+"]
@@ -159,9 +158,9 @@ def _tidy_counts(entry: dict[str, Any]) -> _CountryRows:
     for row in map(by_field_name, objects(entry.get("age_gender_breakdowns"))):
         people = dict.fromkeys(GENDERS, 0)
         for key in row.keys() - {"age_range"}:
-            if key not in _GENDERS:  # Passing over its people would shift every share.
+            if key not in GENDER_SPELLINGS:  # Passing over its people would shift every share.
                 raise RecordError(f"{quoted(key)} is not one of Meta's genders")
-            people[_GENDERS[key]] += count(row[key]) or 0
+            people[GENDER_SPELLINGS[key]] += count(row[key]) or 0
         rows.append(_CountRow(age_band(row.get("age_range")), **people))
     return _CountryRows(word(entry.get("country")) or "", rows)
 
@@ -181,9 +180,9 @@ def _tidy_region(row: dict[str, Any]) -> _RegionRow:
 
 def gender_name(value: Any) -> Any:
     written = (word(value) or "unknown").lower()
-    if written != NO_GROUP and written not in _GENDERS:
+    if written != NO_GROUP and written not in GENDER_SPELLINGS:
         raise RecordError(f"{quoted(value)} is not one of Meta's genders")
-    return _GENDERS.get(written, written)
+    return GENDER_SPELLINGS.get(written, written)
 
 
 def age_band(value: Any) -> Any:

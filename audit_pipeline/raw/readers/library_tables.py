@@ -3,10 +3,12 @@
 import re
 from dataclasses import replace
 
-from audit_pipeline.errors import UnrelatedFileError
+from audit_pipeline.errors import SourceError, UnrelatedFileError
 from audit_pipeline.raw.readers.export import COMMON_FIELDS, TELLING_FIELDS, field_name
 from audit_pipeline.raw.readers.layout import Amount, Layout
-from audit_pipeline.raw.readers.sheets import bare
+from audit_pipeline.raw.readers.sheets import bare, places
+from audit_pipeline.tables.common import AGES, GENDER_SPELLINGS, gender_group
+from audit_pipeline.wording import quoted
 
 _IDS = ("adarchiveid", "archiveid", "adlibid", "libraryid", "adid", "id")
 """Best first: beside any other, `id` may only number the rows."""
@@ -23,8 +25,9 @@ _SPELLINGS = {bare(name): name for name in _READ}
 _NESTED_AUDIENCES = {"demographic_distribution", "age_country_gender_reach_breakdown"}
 _BOUND = re.compile(r"(spend|impressions|potentialreach|estimatedaudiencesize)(?:(lower|min)|upper|max)(?:bound)?")
 
-_GENDER = r"(?P<gender>female|male|unknown|women|men)"
+_GENDER = rf"(?P<gender>{'|'.join(GENDER_SPELLINGS)})"
 _AGE = r"(?P<age>\d\d ?[-–_. ] ?\d\d|65 ?(?:\+|\.|_?plus)?|unknown)"
+_BAND_STARTS = {age[:2] for age in AGES[:-1]}
 _PREFIX = r"(?:(?:demographic_distribution_)?(?:percentage|share|reach)(?:_for)?[-_. ]|(?P<country>[a-z]{2})[-_. ])?"
 _GROUPS = [re.compile(rf"{_PREFIX}{a}[-_.,:/ ]*{b}", re.ASCII) for a, b in ((_GENDER, _AGE), (_AGE, _GENDER))]
 
@@ -59,10 +62,11 @@ def demographic_table(header: list[str]) -> Layout | None:
 def reach_table(header: list[str]) -> Layout | None:
     """The EU's breakdown flattened: a row per ad, country and age, with a column per gender."""
     by = _places(header, age=("agerange",), country=("country",))
-    genders = _places(header, female=("female",), male=("male",), unknown=("unknown",))
+    spelled = places(header, {name: [bare(name)] for name in GENDER_SPELLINGS if "-" not in name})
+    genders = {gender_group(name): column for name, column in reversed(spelled.items())}
     if not (layout := _ad_columns(header)) or "age" not in by or not {"female", "male"} <= genders.keys():
         return None
-    amounts = tuple(Amount(column, gender=gender) for gender, column in genders.items())
+    amounts = tuple(Amount(column, gender=gender) for gender, column in reversed(genders.items()))
     return replace(layout, shape="demographic_table", amounts=amounts, by=by, unit="people")
 
 
@@ -79,6 +83,7 @@ def wide_table(header: list[str]) -> Layout | None:
     amounts = tuple(filter(None, map(_group, range(len(header)), header)))
     if not amounts or not (layout := _ad_columns(header)) or layout.fields.keys() & _NESTED_AUDIENCES:
         return None
+    _require_every_group(header, amounts)
     # A group counts once, though it may have a second column, or a total beside those of its countries.
     parts = [amount for amount in amounts if amount.country] or amounts
     return replace(layout, shape="wide_table", amounts=tuple({part[1:]: part for part in parts}.values()))
@@ -115,9 +120,7 @@ def _ad_columns(header: list[str]) -> Layout | None:
 
 
 def _places(header: list[str], **choices: tuple[str, ...]) -> dict[str, int]:
-    names = [cell if cell == "_id" else bare(cell) for cell in header]
-    present = {column: [name for name in wanted if name in names] for column, wanted in choices.items()}
-    return {column: names.index(found[0]) for column, found in present.items() if found}
+    return places(header, choices)
 
 
 def _group(column: int, cell: str) -> Amount | None:
@@ -126,4 +129,18 @@ def _group(column: int, cell: str) -> Amount | None:
         return None
     years = re.findall(r"\d\d", match["age"])
     age = "65+" if years == ["65"] else "-".join(years) or "unknown"
-    return Amount(column, match["country"], age, match["gender"])
+    return Amount(column, match["country"], age, gender_group(match["gender"]))
+
+
+def _require_every_group(header: list[str], amounts: tuple[Amount, ...]) -> None:
+    """Passing over one group's column would shift every share, and counts have no sum that would show it."""
+    read = {(GENDER_SPELLINGS[str(amount.gender)], str(amount.age)[:2]) for amount in amounts}
+    for column in sorted({*range(len(header))} - {amount.column for amount in amounts}):
+        words = re.findall(r"[a-z]{3,}|\d+", header[column].lower())
+        gender = next(filter(None, map(GENDER_SPELLINGS.get, words)), None)
+        start = next(filter(str.isdigit, words), None)
+        if gender and start in _BAND_STARTS and (gender, start) not in read:
+            raise SourceError(
+                f"the column {quoted(header[column])} seems to be a group's, but is not named like "
+                f"{quoted(header[amounts[0].column])}; rename it, or use [mappings] in study.toml"
+            )

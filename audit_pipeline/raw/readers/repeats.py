@@ -9,6 +9,7 @@ from typing import NamedTuple
 from audit_pipeline.raw.readers.audience import is_whole
 from audit_pipeline.raw.readers.export import Group
 from audit_pipeline.raw.readers.values import RecordError, fraction
+from audit_pipeline.tables.common import gender_group
 
 
 class Entry(NamedTuple):
@@ -21,7 +22,8 @@ class Entry(NamedTuple):
 
     @property
     def key(self) -> Hashable:
-        return self.groups[0][:3]
+        place, age, gender, _ = self.groups[0]
+        return (place or "").lower(), (age or "").lower(), gender_group(gender or "")
 
 
 def sightings(entries: list[Entry]) -> list[list[Entry]]:
@@ -53,7 +55,7 @@ def counted_once(entries: list[Entry]) -> list[Entry]:
         earlier = first.setdefault(entry.key, entry)
         if earlier is entry or entry.fault:
             kept.append(entry)
-        elif earlier.groups == entry.groups:
+        elif [group.amount for group in earlier.groups] == [group.amount for group in entry.groups]:
             kept.append(entry._replace(groups=()))
         else:
             fault = (

@@ -2,7 +2,7 @@
 
 import csv
 import unicodedata
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
@@ -39,6 +39,13 @@ class Sheet:
 def bare(name: str) -> str:
     """A column's name without case, spacing or punctuation."""
     return "".join(filter(str.isalnum, unicodedata.normalize("NFKC", name).casefold()))
+
+
+def places(header: list[str], choices: Mapping[str, Iterable[str]]) -> dict[str, int]:
+    """For each of the caller's names that the header has, the column of its first choice of bare name."""
+    names = [cell if cell == "_id" else bare(cell) for cell in header]  # A database's key is not the `id`.
+    present = {column: [name for name in wanted if name in names] for column, wanted in choices.items()}
+    return {column: names.index(found[0]) for column, found in present.items() if found}
 
 
 def find_sheets(data: Content, is_header: IsHeader, pads: bool = False) -> list[Sheet]:

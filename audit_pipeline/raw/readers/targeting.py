@@ -6,12 +6,13 @@ from typing import Any
 
 from audit_pipeline.raw.readers.export import by_field_name
 from audit_pipeline.raw.readers.values import RecordError, count, flag, is_missing, objects, text, word
+from audit_pipeline.tables.common import GENDER_SPELLINGS
 from audit_pipeline.wording import quoted
 
 Location = tuple[str | None, str | None, bool | None, int | None]
 """Name, type, whether it is excluded, and how many places it stands for."""
 
-_GENDERS = {"all": "all", "women": "female", "female": "female", "men": "male", "male": "male"}
+_GENDERS = {"all": "all"} | {name: gender for name, gender in GENDER_SPELLINGS.items() if gender != "unknown"}
 _CATEGORIES = {
     "employment": "employment",
     "housing": "housing",

@@ -2,20 +2,18 @@
 
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
 from audit_pipeline.errors import AuditError
 from audit_pipeline.raw.saved_table import MissingColumnsError, SavedRow, read_table
+from audit_pipeline.tables.common import GENDER_SPELLINGS, gender_group
 from audit_pipeline.wording import quoted
 
-_GENDER_WORDS = {
-    "women": ("women", "woman", "female", "females", "f", "w"),
-    "men": ("men", "man", "male", "males", "m"),
-    "unknown": ("unknown", "uncategorized", "undetermined", "unspecified", "other", "non-binary", "nonbinary", "u"),
-}
-_GENDER_OF = {word: gender for gender, words in _GENDER_WORDS.items() for word in words}
+_GROUP_OF = {word: gender_group(word.replace("-", "")) for word in GENDER_SPELLINGS}
+_GROUPS = {group: [word for word in _GROUP_OF if _GROUP_OF[word] == group] for group in _GROUP_OF.values()}
 _TOTALS = ("", "all", "total", "totals", "grand total", "sum")
 
 _NAMES = {
@@ -44,7 +42,7 @@ _COLUMNS = {
     "starts": ("Starts", "Start date"),
     **{
         gender: [form.format(word) for form in ("{}", "{} reach", "reach {}", "{} count", "n {}") for word in words]
-        for gender, words in _GENDER_WORDS.items()
+        for gender, words in _GROUPS.items()
     },
 }
 _NAMES_LISTED = 12
@@ -81,7 +79,7 @@ def read_counts(path: Path) -> list[SavedRow]:
 
 def _is_enough(found: set[str]) -> bool:
     is_long = "gender" in found and not found.isdisjoint(("reach", "impressions"))
-    return not found.isdisjoint((*_NAMES, *_CAMPAIGN)) and (is_long or {"women", "men"} <= found)
+    return not found.isdisjoint((*_NAMES, *_CAMPAIGN)) and (is_long or {"female", "male"} <= found)
 
 
 def find_ad(rows: list[SavedRow], name: str, campaign: str | None = None) -> Ad:
@@ -99,8 +97,8 @@ def find_ad(rows: list[SavedRow], name: str, campaign: str | None = None) -> Ad:
     return Ad(
         name,
         campaigns[0] if campaigns else None,
-        people.get("women", 0),
-        people.get("men", 0),
+        people.get("female", 0),
+        people.get("male", 0),
         people.get("unknown"),
         rows[0].text("starts"),
         _is_long(rows[0]) and "reach" not in rows[0].cells,
@@ -126,17 +124,18 @@ def _people(rows: list[SavedRow], name: str) -> dict[str, int]:
     cells: dict[str, list[tuple[SavedRow, str]]] = {}
     for row in rows:
         if not _is_long(row):
-            for gender in _GENDER_WORDS:
-                if gender != "unknown" or row.text(gender):
+            for gender in _GROUPS:
+                if gender in ("female", "male") or row.text(gender):
                     cells.setdefault(gender, []).append((row, gender))
         elif (word := _folded(row.cells["gender"])) not in _TOTALS:
-            if word not in _GENDER_OF:
+            if word not in _GROUP_OF:
                 raise row.error(f"gender: {quoted(row.cells['gender'])} is not female, male or unknown")
-            cells.setdefault(_GENDER_OF[word], []).append((row, "reach" if "reach" in row.cells else "impressions"))
-    return {
-        gender: sum(_count(row, found[0][1]) for row in _without_overlap([row for row, _ in found], name))
-        for gender, found in sorted(cells.items())
-    }
+            cells.setdefault(_GROUP_OF[word], []).append((row, "reach" if "reach" in row.cells else "impressions"))
+    people: Counter[str] = Counter()
+    for group, found in sorted(cells.items()):
+        apart = _without_overlap([row for row, _ in found], name)
+        people[GENDER_SPELLINGS[group]] += sum(_count(row, found[0][1]) for row in apart)
+    return people
 
 
 def _without_overlap(rows: list[SavedRow], name: str) -> list[SavedRow]:
@@ -162,12 +161,12 @@ def _without_overlap(rows: list[SavedRow], name: str) -> list[SavedRow]:
 def _count(row: SavedRow, column: str) -> int:
     people = row.count(column)
     if people is None:
-        raise row.error(f"{column} has no count; write 0 only if the ad reached nobody")
+        raise row.error(f"{row.name(column)} has no count; write 0 only if the ad reached nobody")
     return people
 
 
 def _is_long(row: SavedRow) -> bool:
-    return not {"women", "men"} <= row.cells.keys()
+    return not {"female", "male"} <= row.cells.keys()
 
 
 def _folded(text: str) -> str:
