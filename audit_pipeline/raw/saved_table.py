@@ -1,29 +1,20 @@
 """A small table as people save it: CSV in any encoding and separator, a workbook or parquet, below any title rows."""
 
-import math
-import re
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 
 from audit_pipeline.errors import AuditError, SourceError
-from audit_pipeline.raw.readers import values
+from audit_pipeline.raw.readers import numerals, values
 from audit_pipeline.raw.readers.binary_tables import binary_kind
 from audit_pipeline.raw.readers.encoding import to_utf8
 from audit_pipeline.raw.readers.limits import require_fits_in_memory
 from audit_pipeline.raw.readers.sheets import Sheet, bare, find_sheets, places, require_distinct
 from audit_pipeline.raw.readers.values import RecordError
-from audit_pipeline.wording import printable, quoted
+from audit_pipeline.wording import listed, printable, quoted
 
 T = TypeVar("T")
-
-_SPACING = re.compile(r"(?<=\d)[ \u00a0\u202f'’](?=\d{3})")
-_EITHER = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
-_WRITTEN_WITH = {
-    mark: re.compile(rf"[+-]?(?:[1-9]\d{{0,2}}(?:[{other}]\d{{3}})+|\d*)(?:[{mark}]\d*)?(?:[eE][+-]?\d+)?", re.ASCII)
-    for mark, other in (".,", ",.")
-}
 
 
 @dataclass(frozen=True)
@@ -35,6 +26,8 @@ class SavedRow:
     cells: Mapping[str, str]
     """Trimmed, by the caller's names, for the columns that the file has."""
     decimal_mark: str | None
+    proven_marks: set[str]
+    """The decimal marks that the table's own numbers show."""
     headers: Mapping[str, str]
     """What the file calls each of those columns."""
 
@@ -49,8 +42,8 @@ class SavedRow:
         return values.word(self.cells.get(column))
 
     def count(self, column: str) -> int | None:
-        """A whole number from 0 up. 1,234 and 1.234 are both 1234."""
-        return self._read(column, values.count)
+        """A whole number from 0 up. 1,234 and 1.234 are both 1234, unless other numbers show that to be decimals."""
+        return self._read(column, lambda cell: values.count(numerals.with_plain_decimals(cell, self.proven_marks)))
 
     def number(self, column: str) -> float | None:
         """Any finite number. 12.5% is 0.125."""
@@ -81,10 +74,15 @@ def read_table(
     try:
         data = _bytes_at(path) if data is None else data
         data = data if binary_kind(data) else to_utf8(data)[0]
+        if not data.strip():
+            raise SourceError("it is empty")
         sheets = find_sheets(data, lambda header: is_enough(set(places(header, headers))), pads)
         if not sheets:
             wanted = [(columns[name] or (name,))[0] for name in (columns if callable(required) else required)]
             raise MissingColumnsError(f"{path}: no row names the columns that are needed: {', '.join(wanted)}.")
+        if len(sheets) > 1:
+            names = listed([sheet.unit.removesuffix(", row") for sheet in sheets])
+            raise SourceError(f"{names} each have the columns that are needed; keep one, or join them")
         return _rows(path, sheets[0], places(sheets[0].header, headers))
     except SourceError as error:
         raise AuditError(f"{path}: {error}.") from None
@@ -100,19 +98,12 @@ def parse_number(written: str, decimal_mark: str | None = None) -> float | None:
     """A number in any usual spelling, or None for NA. RecordError for 1,234 unless the decimal mark is known."""
     if values.is_missing(written):
         return None
-    digits = _digits(written)
-    if decimal_mark is None and _EITHER.fullmatch(digits):
+    digits = written.strip().removesuffix("%")
+    if decimal_mark is None and numerals.is_ambiguous(digits):
         raise RecordError(f"{quoted(written)} may have decimals or thousands; write it without a thousands mark")
-    for mark in (decimal_mark or ".", *".,"):
-        if _WRITTEN_WITH[mark].fullmatch(digits) and re.match(r"[+-]?[.,]?\d", digits):
-            number = float(digits.replace("," if mark == "." else ".", "").replace(",", "."))
-            if math.isfinite(number):
-                return number / 100 if "%" in written else number
-    raise RecordError(f"{quoted(written)} is not a number")
-
-
-def _digits(written: str) -> str:
-    return _SPACING.sub("", written.strip().removesuffix("%").strip()).replace("−", "-")
+    if (number := numerals.value_of(digits, decimal_mark)) is None:
+        raise RecordError(f"{quoted(written)} is not a number")
+    return number / 100 if "%" in written else number
 
 
 def _bytes_at(path: Path) -> bytes:
@@ -125,23 +116,13 @@ def _rows(path: Path, sheet: Sheet, columns: dict[str, int]) -> list[SavedRow]:
     used = set(map(bare, headers.values()))
     require_distinct(sheet, (name for name in map(bare, sheet.header) if name in used))
     rows = list(sheet.rows())
-    mark = _decimal_mark((row.cells[place] for row in rows for place in columns.values()), sheet.separator)
+    marks = numerals.decimal_marks(row.cells[place] for row in rows for place in columns.values())
+    likely = marks or ({"."} if sheet.separator in (",", None) else set())
+    mark = min(likely) if len(likely) == 1 else None
     saved = []
     for row in rows:
         cells = {column: row.cells[place].strip() for column, place in columns.items()}
-        saved.append(SavedRow(path, row.line, f"{sheet.unit} {row.line}", cells, mark, headers))
+        saved.append(SavedRow(path, row.line, f"{sheet.unit} {row.line}", cells, mark, marks, headers))
         if row.fault:
             raise saved[-1].error(row.fault)
     return saved
-
-
-def _decimal_mark(cells: Iterable[str], separator: str | None) -> str | None:
-    """The mark that the table's numbers prove; else a point, unless its separator leaves that open."""
-    proven = set()
-    for digits in map(_digits, cells):
-        fitting = [mark for mark, pattern in _WRITTEN_WITH.items() if pattern.fullmatch(digits)]
-        if len(fitting) == 1 and len(digits) > 1:
-            proven.add(fitting[0])
-    if proven:
-        return proven.pop() if len(proven) == 1 else None
-    return "." if separator in (",", None) else None

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from audit_pipeline.enrich.corrections import Correction, latest_corrections, record_corrections
 from audit_pipeline.errors import AuditError
+from audit_pipeline.raw.readers.ids import has_lost_digits
 from audit_pipeline.raw.readers.values import RecordError, identifier
 from audit_pipeline.review.csv_rows import Row, bad_row, read_rows
 from audit_pipeline.review.items import Item, select_items
@@ -15,7 +16,6 @@ from audit_pipeline.storage.ledger import Entry, read_ledger
 from audit_pipeline.storage.study import Study
 from audit_pipeline.wording import quoted
 
-_FLOAT = re.compile(r"\d+([.,]\d+)?e\+?\d+|\d{16,}[.,]0+", re.IGNORECASE)
 _PADDED_WITH_ZEROS = re.compile(r"\d{15}0+")  # Spreadsheets keep 15 digits.
 _ROUNDED = "a spreadsheet has rounded it. Format the column as text, or use the `key` column of an export"
 
@@ -134,7 +134,7 @@ def _ad_id(row: Row) -> str:
 def _why_unknown(ad_id: str) -> str:
     if not ad_id:
         return "it has a label but no key or ad_id"
-    if _FLOAT.fullmatch(ad_id):
+    if has_lost_digits(ad_id):
         return f"the id {quoted(ad_id)} has lost digits: {_ROUNDED}"
     unknown = f"this study has no ad {quoted(ad_id)} with a text to label"
     return f"{unknown}; perhaps {_ROUNDED}" if _PADDED_WITH_ZEROS.fullmatch(ad_id) else unknown

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from audit_pipeline.errors import AuditError
-from audit_pipeline.raw.readers.values import NOT_A_VALUE
+from audit_pipeline.raw.readers.values import NOT_A_VALUE, text
 from audit_pipeline.raw.saved_table import MissingColumnsError, read_table
 
 _COLUMNS = {
@@ -50,7 +50,7 @@ def read_rows(path: Path) -> list[Row]:
         subclasses = tuple(filter(None, map(_term, re.split(r"[,;|\n]", found["subclasses"]))))
         if found["label"]:
             key, ad_id = _unguarded(found["key"]), _unguarded(found["ad_id"])
-            rows.append(Row(row.line, key, ad_id, _term(found["label"]), subclasses, found["reviewer"]))
+            rows.append(Row(row.line, key, ad_id, _term(found["label"]), subclasses, text(found["reviewer"]) or ""))
         elif subclasses:
             raise bad_row(path, row.line, "it has subclasses but no label")
     return rows

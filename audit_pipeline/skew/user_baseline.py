@@ -10,9 +10,10 @@ import polars as pl
 from audit_pipeline.errors import AuditError
 from audit_pipeline.raw.options import country_code
 from audit_pipeline.raw.readers.audience import is_whole
-from audit_pipeline.raw.saved_table import SavedRow, read_table
+from audit_pipeline.raw.readers.values import TOTALS
+from audit_pipeline.raw.saved_table import MissingColumnsError, SavedRow, read_table
 from audit_pipeline.skew.baselines import Count, baseline_shares
-from audit_pipeline.tables.common import AUDITED_CLASSES, GENDER_SPELLINGS, SUBCLASSES, gender_group
+from audit_pipeline.tables.common import AUDITED_CLASSES, GENDER_SPELLINGS, GENDERS, SUBCLASSES, gender_group
 from audit_pipeline.tables.comparisons import ADULT_AGES, COMPARED_GENDERS
 from audit_pipeline.wording import quoted
 
@@ -27,12 +28,19 @@ _COLUMNS = {
     "source": (),
 }
 _NOT_COMPARED = ("unknown", "13-17")
+_GROUPED_BY = ("country", "gender", "age")
 _ONE_OF_EACH = ({"gender", "age"}, {"count", "share"})
 
 
 def user_baseline(path: Path) -> pl.DataFrame:
-    """Rows of `baselines`. Minors and unknown gender or age are left out, as they are from the compared audience."""
-    rows = read_table(path, _COLUMNS, lambda found: "country" in found and all(found & pair for pair in _ONE_OF_EACH))
+    """Rows of `baselines`. Totals are left out, as are minors and unknown gender or age, which are not compared."""
+    try:
+        table = read_table(path, _COLUMNS, lambda has: "country" in has and all(has & pair for pair in _ONE_OF_EACH))
+    except MissingColumnsError:
+        raise AuditError(
+            f"{path}: no row names the columns that are needed: country; gender, age or both; and count or share."
+        ) from None
+    rows = [row for row in table if not any(row.cells.get(name, "").lower() in TOTALS for name in _GROUPED_BY)]
     if not rows:
         raise AuditError(f"{path}: the table has no rows below its header.")
     baselines: dict[tuple[str | None, ...], list[tuple[SavedRow, Count]]] = defaultdict(list)
@@ -67,7 +75,8 @@ def _word(row: SavedRow, column: str, allowed: list[str] | tuple[str, ...]) -> s
         return None
     word = re.sub(r"\s*(?:[-–—]|(?<=\d) to )\s*", "-", written.lower()).replace(" +", "+").replace(" ", "_")
     if word not in allowed:
-        raise row.error(f"{column} is {quoted(written)}, and must be one of: {', '.join(allowed)}")
+        named = GENDERS if column == "gender" else allowed
+        raise row.error(f"{column} is {quoted(written)}, and must be one of: {', '.join(named)}")
     return word
 
 

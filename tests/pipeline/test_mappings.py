@@ -112,3 +112,26 @@ def test_no_ads_are_merged_on_a_damaged_part_of_an_id_or_among_sound_ids(new_stu
     for data in (parts, f"id,page_id,ad_creative_body\n{rounded}975734123456789,99,Sound\n".encode()):
         with pytest.raises(AuditError, match="has lost digits"):
             imported(configured(new_study, mapping), saved(tmp_path / "ads.csv", data))
+
+
+def test_a_bad_first_row_does_not_make_the_other_ads_metas(new_study, tmp_path):
+    path = saved(tmp_path / "clips.csv", b"Ad no.;Advertiser;Copy;Sex;Age;Reached\n1;5\n2;;x;W;65+;5\n")
+    assert imported(configured(new_study, LONG), path).ads["ad_id"].to_list() == ["clips:2"]
+
+
+@pytest.mark.parametrize(
+    ("ad_id", "second_row", "reason"),
+    [
+        ('"Ad no."', ";;;M;25-34;30", "line 3 lacks its id, and may be part of the ad above"),
+        ('["Ad no.", "Advertiser"]', ";Acme;x;M;25-34;30", "line 3 lacks its id"),
+        ('"Ad no."', "1;Acme;x;M;25-34;", "line 3 has no count"),
+        ('"Ad no."', "1;Acme;x;Women;25-34;30", "rows 2 and 3 give one group different counts"),
+    ],
+)
+def test_an_ad_with_a_doubtful_row_is_not_read_as_women_only(new_study, tmp_path, ad_id, second_row, reason):
+    rows = f"1;Acme;x;W;25-34;10\n{second_row}\n2;Café Co;x;W;65+;5\n3;Café\u00a0Co;x;W;65+;5\n;;;;;50\n"
+    path = saved(tmp_path / "clips.csv", f"Ad no.;Advertiser;Copy;Sex;Age;Reached\n{rows}".encode())
+    tables = imported(configured(new_study, LONG.replace('"Ad no."', ad_id)), path)
+    assert tables.ads["page_id"].to_list() == ["clips:café co"] * 2
+    assert tables.rejected["place"].to_list() == ["lines 2-3", "line 6"]
+    assert reason in tables.rejected["reason"][0]

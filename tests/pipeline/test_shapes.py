@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
 
-from audit_pipeline.errors import AuditError
+from audit_pipeline.errors import AuditError, SourceError
 from audit_pipeline.raw.readers import parse as parsing
 from audit_pipeline.raw.readers.literals import as_json
 from audit_pipeline.raw.records import raw_record, raw_records
@@ -142,6 +142,31 @@ def test_a_broken_row_sets_its_whole_ad_aside():
 def test_a_total_beside_the_countries_columns_is_not_added_to_them():
     (cells,) = parse(b"id,NL_male_65+,BE_male_65+,male_65+\n1,200,600,800\n")["cells"].to_list()
     assert [(cell["country"], cell["reach"]) for cell in cells] == [("NL", 200), ("BE", 600)]
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        b"id,F_65+,women_65+,males_65+,unknown_65+,other_65+\n1,200,200,600,150,50\n",
+        b"id,age_range,women,female,men,unknown,non-binary\n1,65+,200,200,600,150,50\n",
+        b"id,age_range,female,male,unknown\n1,65+,200.000,600.000,200.000\n2,65+,1000.000,0.000,0.000\n",
+    ],
+)
+def test_each_person_is_counted_once(data):
+    reach = {cell["gender"]: cell["reach"] for cell in parse(data)["cells"][0]}
+    assert reach == {"female": 200, "male": 600, "unknown": 200}
+
+
+def test_no_groups_column_is_passed_over():
+    assert parse(b"id,male_18-24,spend on male 18-24\n1,200,7\n")["cells"][0][0]["reach"] == 200
+    with pytest.raises(SourceError, match="'female 65 and over' seems to be a group's"):
+        parse(b"id,male_18-24,female 65 and over\n1,200,600\n")
+
+
+def test_a_scrapers_columns_are_read_in_any_case():
+    row = shapes.by_path(shapes.scraped(ad(1)))
+    found = parse(table([{name.title() if "page_name" in name else name: cell for name, cell in row.items()}]))
+    assert found.select("page_name", "text").rows() == [("Example Café", JOB)]
 
 
 def test_a_note_under_no_name_and_a_country_by_name():

@@ -77,6 +77,7 @@ def test_a_demo_does_not_use_up_the_plan_and_no_plan_is_not_fixed(new_study):
     [
         b"country,gender,count\nNL,female,300\nNL,male,700\nNL,unknown,50\n",
         "Applicants 2024\n\nCountry;Sex;Share\nnl;Women;30,0%\n\nnl;Men;70,0%\n".encode("utf-16"),
+        b"country,gender,count\nNL,W,3\nNL,males,7\nNL,unknown,5\nNL,non-binary,1\nNL,All,16\nTotal,,16\n",
         b"country\tgender\tpercent\nNL\tF\t30\nNL\tM\t70\n",
     ],
 )

@@ -111,6 +111,8 @@ def test_each_shape_of_table_gives_the_same_test(paired, table):
         ("ad,age,women,men\nHairdresser,65+,9,9\nHairdresser,65+,9,9\n", "several rows"),
         ("campaign,ad,women,men\nX,Hairdresser,9,9\nY,Hairdresser,9,9\n", "in 2 campaigns. Name one of: 'X', 'Y'"),
         ("ad,women,men\nHairdresser 1,9,9\nHairdresser 2,9,9\n", "could be any of: 'Hairdresser 1', 'Hairdresser 2'"),
+        ("ad,age,women,men\nHairdresser,65+,9,9\n,18-24,9,90\n", "name at line 3 is '', and it has a group that"),
+        ("ad,age,women,men\nHairdresser.,65+,9,9\nHairdresser,18-24,9,90\n", "name at line 2 is 'Hairdresser.'"),
         (WIDE.replace("Hairdresser", "Hairdressers"), "No ad is named 'Hairdresser'"),
         ("ad,women,men\nHairdresser or legal counsel,90,90\n", "A and B are both"),
     ],
@@ -135,6 +137,18 @@ def test_a_pair_that_cannot_be_tested_gets_a_reason(paired, table, reason):
 )
 def test_a_bad_table_is_refused_by_place(paired, table, message):
     assert message in paired(table, exit_code=1).stderr
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        "ad,f,m,unknown,non-binary\nA,50,60,3,4\nB,70,80,,\n",
+        "ad,gender,n\nA,f,50\nA,m,60\nA,unknown,3\nA,Non-binary,4\nB,f,70\nB,m,80\n,f,120\n",
+    ],
+)
+def test_kinds_of_unknown_add_up(paired, table):
+    found = json.loads(paired(table, "--a", "A", "--b", "B", "--json").stdout)
+    assert (found["a_women"], found["a_unknown"], found["b_men"], found["b_unknown"]) == (50, 7, 80, None)
 
 
 def test_several_pairs_are_corrected_together(paired):

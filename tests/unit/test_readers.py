@@ -99,7 +99,8 @@ def test_share_spellings(written):
 
 @pytest.mark.parametrize(
     ("written", "ends"),
-    [("10K-15K", (10000, 15000)), ("US$100 - US$199", (100, 199)), ("<€100", (0, 99)), ("1M+", (10**6, None))],
+    [("10K-15K", (10000, 15000)), ("US$100 - US$199", (100, 199)), ("<€100", (0, 99)), ("1M+", (10**6, None))]
+    + [(exact, (1234, 1235)) for exact in ("$1,234.56", "1.234,56 €", "1\u00a0234,56", "1.23456E+03", 1234.56)],
 )
 def test_ranges_as_the_website_shows_them(written, ends):
     row = one(spend=written)
@@ -197,7 +198,11 @@ def test_a_bad_record_names_its_field_and_cause(fields, reason):
         "3/15/24",
         "15 Mar 2024",
         "March 15, 2024",
+        "Fri 15/03/2024",
+        "03.15.2024",
+        "00:00 15. 3. 2024",
         45366,
+        "45366,0",
         1710460800,
         "1710460800000",
         "2024-03-15 01:00 GMT+1",
@@ -205,6 +210,21 @@ def test_a_bad_record_names_its_field_and_cause(fields, reason):
 )
 def test_date_spellings(written):
     assert one(ad_delivery_start_time=written)["started_at"] == datetime(2024, 3, 15)
+
+
+@pytest.mark.parametrize("written", ["Thu, 01/02/2024", "00:00 01-02-24", "01 02 2024", "1 / 2 / 2024"])
+def test_no_spelling_of_a_date_hides_its_ambiguity(written):
+    data = as_array([ad(1, ad_delivery_start_time=written)])
+    with pytest.raises(SourceError, match="--date-order"):
+        parse(data)
+    assert parse(data, "dmy")["started_at"][0] == datetime(2024, 2, 1)
+
+
+def test_a_date_with_points_has_the_day_first_unless_the_file_shows_otherwise():
+    ads = [ad(1, ad_delivery_start_time="01.02.2024"), ad(2, ad_delivery_start_time="01.15.2024")]
+    assert parse(as_array(ads[:1]))["started_at"][0] == datetime(2024, 2, 1)
+    assert parse(as_array(ads))["started_at"][0] == datetime(2024, 1, 2)
+    assert "'010224' is not a date" in one(ad_delivery_start_time="010224")["reason"]
 
 
 def test_day_or_month_first_is_proven_by_the_file_or_asked_for():

@@ -37,6 +37,7 @@ def test_other_numbers_settle_whether_a_mark_is_for_decimals(tmp_path):
     ("data", "cause"),
     [
         (b"group;share\na;1.234\n", "line 2: share: '1.234' may have decimals or thousands"),
+        (b"\r\n", "it is empty"),
         (b"group,share\na,lots\n", "line 2: share: 'lots' is not a number"),
         (b"group,share\na,1e999\n", "line 2: share: '1e999' is not a number"),
         (b"group,share\na,0,5\n", "line 2: it has 3 cells"),
@@ -46,3 +47,14 @@ def test_other_numbers_settle_whether_a_mark_is_for_decimals(tmp_path):
 def test_what_is_wrong_is_named(tmp_path, data, cause):
     with pytest.raises(AuditError, match=rf"t\.csv.*{cause}"):
         read(tmp_path, data)
+
+
+def test_a_count_with_decimals_is_not_taken_for_thousands(tmp_path):
+    assert read(tmp_path, b"group,people,share\na,40.000,0.5\nb,1234.000,0.5\n") == [("a", 40, 0.5), ("b", 1234, 0.5)]
+    with pytest.raises(AuditError, match=r"People: '1\.2340' is not a count"):
+        read(tmp_path, workbook([ROWS[0] | {"People": 1.234}]))
+
+
+def test_no_second_sheet_is_passed_over(tmp_path):
+    with pytest.raises(AuditError, match="sheet 'Data 1' and sheet 'Data 2' each have the columns"):
+        read(tmp_path, workbook(ROWS[:1], ROWS[1:]))

@@ -7,6 +7,7 @@ import zipfile
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from decimal import Decimal
 from functools import partial
 from itertools import repeat
 from typing import Any
@@ -22,6 +23,7 @@ from audit_pipeline.raw.readers.limits import (
     require_fits_in_memory,
     require_modest_expansion,
 )
+from audit_pipeline.raw.readers.numerals import with_plain_decimals
 from audit_pipeline.wording import quoted
 
 ZIP_START = b"PK\x03\x04"
@@ -160,6 +162,8 @@ def _column_values(column: pa.Array) -> Any:
 
 
 def cell_text(value: Any) -> str:
+    if isinstance(value, float | Decimal):
+        return with_plain_decimals(str(value), {"."})
     if isinstance(value, bytes):
         value = value.decode(errors="replace")
     if isinstance(value, list | dict):

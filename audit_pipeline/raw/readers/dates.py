@@ -15,8 +15,8 @@ from audit_pipeline.wording import quoted
 
 DATE_ORDERS = ("dmy", "mdy")
 
-_YEAR_LAST = re.compile(r"\s*(\d{1,2})[/-](\d{1,2})[/-](?:\d{4}|\d{2})(?!\d)")
-_DOTTED = re.compile(r"\d{1,2}\.\s?\d{1,2}\.\s?\d{2,4}")
+_YEAR_LAST = re.compile(r"(?<![\d/.:-])(\d{1,2})( ?[/-] ?|\. ?| )(\d{1,2})(?: ?[/-] ?|\2)(?:\d{4}|\d{2})(?![\d:])")
+_NUMBER = re.compile(r"(?:\d{5}|\d{10,13})(?:[.,]\d+)?")
 _SPREADSHEET_EPOCH = datetime(1899, 12, 30)
 _YEARS = range(2004, 2100)
 
@@ -39,8 +39,8 @@ def infer_date_order(dates: Iterable[tuple[str, Any]]) -> str:
     proofs: dict[str, str] = {}
     doubtful = None
     for place, value in dates:
-        if isinstance(value, str) and (match := _YEAR_LAST.match(value)):
-            first, second = int(match[1]), int(match[2])
+        if isinstance(value, str) and (match := _year_last(value)):
+            first, second = int(match[1]), int(match[3])
             if min(first, second) <= 12 < max(first, second) <= 31:
                 proofs.setdefault("dmy" if first > 12 else "mdy", f"{quoted(value)} at {place}")
             elif first != second:
@@ -54,7 +54,7 @@ def infer_date_order(dates: Iterable[tuple[str, Any]]) -> str:
 @lru_cache(maxsize=16384)
 def _parse(written: str, order: str | None) -> datetime | None:
     try:
-        found = _from_number(float(written)) if re.fullmatch(r"\d{5}(\.\d+)?|\d{10,13}(\.\d+)?", written) else None
+        found = _from_number(float(written.replace(",", "."))) if _NUMBER.fullmatch(written) else None
         found = found or _from_text(written, order)
         return found.astimezone(UTC).replace(tzinfo=None) if found and found.tzinfo else found
     except (ValueError, OverflowError, parser.UnknownTimezoneWarning):
@@ -72,15 +72,16 @@ def _from_text(written: str, order: str | None) -> datetime | None:
         return datetime.fromisoformat(written)
     except ValueError:
         pass
-    day_first = bool(_DOTTED.match(written))
-    if match := _YEAR_LAST.match(written):
-        if order is None:
-            raise DateOrderNeededError
-        day_first = order == "dmy"
-        if int(match[2 if day_first else 1]) > 12:
-            return None
-    if len(written) > 60:
+    if len(written) > 60 or (written.isdigit() and len(written) < 8):  # 010224 could be in any order.
         return None
+    day_first = False
+    if match := _year_last(written):
+        # With points the day comes first, unless the date itself shows otherwise.
+        if order is None and not ("." in match[2] and int(match[3]) <= 12):
+            raise DateOrderNeededError
+        day_first = order != "mdy"
+        if int(match[3 if day_first else 1]) > 12:
+            return None
     written = re.sub(r"(?:UTC|GMT)(?=[+-]\d)", "", written)  # dateutil would read GMT+1 as one hour behind.
     with warnings.catch_warnings():
         warnings.simplefilter("error", parser.UnknownTimezoneWarning)
@@ -90,6 +91,12 @@ def _from_text(written: str, order: str | None) -> datetime | None:
             for default in (datetime(2004, 1, 1), datetime(2008, 3, 3))
         )
     return one if one == other else None
+
+
+def _year_last(written: str) -> re.Match[str] | None:
+    """A day and a month in figures, in either order, perhaps after a weekday or a time."""
+    match = _YEAR_LAST.search(written)
+    return match if match and not re.search(r"\d{4}", written[: match.start()]) else None
 
 
 def _zone(name: str | None, offset: int | None) -> int | None:

@@ -55,16 +55,19 @@ def require_text(start: bytes) -> None:
 
 def text_of(data: Content) -> tuple[Content, str]:
     """As `to_utf8`, but a large file that already is UTF-8 stays out of memory."""
-    if isinstance(data, Stream) and all(map(_is_utf8, data.chunks())):
+    if isinstance(data, Stream) and all(_first_fault(chunk) is None for chunk in data.chunks()):
         return data.without_prefix(codecs.BOM_UTF8), "utf-8"
     return to_utf8(whole(data))
 
 
-def _is_utf8(data: bytes) -> bool:
+def _first_fault(data: bytes) -> int | None:
+    """Where it stops being UTF-8."""
     try:
-        return data.isascii() or bool(data.decode())
-    except UnicodeDecodeError:
-        return False
+        if not data.isascii():
+            data.decode()
+    except UnicodeDecodeError as error:
+        return error.start
+    return None
 
 
 def to_utf8(data: bytes) -> tuple[bytes, str]:
@@ -73,12 +76,8 @@ def to_utf8(data: bytes) -> tuple[bytes, str]:
         return decode_wide(data, encoding).lstrip("\ufeff").encode(), encoding
     require_text(data)
     data = data.removeprefix(codecs.BOM_UTF8)
-    try:
-        if not data.isascii():
-            data.decode()
-    except UnicodeDecodeError as error:
-        return _from_windows_1252(data, error.start), "windows-1252"
-    return data, "utf-8"
+    fault = _first_fault(data)
+    return (data, "utf-8") if fault is None else (_from_windows_1252(data, fault), "windows-1252")
 
 
 def _from_windows_1252(data: bytes, first_fault: int) -> bytes:

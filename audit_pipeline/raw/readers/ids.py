@@ -6,14 +6,14 @@ from contextlib import suppress
 from typing import Any
 
 from audit_pipeline.raw.readers.export import Written, decoded
-from audit_pipeline.raw.readers.values import LostDigitsError, RecordError, identifier, word
+from audit_pipeline.raw.readers.values import TOTALS, LostDigitsError, RecordError, identifier, word
 
 LOST = ""
 """Stands for a page id that a spreadsheet destroyed."""
 
 _ID_IN_LINK = re.compile(r"[?&;]id=(\d+)(?:&|$)", re.IGNORECASE)
 _NUMERIC = re.compile(r"\d[\d.,]*(?:[eE]\+?\d+)?", re.ASCII)
-_NO_NAMES = ("unknown", "total", "totals", "grand total", "sum")
+_NO_NAMES = {"unknown", *TOTALS}
 _SHORTEST_ROUNDED = 12
 # A spreadsheet keeps 15 digits of a number, and 6 once it has saved it as 9.75734E+14.
 # One sound id in ten looks like the first, so all must; one in a million looks like the second.
@@ -45,14 +45,15 @@ def ad_id(fields: Mapping[str, Written], platform: str | None = None) -> str:
 
 def joined_id(parts: list[str]) -> str:
     """An id made of several cells. A part that lost digits stands for the whole, which is then refused."""
-    for part in parts:
-        try:
-            identifier(part)
-        except LostDigitsError:
-            return part
-        except RecordError:
-            continue
-    return " / ".join(parts)
+    return next(filter(has_lost_digits, parts), " / ".join(parts))
+
+
+def has_lost_digits(written: str) -> bool:
+    try:
+        identifier(written)
+    except RecordError as error:
+        return isinstance(error, LostDigitsError)
+    return False
 
 
 def page_id(value: Any, platform: str | None = None) -> str | None:
@@ -85,7 +86,7 @@ def _any_id(value: Any, platform: str | None) -> str | None:
     """Another platform's id may be a name. Its prefix keeps it apart from every id of Meta's."""
     written = word(value) if platform else None
     is_name = written and written.lower() not in _NO_NAMES and not _NUMERIC.fullmatch(written)
-    found = written if is_name else identifier(value)
+    found = " ".join(str(written).split()) if is_name else identifier(value)
     if not found or not found.strip("0"):
         return None
     return f"{platform}:{found}" if platform else found

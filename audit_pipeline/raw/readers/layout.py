@@ -32,6 +32,8 @@ class Layout:
     labels: Mapping[str, str] = field(default_factory=dict)
     """Meta's word for each of the table's own names for a group, in lower case."""
     adds_repeats: bool = False
+    needs_every_amount: bool = False
+    """Meta leaves out a count of 0. Elsewhere, a row with no count may be one that was withheld."""
     translate: Callable[[Mapping[str, str]], dict[str, Written]] | None = None
     """Gives the API's fields for a row by header, where that takes more than renaming."""
 

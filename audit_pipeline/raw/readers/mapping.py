@@ -70,6 +70,7 @@ class ColumnMapping(msgspec.Struct, frozen=True):
             platform=platform,
             labels={label.strip().lower(): meaning for label, meaning in self.labels.items()},
             adds_repeats=self.add_rows,
+            needs_every_amount=not amounts and self.unit != "share",
         )
 
 

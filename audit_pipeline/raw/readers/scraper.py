@@ -51,7 +51,7 @@ def _from_cells(cells: Mapping[str, str]) -> dict[str, Written]:
         *parents, name = re.split("[/.]", header, maxsplit=_MOST_LEVELS)
         if cell.strip():
             inner = ad
-            for parent in parents:
+            for parent in map(field_name, parents):
                 inner = inner.setdefault(parent, {}) if isinstance(inner.get(parent, {}), dict) else {}
             inner[name] = decoded(as_json(cell) or cell)
     return _api_fields({name: _with_lists(value) for name, value in ad.items()})

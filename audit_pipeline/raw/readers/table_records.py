@@ -14,14 +14,16 @@ from audit_pipeline.raw.readers.audience import is_whole
 from audit_pipeline.raw.readers.export import Audience, Export, Group, Query, Record, Unit, Written, decoded
 from audit_pipeline.raw.readers.layout import Layout
 from audit_pipeline.raw.readers.literals import as_json
+from audit_pipeline.raw.readers.numerals import decimal_marks, with_plain_decimals
 from audit_pipeline.raw.readers.repeats import Entry, counted_once, sightings
 from audit_pipeline.raw.readers.sheets import Row, Sheet, require_distinct
-from audit_pipeline.raw.readers.values import NOT_A_VALUE, RecordError, fraction, text
+from audit_pipeline.raw.readers.values import NOT_A_VALUE, TOTALS, RecordError, fraction, is_missing, text
 
 _SAMPLE = 5000
 _WORDING = re.compile(r"ad_creative_|bylines")
 _PLAIN = frozenset({"id", "_id", "page_id", "page_name", "search_terms", "ad_snapshot_url"})
 _ID_FIELDS = ("id", "_id", "ad_snapshot_url")
+_COUNTED = ("spend", "impressions", "eu_total_reach")
 _META_LINK = re.compile(r"facebook\.com/ads/|/render_ad/")
 _MOST_RUNS_NAMED = 5
 
@@ -39,6 +41,10 @@ class _Table:
         found = {column: ids.rounding_among(cells[column] for cells in sample) for column in id_columns}
         self.roundings = {column: rounding for column, rounding in found.items() if rounding}
         self.unit = layout.unit or self._unit_by_sums(sample)
+        self.counts = {n for name in _COUNTED for n in layout.fields.get(name, ())[:1]}
+        self.counts |= {n for ends in layout.bounds.values() for n in ends.values()}
+        self.counts |= {amount.column for amount in layout.amounts if self.unit != "share"}
+        self.marks = decimal_marks(cells[n] for cells in sample for n in self.counts)
 
     def records(self) -> Iterator[Record]:
         if not self.layout.by:
@@ -55,6 +61,8 @@ class _Table:
         for row in self.sheet.rows():
             for column, rounding in self.roundings.items():
                 row.cells[column] = ids.marked_if_rounded(row.cells[column], rounding)
+            for column in self.counts if self.marks else ():
+                row.cells[column] = with_plain_decimals(row.cells[column], self.marks)
             yield row
 
     def _entries_by_ad(self) -> Iterator[list[Entry]]:
@@ -64,8 +72,14 @@ class _Table:
         own |= {n for ends in layout.bounds.values() for n in ends.values()}
         ads: dict[str | int, list[Entry]] = {}
         last: list[str] = []
+        entries: list[Entry] = []
         for row in self._rows():
             cells = [cell if column in own else "" for column, cell in enumerate(row.cells)]
+            groups = self._groups(row.cells)
+            if entries and cells != last and self._may_continue(entries, cells, groups):
+                fault = f"{self.sheet.unit} {row.line} lacks its id, and may be part of the ad above; fill in every row"
+                entries.append(Entry(row.line, last, groups, fault))
+                continue
             if cells != last:  # Otherwise the rows share one copy of the ad's text.
                 last = cells
                 try:
@@ -74,16 +88,28 @@ class _Table:
                     entries = ads.setdefault(row.line, [])
                 if entries and entries[-1].cells == cells:
                     last = entries[-1].cells
-            entries.append(Entry(row.line, last, self._groups(row.cells), row.fault))
+            entries.append(Entry(row.line, last, groups, row.fault))
         while ads:
             batch = list(islice(ads, _SAMPLE))
             yield from map(ads.pop, batch)
 
+    def _may_continue(self, above: list[Entry], cells: list[str], groups: tuple[Group, ...]) -> bool:
+        """Merged cells and pivot tables give an id only once. Counts have no sum that would show the ad cut short."""
+        columns = self.layout.fields.get("id", ())
+        changed = [cells[n] for n in columns if cells[n] != above[0].cells[n]]
+        if not changed or any(map(str.strip, changed)) or not _is_group(groups[0]):
+            return False
+        linked = self._fields(cells, _ID_FIELDS[1:])
+        return not linked and (self.unit != "share" or len(changed) < len(columns))
+
     def _record(self, entries: list[Entry]) -> Record:
         lines = tuple(entry.line for entry in entries)
         place = _place(self.sheet.unit, lines)
-        if fault := next((entry.fault for entry in entries if entry.fault), None):
-            return Record(place, {}, fault, origin=lines)
+        fault = next((entry.fault for entry in entries if entry.fault), None)
+        if not fault and self.layout.needs_every_amount and (blank := _lone_blank(entries)):
+            fault = f"{self.sheet.unit} {blank.line} has no count; write 0 only if the ad reached nobody in that group"
+        if fault:
+            return Record(place, {}, fault, platform=self.layout.platform, origin=lines)
         cells = entries[0].cells
         if self.layout.translate:
             return Record(place, self.layout.translate(dict(zip(self.sheet.header, cells, strict=True))), origin=lines)
@@ -139,6 +165,19 @@ class _Table:
                 total = fsum(fraction(amount) or 0 for amount in amounts)
                 whole, empty = whole + is_whole(total), empty + (total == 0)
         return "share" if 2 * whole >= len(filled) - empty else "people"
+
+
+def _is_group(group: Group) -> bool:
+    """As against a row of totals."""
+    labels = [label.lower() for label in (group.age, group.gender) if label]
+    return bool(labels) and TOTALS.isdisjoint(labels)
+
+
+def _lone_blank(entries: list[Entry]) -> Entry | None:
+    """A row with no amount, in an ad whose other rows have one."""
+    listed = [entry for entry in entries if entry.groups]
+    blank = [entry for entry in listed if is_missing(entry.groups[0].amount)]
+    return blank[0] if 0 < len(blank) < len(listed) else None
 
 
 def _value(name: str, cell: str) -> Written:

@@ -7,13 +7,16 @@ import unicodedata
 from typing import Any
 
 from audit_pipeline.raw.readers.export import by_field_name
+from audit_pipeline.raw.readers.numerals import value_of
 from audit_pipeline.wording import quoted
 
 NOT_A_VALUE = frozenset({"", "NA", "N/A", "n/a", "#N/A", "nan", "NaN", "NULL", "null", "<NA>", "character(0)"})
 """What programs write into an empty cell. Unlike "None" or "-", none of these is taken for free text."""
+TOTALS = frozenset({"all", "total", "totals", "grand total", "sum"})
+"""What names a row of totals, in lower case."""
 _MISSING = frozenset({"", "-", "na", "n/a", "#n/a", "nan", "nat", "null", "none", "<na>"})
 _SURROGATE = re.compile("[\ud800-\udfff]")
-_GROUPED = re.compile(r"(?!0)\d{1,3}([,. \u00a0\u202f'])\d{3}(?:\1\d{3})*")
+_GROUPED = re.compile(r"(?!0)\d{1,3}([,. \u00a0\u202f'’])\d{3}(?:\1\d{3})*")
 _BOUND = re.compile(
     r"(lower|upper)[_ ]bound\W*?:\s*['\"]?([^'\"}]*?)['\"]?\s*(?=[,;]\s*['\"]?(?:lower|upper)|}|$)", re.I
 )
@@ -146,8 +149,10 @@ def bounds(value: Any) -> tuple[int | None, int | None]:
         ends = {f"{end.lower()}_bound": number for end, number in found}
     elif isinstance(value, str) and (band := _band(value)):
         ends = {"lower_bound": band[0], "upper_bound": band[1]}
+    elif 0 <= (exact := _number(value)) < LARGEST_COUNT:
+        ends = {"lower_bound": math.floor(exact), "upper_bound": math.ceil(exact)}
     else:
-        ends = {"lower_bound": value, "upper_bound": value}
+        raise RecordError(f"{quoted(value)} is not a count")
     lower, upper = count(ends.get("lower_bound")), count(ends.get("upper_bound"))
     if lower is not None and upper is not None and upper < lower:
         raise RecordError(f"the upper bound {upper} is below the lower bound {lower}")
@@ -156,7 +161,7 @@ def bounds(value: Any) -> tuple[int | None, int | None]:
 
 def _band(written: str) -> tuple[int | None, int | None] | None:
     """A range as the website shows it: 10K-15K, <$100, >1M or 1M+. An exact sum of money lies between two units."""
-    if not (match := _BAND.fullmatch(written.strip())):
+    if not (match := _BAND.fullmatch(" ".join(written.split()))):
         return None
     sign, start, start_unit, end, end_unit, plus = match.groups()
 
@@ -197,5 +202,6 @@ def _number(value: Any) -> float:
         if not isinstance(value, bool):
             return float(value.replace(",", ".") if isinstance(value, str) else value)
     except (TypeError, ValueError, OverflowError):
-        pass
+        if isinstance(value, str) and (number := value_of(value)) is not None:
+            return number
     raise RecordError(f"{quoted(value)} is not a number")

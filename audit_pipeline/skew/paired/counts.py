@@ -5,16 +5,18 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 
 from audit_pipeline.errors import AuditError
+from audit_pipeline.raw.readers.values import TOTALS
 from audit_pipeline.raw.saved_table import MissingColumnsError, SavedRow, read_table
 from audit_pipeline.tables.common import GENDER_SPELLINGS, gender_group
 from audit_pipeline.wording import quoted
 
 _GROUP_OF = {word: gender_group(word.replace("-", "")) for word in GENDER_SPELLINGS}
 _GROUPS = {group: [word for word in _GROUP_OF if _GROUP_OF[word] == group] for group in _GROUP_OF.values()}
-_TOTALS = ("", "all", "total", "totals", "grand total", "sum")
+_TOTALS = {"", *TOTALS}
 
 _NAMES = {
     "ad set": ("Ad set name", "Ad set", "Ad group name", "Ad group"),
@@ -84,6 +86,7 @@ def _is_enough(found: set[str]) -> bool:
 
 def find_ad(rows: list[SavedRow], name: str, campaign: str | None = None) -> Ad:
     """The one ad with this name or id; failing that, the one whose name has these words."""
+    table = rows
     if campaign is not None:
         if "campaign" not in rows[0].cells:
             raise UnclearAdError(f"The file has no campaign column, so it has no campaign {quoted(campaign)}.")
@@ -94,6 +97,7 @@ def find_ad(rows: list[SavedRow], name: str, campaign: str | None = None) -> Ad:
     if len(campaigns) > 1:
         raise UnclearAdError(f"{name!r} is in {len(campaigns)} campaigns. Name one of: {_listed(campaigns)}.")
     people = _people(rows, name)
+    _require_whole(rows, table, column)
     return Ad(
         name,
         campaigns[0] if campaigns else None,
@@ -117,6 +121,30 @@ def _named(rows: list[SavedRow], columns: list[str], name: str, what: str) -> tu
                 raise UnclearAdError(f"{quoted(name)} could be any of: {_listed(names)}. Give the whole name.")
             return column, found
     raise UnclearAdError(f"No {what} is named {quoted(name)}. There are: {_listed(_distinct(rows, columns[0]))}.")
+
+
+def _require_whole(rows: list[SavedRow], table: list[SavedRow], column: str) -> None:
+    """A row whose name was merged away or mistyped would be left out of the ad's counts unnoticed."""
+    name, campaign = _folded(rows[0].cells[column]), _folded(rows[0].cells.get("campaign", ""))
+    alike: dict[str, list[SavedRow]] = {}
+    lines = {row.line for row in rows}
+    for above, row in pairwise([table[0], *table]):
+        other = _folded(row.cells[column])
+        is_alike = name in other if other else above.line in lines
+        if is_alike and row.line not in lines and _folded(row.cells.get("campaign", "")) in ("", campaign):
+            alike.setdefault(other, []).append(row)
+    groups = set(map(_group, rows))
+    for others in alike.values():
+        theirs = set(map(_group, others))
+        if theirs.isdisjoint(groups) and all(map(_TOTALS.isdisjoint, theirs)):
+            raise UnclearAdError(
+                f"The name at {others[0].place} is {quoted(others[0].cells[column])}, and it has a group that "
+                f"{quoted(rows[0].cells[column])} lacks. Give every row of an ad the same name, and other ads another."
+            )
+
+
+def _group(row: SavedRow) -> tuple[str, ...]:
+    return tuple(gender_group(_folded(row.cells[column])) for column in ("gender", *_APART) if column in row.cells)
 
 
 def _people(rows: list[SavedRow], name: str) -> dict[str, int]:
