@@ -148,6 +148,8 @@ def test_a_total_beside_the_countries_columns_is_not_added_to_them():
     "data",
     [
         b"id,F_65+,women_65+,males_65+,unknown_65+,other_65+\n1,200,200,600,150,50\n",
+        b'id,male_65+,unknown_65+,w10-11,fb_male_65+,"female\r\n65+"\r\n1,600,200,9,9,200\r\n',
+        b"id,reach_m_65+,share_m_65+,share_f_65+,reach_f_65+,reach_u_65+\n1,600,60,20,200,200\n",
         b"id,age_range,women,female,men,unknown,non-binary\n1,65+,200,200,600,150,50\n",
         b"id,age_range,female,male,unknown\n1,65+,200.000,600.000,200.000\n2,65+,1000.000,0.000,0.000\n",
     ],
@@ -161,6 +163,11 @@ def test_no_groups_column_is_passed_over():
     assert parse(b"id,male_18-24,spend on male 18-24\n1,200,7\n")["cells"][0][0]["reach"] == 200
     with pytest.raises(SourceError, match="'female 65 and over' seems to be a group's"):
         parse(b"id,male_18-24,female 65 and over\n1,200,600\n")
+
+
+def test_a_columns_name_says_whether_it_holds_people():
+    assert [cell["reach"] for cell in parse(b"id,reach_male_65+,reach_female_65+\n1,40,60\n")["cells"][0]] == [40, 60]
+    assert "shares sum to 29" in parse(b"id,share_male_65+,share_female_65+\n1,12,17\n")["reason"][0]
 
 
 def test_a_scrapers_columns_are_read_in_any_case():

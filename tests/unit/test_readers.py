@@ -212,7 +212,7 @@ def test_date_spellings(written):
     assert one(ad_delivery_start_time=written)["started_at"] == datetime(2024, 3, 15)
 
 
-@pytest.mark.parametrize("written", ["Thu, 01/02/2024", "00:00 01-02-24", "01 02 2024", "1 / 2 / 2024"])
+@pytest.mark.parametrize("written", ["Thu, 01/02/2024", "00:00 01-02-24", "01 02 2024", "1 / 2 2024"])
 def test_no_spelling_of_a_date_hides_its_ambiguity(written):
     data = as_array([ad(1, ad_delivery_start_time=written)])
     with pytest.raises(SourceError, match="--date-order"):

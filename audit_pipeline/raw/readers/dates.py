@@ -15,7 +15,9 @@ from audit_pipeline.wording import quoted
 
 DATE_ORDERS = ("dmy", "mdy")
 
-_YEAR_LAST = re.compile(r"(?<![\d/.:-])(\d{1,2})( ?[/-] ?|\. ?| )(\d{1,2})(?: ?[/-] ?|\2)(?:\d{4}|\d{2})(?![\d:])")
+_YEAR_LAST = re.compile(
+    r"(?<![\d/.:-])(\d{1,2})( ?[/-] ?|\. ?| )(\d{1,2})(?: ?[/-] ?|\. ?|,? )(?:\d{4}|\d{2})(?![\d:])"
+)
 _NUMBER = re.compile(r"(?:\d{5}|\d{10,13})(?:[.,]\d+)?")
 _SPREADSHEET_EPOCH = datetime(1899, 12, 30)
 _YEARS = range(2004, 2100)

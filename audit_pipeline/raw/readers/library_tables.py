@@ -3,12 +3,12 @@
 import re
 from dataclasses import replace
 
-from audit_pipeline.errors import SourceError, UnrelatedFileError
+from audit_pipeline.errors import UnrelatedFileError
 from audit_pipeline.raw.readers.export import COMMON_FIELDS, TELLING_FIELDS, field_name
+from audit_pipeline.raw.readers.group_columns import group_columns
 from audit_pipeline.raw.readers.layout import Amount, Layout
 from audit_pipeline.raw.readers.sheets import bare, places
-from audit_pipeline.tables.common import AGES, GENDER_SPELLINGS, gender_group
-from audit_pipeline.wording import quoted
+from audit_pipeline.tables.common import GENDER_SPELLINGS, gender_group
 
 _IDS = ("adarchiveid", "archiveid", "adlibid", "libraryid", "adid", "id")
 """Best first: beside any other, `id` may only number the rows."""
@@ -24,12 +24,6 @@ _READ = {*TELLING_FIELDS, *COMMON_FIELDS, "search_terms", "categories", "synthet
 _SPELLINGS = {bare(name): name for name in _READ}
 _NESTED_AUDIENCES = {"demographic_distribution", "age_country_gender_reach_breakdown"}
 _BOUND = re.compile(r"(spend|impressions|potentialreach|estimatedaudiencesize)(?:(lower|min)|upper|max)(?:bound)?")
-
-_GENDER = rf"(?P<gender>{'|'.join(GENDER_SPELLINGS)})"
-_AGE = r"(?P<age>\d\d ?[-–_. ] ?\d\d|65 ?(?:\+|\.|_?plus)?|unknown)"
-_BAND_STARTS = {age[:2] for age in AGES[:-1]}
-_PREFIX = r"(?:(?:demographic_distribution_)?(?:percentage|share|reach)(?:_for)?[-_. ]|(?P<country>[a-z]{2})[-_. ])?"
-_GROUPS = [re.compile(rf"{_PREFIX}{a}[-_.,:/ ]*{b}", re.ASCII) for a, b in ((_GENDER, _AGE), (_AGE, _GENDER))]
 
 
 def refuse_lookalikes(header: list[str]) -> None:
@@ -80,13 +74,10 @@ def region_table(header: list[str]) -> Layout | None:
 
 def wide_table(header: list[str]) -> Layout | None:
     """A column per group. Where the list that they were spread from is there too, that is read: it is complete."""
-    amounts = tuple(filter(None, map(_group, range(len(header)), header)))
-    if not amounts or not (layout := _ad_columns(header)) or layout.fields.keys() & _NESTED_AUDIENCES:
+    if not (layout := _ad_columns(header)) or layout.fields.keys() & _NESTED_AUDIENCES:
         return None
-    _require_every_group(header, amounts)
-    # A group counts once, though it may have a second column, or a total beside those of its countries.
-    parts = [amount for amount in amounts if amount.country] or amounts
-    return replace(layout, shape="wide_table", amounts=tuple({part[1:]: part for part in parts}.values()))
+    amounts, unit = group_columns(header)
+    return replace(layout, shape="wide_table", amounts=amounts, unit=unit) if amounts else None
 
 
 def ad_table(header: list[str]) -> Layout | None:
@@ -121,26 +112,3 @@ def _ad_columns(header: list[str]) -> Layout | None:
 
 def _places(header: list[str], **choices: tuple[str, ...]) -> dict[str, int]:
     return places(header, choices)
-
-
-def _group(column: int, cell: str) -> Amount | None:
-    match = next(filter(None, (pattern.fullmatch(cell.lower()) for pattern in _GROUPS)), None)
-    if match is None:
-        return None
-    years = re.findall(r"\d\d", match["age"])
-    age = "65+" if years == ["65"] else "-".join(years) or "unknown"
-    return Amount(column, match["country"], age, gender_group(match["gender"]))
-
-
-def _require_every_group(header: list[str], amounts: tuple[Amount, ...]) -> None:
-    """Passing over one group's column would shift every share, and counts have no sum that would show it."""
-    read = {(GENDER_SPELLINGS[str(amount.gender)], str(amount.age)[:2]) for amount in amounts}
-    for column in sorted({*range(len(header))} - {amount.column for amount in amounts}):
-        words = re.findall(r"[a-z]{3,}|\d+", header[column].lower())
-        gender = next(filter(None, map(GENDER_SPELLINGS.get, words)), None)
-        start = next(filter(str.isdigit, words), None)
-        if gender and start in _BAND_STARTS and (gender, start) not in read:
-            raise SourceError(
-                f"the column {quoted(header[column])} seems to be a group's, but is not named like "
-                f"{quoted(header[amounts[0].column])}; rename it, or use [mappings] in study.toml"
-            )

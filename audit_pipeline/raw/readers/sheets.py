@@ -55,13 +55,16 @@ def find_sheets(data: Content, is_header: IsHeader, pads: bool = False) -> list[
         found = (_grid_sheet(rows, unit, is_header) for unit, rows in grids.items())
         return [sheet for sheet in found if sheet]
     csv.field_size_limit(LONGEST_CELL)
-    for number, line in enumerate(islice(start_of(data)[:1_000_000].splitlines(), HEADER_WITHIN), 1):
-        written = line.decode(errors="replace")
-        splits = {mark: next(csv.reader([written], delimiter=mark, skipinitialspace=True), []) for mark in SEPARATORS}
+    start = start_of(data)[:1_000_000].splitlines(keepends=True)[: 2 * HEADER_WITHIN]
+    lines = [line.decode(errors="replace") for line in start]
+    for above in range(min(len(lines), HEADER_WITHIN)):
+        # A name with a line break in it takes the header on to the next line.
+        readers = {mark: csv.reader(lines[above:], delimiter=mark, skipinitialspace=True) for mark in SEPARATORS}
+        splits = {mark: next(reader, []) for mark, reader in readers.items()}
         for separator in sorted(splits, key=lambda mark: -len(splits[mark])):
             if (header := _trimmed(splits[separator])) and is_header(header):
-                rows = partial(_csv_rows, data, number, separator, splits[separator], pads)
-                return [Sheet(header, number, rows, "line", separator)]
+                rows = partial(_csv_rows, data, above + readers[separator].line_num, separator, splits[separator], pads)
+                return [Sheet(header, above + 1, rows, "line", separator)]
     return []
 
 
