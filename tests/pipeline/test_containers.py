@@ -204,6 +204,12 @@ def test_repeats_count_towards_the_unpacked_size(name, monkeypatch):
         parse(REPEATING[name](200))
 
 
+def test_a_parquet_column_that_contradicts_the_schema_is_refused():
+    optional, required = b"\x25\x02\x18\x02id", b"\x25\x00\x18\x02id"
+    with pytest.raises(SourceError, match="damaged or cut short parquet"):
+        parse(parquet([{"id": "1"}]).replace(optional, required))
+
+
 SPLINTERS = [
     *(bytes([byte]) for byte in b"\"',;\n\r[]{}\\\0\xff:.e-%/"),
     b"NA",

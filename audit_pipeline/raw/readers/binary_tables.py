@@ -102,7 +102,9 @@ class _SheetReader:
 
 def open_parquet(data: bytes) -> pq.ParquetFile:
     """Repeated values take no room until they are read, so the file's size is worked out without spelling them out."""
-    file = pq.ParquetFile(pa.BufferReader(data))
+    file = pq.ParquetFile(pa.BufferReader(data), pre_buffer=True)
+    # Asking Arrow for a damaged column's metadata aborts the process. Reading no rows raises an error instead.
+    next(file.reader.iter_batches(0, range(file.num_row_groups), use_threads=False), None)
     groups = list(map(file.metadata.row_group, range(file.num_row_groups)))
     require_fits_in_memory(stated := sum(group.total_byte_size for group in groups))
     require_modest_expansion(max(stated, 16 * sum(abs(group.num_rows) for group in groups)), len(data), _REMEDY)
