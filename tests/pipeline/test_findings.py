@@ -9,6 +9,7 @@ from audit_pipeline.synthetic.studies import modelled_pool
 from audit_pipeline.tables.findings import KINDS
 from benchmarks import simulation
 from tests.analysis import WHOLE_COUNTRY, Analysis, advertisers, eu_ad
+from tests.records import shares
 from tests.support import query
 
 CONTROL = advertisers(100, "other", 0.5, count=40)
@@ -127,6 +128,15 @@ def test_one_gender_delivery_has_a_floor_and_names_the_pages_other_ads(new_study
     assert "does not show whether the advertiser or the platform" in men["caveat"]
     assert "the least sure of them 90%. 1 of the ads ran as being about politics" in men["caveat"]
     assert "99% or more to women" in women["sentence"]
+
+
+def test_delivery_to_no_known_group_is_not_counted_as_one_gender(new_study):
+    app = "All (Automated App Ads)"
+    cells = shares(("25-34", "male", 0.9945), (app, app, 0.0055))
+    fields = {"age_country_gender_reach_breakdown": None, "impressions": {"lower_bound": "5000"}}
+    study = Analysis([eu_ad(1, "employment", 0, demographic_distribution=cells, **fields)], new_study)
+    (found,) = study.findings("single_gender_delivery")
+    assert found["evidence"] == "Men were at least 99.4% of each ad's audience."
 
 
 def test_no_ad_is_tested_against_a_control_from_another_period(new_study):

@@ -106,7 +106,8 @@ def location_excluded(evidence: Evidence) -> Iterator[Finding]:
 
 def single_gender_delivery(evidence: Evidence) -> Iterator[Finding]:
     """An ad that was targeted at that gender is a `gender_targeted` finding, and is not counted twice."""
-    skew = evidence.tables.read("ad_skew", ["ad_id", "nearly_only_gender", "only_gender", "female_share", "male_share"])
+    shares = ["female_share", "male_share", "ungrouped_share"]
+    skew = evidence.tables.read("ad_skew", ["ad_id", "nearly_only_gender", "only_gender", *shares])
     ads = evidence.ads.join(skew.rename({"nearly_only_gender": "gender"}), on="ad_id")
     ads = ads.filter(
         pl.col("gender").is_in(list(OTHER_GENDER)),
@@ -118,7 +119,9 @@ def single_gender_delivery(evidence: Evidence) -> Iterator[Finding]:
     )
     for own in by_advertiser(ads, "gender"):
         gender = own[0]["gender"]
-        left_out, least = OTHER_GENDER[gender], min(ad[f"{gender}_share"] for ad in own)
+        left_out = OTHER_GENDER[gender]
+        # Nothing is known of the ungrouped part, so it counts against the claim.
+        least = min(ad[f"{gender}_share"] * (1 - (ad["ungrouped_share"] or 0)) for ad in own)
         extent = "only to" if all(ad["only_gender"] for ad in own) else "99% or more to"
         cause = (
             "All genders were targeted, so the cause may be delivery, or targeting that is not disclosed."
