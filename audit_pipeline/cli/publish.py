@@ -60,10 +60,16 @@ def export(tables: tuple[str, ...], form: str | None, out: Path | None, force: b
 @click.argument("advertiser", required=False)
 @click.option("--platform", is_flag=True, help="The results across advertisers, in place of one advertiser's.")
 @click.option("--out", type=click.Path(dir_okay=False, path_type=Path), help="[default: ./dossier-ID.html]")
-@click.option("--ads", type=click.IntRange(1), default=50, show_default=True, help="The most ads to list.")
+@click.option(
+    "--ads",
+    type=click.IntRange(1),
+    help="The most ads to list. [default: up to 50 housing, employment and credit ads, or 10 in all]",
+)
 @_force_option
 @study_option
-def dossier(advertiser: str | None, platform: bool, out: Path | None, ads: int, force: bool, study: Study) -> None:
+def dossier(
+    advertiser: str | None, platform: bool, out: Path | None, ads: int | None, force: bool, study: Study
+) -> None:
     """Write one page on an advertiser, or on the platform, to print or attach.
 
     ADVERTISER is a page id, a page's name, or a part of its name.

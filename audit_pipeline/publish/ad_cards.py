@@ -97,7 +97,7 @@ def _dates(started: str | None, stopped: str | None) -> str:
 def _extent(reach: int | None, least: int | None, most: int | None) -> str:
     if reach is not None:
         return f"Accounts reached: {reach:,}"
-    if least is None:
+    if least is None or (least == 0 and most is None):
         return "Size not given"
     return f"Shown {least:,} times or more" if most is None else f"Shown {least:,} to {most:,} times"
 

@@ -7,6 +7,7 @@ from audit_pipeline.publish.ad_cards import LIBRARY, ad_cards
 from audit_pipeline.publish.against import read_against
 from audit_pipeline.publish.further import read_coverage, read_robustness
 from audit_pipeline.publish.headlines import read_answer, read_findings
+from audit_pipeline.publish.names import LATEST_NAME, OTHER_NAMES
 from audit_pipeline.publish.pages import render
 from audit_pipeline.publish.printed import Cells, read_cells
 from audit_pipeline.publish.query import fetch_dicts, open_database
@@ -17,17 +18,21 @@ from audit_pipeline.tables.common import AUDITED_CLASSES
 from audit_pipeline.tables.findings import ADVERTISER_TESTS
 from audit_pipeline.wording import counted, quoted
 
+_MOST_ADS = 50
+_FILLED_TO = 10
+"""Ads of other classes are added only up to this many in all: they would bury those that the dossier is about."""
 _TEXT_CHARACTERS = 3_000
 _CANDIDATES_NAMED = 10
 
-_PAGES = "SELECT page_id, max(page_name) AS page_name FROM ads WHERE page_id NOT NULL GROUP BY page_id HAVING {}"
+_PAGES = f"SELECT page_id, {LATEST_NAME} FROM ads WHERE page_id NOT NULL GROUP BY page_id HAVING {{}}"
 _MATCHES = (
     "page_id = $name",
     "bool_or(lower(nfc_normalize(page_name)) = lower(nfc_normalize($name)))",
     "bool_or(contains(strip_accents(lower(page_name)), strip_accents(lower($name))))",
 )
 _SUBJECT = f"""
-SELECT max(page_name) AS page_name, count(*) AS ads, count(*) FILTER (label IN {AUDITED_CLASSES}) AS audited_ads,
+SELECT {LATEST_NAME} AS page_name, {OTHER_NAMES} AS other_names,
+       count(*) AS ads, count(*) FILTER (label IN {AUDITED_CLASSES}) AS audited_ads,
        count(reviewer) FILTER (label IN {AUDITED_CLASSES}) AS reviewed_ads,
        count(*) FILTER (is_doubtful AND label IN {AUDITED_CLASSES}) AS doubtful_ads,
        min(started_at)::DATE AS first_start, max(started_at)::DATE AS last_start
@@ -58,15 +63,18 @@ def find_advertiser(study: Study, name: str) -> str:
     raise AuditError(f"No advertiser in this study has the id or name {quoted(name)}. The report lists them.")
 
 
-def advertiser_dossier(study: Study, page_id: str, most_ads: int = 50) -> str:
+def advertiser_dossier(study: Study, page_id: str, most_ads: int | None = None) -> str:
     with open_database(study) as database:
         against = read_against(database, page_id)
+        (subject,) = fetch_dicts(database, _SUBJECT, [page_id])
+        if most_ads is None:
+            most_ads = min(max(subject["audited_ads"], _FILLED_TO), _MOST_ADS)
         cards = list(ad_cards(database, _OWN_ADS, [page_id, most_ads], characters=_TEXT_CHARACTERS))
         return render(
             "advertiser.html.jinja",
             study,
             database,
-            subject={"page_id": page_id, **fetch_dicts(database, _SUBJECT, [page_id])[0]},
+            subject={"page_id": page_id, **subject},
             **_findings(read_findings(database, "page_id = ?", page_id)),
             tests=read_cells(database, ADVERTISER_TESTS, "page_id = ?", page_id),
             against=against,

@@ -9,7 +9,7 @@ import duckdb
 from markupsafe import Markup
 
 from audit_pipeline.publish.ad_cards import LIBRARY, ad_cards
-from audit_pipeline.publish.names import GENDER_NAMES
+from audit_pipeline.publish.names import GENDER_NAMES, LATEST_NAME, OTHER_NAMES
 from audit_pipeline.tables.common import AGES, AUDITED_CLASSES
 
 MOST_ADS = 25_000
@@ -29,11 +29,11 @@ LIMIT (SELECT least(greatest(count(*), {FILLED_TO}), {MOST_ADS}) FROM ad_labels 
 
 _ADVERTISERS = f"""
 WITH named AS (SELECT page_id, count(*) AS findings FROM findings GROUP BY page_id)
-SELECT page_id, coalesce(max(page_name), 'Page ' || page_id), count(*) AS all_ads,
-       coalesce(max(findings), 0) AS found,
+SELECT page_id, coalesce({LATEST_NAME}, 'Page ' || page_id), {OTHER_NAMES},
+       count(*) AS all_ads, coalesce(max(findings), 0) AS found,
        {", ".join(f"count(*) FILTER (label = '{label}') AS {label}" for label in AUDITED_CLASSES)}, count(reviewer)
 FROM ads JOIN ad_labels USING (ad_id) LEFT JOIN named USING (page_id)
-WHERE page_id IS NOT NULL GROUP BY page_id
+WHERE page_id IN (SELECT unnest(?::JSON::VARCHAR[])) GROUP BY page_id
 ORDER BY found DESC, {" + ".join(AUDITED_CLASSES)} DESC, all_ads DESC, page_id
 """
 
@@ -43,7 +43,7 @@ class Explorer:
     ads: int
     audited_ads: int
     advertisers: list[tuple[Any, ...]]
-    """Page id, name, ads, findings, ads of each audited class, and labels that a person checked."""
+    """Page id, name, other names, ads, findings, ads of each audited class, and labels that a person checked."""
     data: Markup
     """JSON that is safe inside a script element."""
 
@@ -65,8 +65,8 @@ def read_explorer(database: duckdb.DuckDBPyConnection, findings: Sequence[dict[s
         rows.append([places[value] for value in card.values()])
         kept.append(card)
     row_of = {card["id"]: row for row, card in enumerate(kept)}
-    pages = {card["page"] for card in kept}
-    advertisers = [row for row in database.execute(_ADVERTISERS).fetchall() if row[0] in pages]
+    # As JSON, since DuckDB takes a Python list one slow item at a time.
+    advertisers = database.execute(_ADVERTISERS, [json.dumps(list({card["page"] for card in kept}))]).fetchall()
     data = {
         "fields": list(kept[0]) if kept else [],
         "values": list(places),

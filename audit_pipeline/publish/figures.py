@@ -11,7 +11,6 @@ from typing import Any
 from audit_pipeline.publish.names import GENDER_NAMES
 from audit_pipeline.publish.scales import scale_for
 from audit_pipeline.tables.common import AGES, GENDERS
-from audit_pipeline.wording import printable
 
 __all__ = ["BINS", "GENDER_COLOURS", "GENDER_NAMES", "gender_age_figure", "spread_figure", "trend_figure"]
 
@@ -78,8 +77,8 @@ def spread_figure(name: str, ads: Sequence[int], control: Sequence[int]) -> str:
     return _draw(*layers, _names_above(names))
 
 
-def trend_figure(name: str, periods: Sequence[Mapping[str, Any]], events: Mapping[str, datetime]) -> str:
-    """Women's share by period, with its intervals, beside the control's. Events are marked where they fall."""
+def trend_figure(name: str, periods: Sequence[Mapping[str, Any]], events: Mapping[int, datetime]) -> str:
+    """Women's share by period, with its intervals, beside the control's. Each event is a numbered line."""
     columns = ("share", "share_low", "share_high", "control_share", "is_descriptive")
     values = [{"at": f"{row['period_start']:%Y-%m-%d}", **{c: row[c] for c in columns}} for row in periods]
     starts = [row["period_start"] for row in periods]
@@ -98,14 +97,12 @@ def trend_figure(name: str, periods: Sequence[Mapping[str, Any]], events: Mappin
         _layer(values, {"type": "line", "color": _OURS, "strokeWidth": 1, "opacity": 0.5}, x=x, y=y),
         _layer(values, {"type": "point", "stroke": _OURS, "strokeWidth": 1.3, "opacity": 1}, x=x, y=y, fill=fill),
     ]
-    first, last = starts[0], starts[-1]
-    marked = [(printable(event), day) for event, day in events.items() if first <= day <= last]
-    for number, (event, day) in enumerate(marked):
-        side = -1 if day - first > last - day else 1
-        text = {"type": "text", "align": "left" if side > 0 else "right", "dx": 4 * side, "y": 7 + 13 * number}
-        at = [{"at": f"{day:%Y-%m-%d}", "event": event}]
+    for number, day in events.items():
+        at = [{"at": f"{day:%Y-%m-%d}"}]
+        # On three levels, so that events close together can be told apart.
+        text = {"type": "text", "align": "left", "dx": 3, "y": 6 + 12 * ((number - 1) % 3), "fontWeight": "bold"}
         layers.append(_layer(at, {"type": "rule", "color": "#1b1b1b"}, x=x))
-        layers.append(_layer(at, text | {"limit": _WIDTH / 2, "fontSize": 11}, x=x, text={"field": "event"}))
+        layers.append(_layer(at, text, x=x, text={"value": str(number)}))
     names = [{"text": name, "x": 0, "colour": _OURS_TEXT}]
     if any(row["control_share"] is not None for row in periods):
         names.append({"text": "Ordinary ads (dashed)", "x": 115, "colour": _CONTROL_TEXT})

@@ -16,6 +16,7 @@ from audit_pipeline.tables.schema import Table
 
 _RULES_LISTED = 10
 _REGIONS_LISTED = 5
+_RANKS_LISTED = 12
 
 _COVERAGE = """
 SELECT kind, country, ad_type, search_terms, len(page_ids) > 0 AS has_pages,
@@ -46,7 +47,7 @@ class Further:
 @dataclass(frozen=True)
 class Robustness:
     variations: list[list[Cells]]
-    """For each class and group, the headline and then each change."""
+    """For each class, country and group, the headline and then each change."""
     label_errors: list[Cells]
     corrected: list[Cells]
 
@@ -57,12 +58,14 @@ def read_further(database: duckdb.DuckDBPyConnection, leading: dict[str, str | N
         database, REGION_SKEW, places, "region NOT NULL AND share NOT NULL AND greatest(share, control_share) > 0.005"
     )
     regions.sort(key=lambda row: (-abs(row["difference"] or 0), -row["share"]))
+    events = read_in_places(database, EVENT_EFFECTS, places, "before_ads > 0 AND after_ads > 0")
+    ranks = read_cells(database, PAY_RANK_EXPOSURE, "audience_group = 'female' AND top_share NOT NULL")
     rules = read_in_places(database, SUBCLASS_RULES, places, "lift > 1 AND confidence_low > base_rate")
     return Further(
-        read_in_places(database, EVENT_EFFECTS, places, "before_ads > 0 AND after_ads > 0"),
+        sorted(events, key=lambda row: (row["event_at"], row["event"], row["audience_group"] != "female")),
         [row for label in leading for row in [row for row in regions if row["label"] == label][:_REGIONS_LISTED]],
         read_cells(database, PAIRED_TESTS),
-        read_cells(database, PAY_RANK_EXPOSURE, "audience_group = 'female' OR top_k IS NULL"),
+        sorted(ranks, key=lambda row: -row["ads"])[:_RANKS_LISTED],
         fetch_dicts(database, _LIKE_ADS)[0],
         sorted(rules, key=lambda row: -row["lift"])[:_RULES_LISTED],
     )
@@ -73,15 +76,15 @@ def read_robustness(database: duckdb.DuckDBPyConnection, against: Against) -> Ro
     shown = {(row.own["label"], row.own["country"], row.own["ad_set"]) for row in against.compared("female")}
 
     def read(table: Table, where: str = "true") -> list[Cells]:
-        rows = read_in_places(database, table, list(against.leading.items()), where)
-        return [row for row in rows if (row["label"], row["country"], row["ad_set"]) in shown]
+        rows = read_in_places(database, table, against.places, where)
+        rows = [row for row in rows if (row["label"], row["country"], row["ad_set"]) in shown]
+        return sorted(rows, key=lambda row: row["audience_group"] != "female")
 
-    groups: dict[tuple[str, str], list[Cells]] = {}
-    rows = read(ROBUSTNESS)
-    for row in sorted(rows, key=lambda row: (row["audience_group"] != "female", VARIATIONS.index(row["variation"]))):
-        groups.setdefault((row["audience_group"], row["label"]), []).append(row)
+    groups: dict[tuple[str, ...], list[Cells]] = {}
+    for row in read(ROBUSTNESS):
+        groups.setdefault((row["audience_group"], row["label"], row["country"]), []).append(row)
     return Robustness(
-        list(groups.values()),
+        [sorted(rows, key=lambda row: VARIATIONS.index(row["variation"])) for rows in groups.values()],
         read_cells(database, LABEL_ERRORS, f"label = '{POOLED}' OR (slice = 'all' AND label IN {AUDITED_CLASSES})"),
         read(CORRECTED_ESTIMATES, "share NOT NULL"),
     )

@@ -20,10 +20,13 @@ SELECT count(*) AS total, count(*) FILTER (kind = 'platform_skew') AS on_platfor
        count(*) FILTER (reviewed_ads = ads) AS reviewed
 FROM findings
 """
+# The repeats cover women and people aged 45 or over, and so their opposites. They say nothing of a single age band.
 _SURVIVAL = """
 SELECT finding_id, survives FROM findings JOIN robustness USING (label, country)
 WHERE kind = 'platform_skew' AND subclass IS NULL AND variation = 'headline' AND ad_set = 'open'
-      AND robustness.audience_group = if(ground = 'gender', 'female', '45+')
+      AND robustness.audience_group
+          = CASE findings.audience_group WHEN 'male' THEN 'female' WHEN '18-44' THEN '45+'
+            ELSE findings.audience_group END
 """
 
 
@@ -76,7 +79,7 @@ def read_answer(database: duckdb.DuckDBPyConnection) -> Answer:
 
 
 def read_findings(database: duckdb.DuckDBPyConnection, where: str, *values: Any) -> list[Cells]:
-    """By rank. One about a whole class also says, under `survives`, whether it held in every repeat."""
+    """By rank. One whose gap was repeated also says, under `survives`, whether it held every time."""
     survival = dict(database.execute(_SURVIVAL).fetchall())
     findings = read_cells(database, FINDINGS, where, *values)
     for finding in findings:

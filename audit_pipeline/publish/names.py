@@ -17,10 +17,15 @@ KIND_NAMES = {
     "exclusionary_wording": "Wording",
 }
 
+LATEST_NAME = "arg_max(page_name, (coalesce(started_at, '-infinity'), page_name))"
+"""SQL for a page's name. Pages are renamed, so it is the name on the latest ad, as in a finding."""
+OTHER_NAMES = f"list_sort(list_filter(list(DISTINCT page_name), lambda other: other <> {LATEST_NAME}))"
+
 _NAMES = {
     **GENDER_NAMES,
     **KIND_NAMES,
     "45+": "People aged 45 or over",
+    "majority_gender": "Largest gender",
     "control": "Ordinary ads",
     "population": "Adult residents",
     "user": "The study’s own table",

@@ -22,6 +22,7 @@ from audit_pipeline.publish.paper import PUBLISHED
 from audit_pipeline.publish.printed import Cells, styled
 from audit_pipeline.publish.query import fetch_dicts
 from audit_pipeline.publish.spreads import LEAST_ADS_CHARTED
+from audit_pipeline.skew.findings.phrases import people
 from audit_pipeline.skew.intervals import LEAST_ADVERTISERS
 from audit_pipeline.skew.settings import analysis_settings
 from audit_pipeline.storage.study import Study
@@ -77,6 +78,7 @@ def _environment() -> jinja2.Environment:
         listed=listed,
         name=name_of,
         number="{:,}".format,
+        people=people,
         percent=percent,
         review_state=review_state,
         sentence=_sentence,

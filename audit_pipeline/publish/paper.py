@@ -6,6 +6,7 @@ from typing import Any
 import duckdb
 
 from audit_pipeline.publish.figures import gender_age_figure
+from audit_pipeline.publish.names import LATEST_NAME
 from audit_pipeline.publish.printed import Cells, read_cells
 from audit_pipeline.publish.query import fetch_dicts
 from audit_pipeline.tables.common import AUDITED_CLASSES, LABELS, UNCLEAR
@@ -20,13 +21,15 @@ PUBLISHED = {
 
 _ONE_GENDER_LISTED = 15
 _ONE_GENDER = f"""
-SELECT page_id, max(page_name) AS page_name, label, gender, count(*) AS ads, count(reviewer) AS reviewed_ads,
+SELECT page_id, {LATEST_NAME} AS page_name, label, gender, count(*) AS ads, count(reviewer) AS reviewed_ads,
        count(*) FILTER (target_gender = gender) AS targeted, count(target_gender) AS disclosed, max(reach) AS reach,
        max(impressions_lower) AS impressions, max(impressions_upper) AS most_impressions,
        list_sort(list_distinct(list(funder))) AS funders, list_sort(list_distinct(list(site))) AS sites
-FROM single_gender_ads WHERE is_exact AND NOT is_doubtful AND label IN {AUDITED_CLASSES}
-GROUP BY page_id, label, gender
-ORDER BY max(coalesce(reach, impressions_lower)) DESC NULLS LAST, page_id, label, gender LIMIT {_ONE_GENDER_LISTED}
+FROM single_gender_ads JOIN (SELECT ad_id, started_at FROM ads) USING (ad_id)
+WHERE is_exact AND NOT is_doubtful AND label IN {AUDITED_CLASSES}
+-- Without an id, only the name tells one page from another.
+GROUP BY page_id, if(page_id IS NULL, page_name, NULL), label, gender
+ORDER BY max(coalesce(reach, impressions_lower)) DESC NULLS LAST, page_id, 2, label, gender LIMIT {_ONE_GENDER_LISTED}
 """
 
 

@@ -21,12 +21,17 @@ def _signed(number: float, form: str) -> str:
     return text[1:] if float(text) == 0 else text.replace("-", "−")
 
 
+def _chance(chance: float) -> str:
+    return "<0.001" if chance < 0.001 else ">0.999" if chance > 0.999 else f"{chance:.3f}"
+
+
 STYLES: dict[str, Callable[[Any], str]] = {
     "count": lambda number: f"{round(number):,}".replace("-", "−"),
     "percent": percent,
     "points": lambda gap: _signed(100 * gap, ".1f"),
     "ratio": lambda ratio: f"{ratio:.2f}".replace("-", "−").replace("inf", "∞"),
-    "p": lambda chance: "<0.001" if chance < 0.001 else f"{chance:.3f}",
+    "p": _chance,
+    "rough": lambda number: f"{float(f'{number:.2g}'):,.0f}",
 }
 _STYLE_OF_KIND = {"integer": "count", "share": "percent", "number": "ratio"}
 

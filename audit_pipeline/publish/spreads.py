@@ -1,6 +1,7 @@
 """Each class's charts against the control: the spread of its ads, and its course over time."""
 
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Any
 
 import duckdb
@@ -36,6 +37,8 @@ class Spread:
 @dataclass(frozen=True)
 class Trend:
     periods: list[Cells]
+    events: list[tuple[int, str, datetime]]
+    """The number that marks each on the chart, its name and its day."""
     svg: str
 
 
@@ -54,10 +57,18 @@ def read_spreads(
 
 
 def read_trends(database: duckdb.DuckDBPyConnection, leading: dict[str, str | None]) -> list[Trend]:
-    events = dict(database.execute("SELECT DISTINCT event, event_at FROM event_effects ORDER BY 2, 1").fetchall())
+    rows = read_in_places(database, TRENDS, list(leading.items()), "audience_group = 'female' AND share NOT NULL")
+    series = [[row for row in rows if row["label"] == label] for label in leading]
+    series = [periods for periods in series if periods[1:] and sum(row["ads"] for row in periods) >= LEAST_ADS_CHARTED]
+
+    def spans(periods: list[Cells], day: datetime) -> bool:
+        return bool(periods[0]["period_start"] <= day <= periods[-1]["period_start"])
+
+    events = database.execute("SELECT DISTINCT event, event_at FROM event_effects ORDER BY 2, 1").fetchall()
+    charted = [(name, day) for name, day in events if any(spans(periods, day) for periods in series)]
     trends = []
-    for label, country in leading.items():
-        periods = read_in_places(database, TRENDS, [(label, country)], "audience_group = 'female' AND share NOT NULL")
-        if len(periods) > 1 and sum(row["ads"] for row in periods) >= LEAST_ADS_CHARTED:
-            trends.append(Trend(periods, trend_figure(f"{name_of(label)} ads", periods, events)))
+    for periods in series:
+        marks = [(number, name, day) for number, (name, day) in enumerate(charted, 1) if spans(periods, day)]
+        svg = trend_figure(f"{name_of(periods[0]['label'])} ads", periods, {number: day for number, _, day in marks})
+        trends.append(Trend(periods, marks, svg))
     return trends

@@ -12,10 +12,17 @@ from audit_pipeline.assets.graph import STEPS
 from audit_pipeline.gate.build import locked_build
 from audit_pipeline.gate.validate import FailedChecksError
 from audit_pipeline.publish import explorer, report
+from audit_pipeline.publish.ad_cards import ad_cards
+from audit_pipeline.publish.dossier import advertiser_dossier
 from audit_pipeline.publish.headlines import read_answer
+from audit_pipeline.publish.paper import read_paper
 from audit_pipeline.publish.printed import styled
 from audit_pipeline.publish.scales import scale_for
-from tests.support import query
+from tests.support import copy_of, query
+
+
+def words(page):
+    return re.sub("<[^>]*>", "", page)
 
 
 @pytest.fixture
@@ -62,8 +69,64 @@ def test_headlines_differ_in_kind_and_say_if_they_do_not_hold(database):
     answer = read_answer(database)
     kinds = [finding["kind"] for finding in answer.headlines]
     assert (kinds[0], len(set(kinds))) == ("platform_skew", 3)
-    held = {(f["ground"], f["survives"]) for f in answer.findings if f["kind"] == "platform_skew" and not f["subclass"]}
-    assert held == {("gender", True), ("age", False)}
+    whole = [f for f in answer.findings if f["kind"] == "platform_skew" and not f["subclass"]]
+    # No repeat tests a single age band, so it cannot borrow the result for 45 and over.
+    held = {("female", True), ("male", True), ("45+", False), ("18-24", None)}
+    assert {(f["audience_group"], f["survives"]) for f in whole} == held
+
+
+def test_a_shortfall_names_its_group_and_baseline_and_is_rounded(demo):
+    text = words(demo.report.read_text(encoding="utf-8"))
+    assert "120,547 exposures. At their share of adult residents, men would have had about 59,000 more of" in text
+    assert "At their share of ordinary ads’ audiences, people aged 45 or over would have had about 440,000 more" in text
+    assert "At their share of adult residents, the ages left out would have had about 20,000 more" in text
+
+
+@pytest.mark.parametrize(
+    ("least", "most", "said"),
+    [(0, None, "Size not given"), (0, 999, "Shown 0 to 999 times"), (1000, None, "Shown 1,000 times or more")],
+)
+def test_an_ads_size_is_given_only_if_it_says_something(database, least, most, said):
+    database.execute("UPDATE ad_skew SET reach = NULL")
+    database.execute(
+        "UPDATE ads SET eu_total_reach = NULL, impressions_lower = ?, impressions_upper = ?", [least, most]
+    )
+    (card,) = ad_cards(database, "SELECT min(ad_id) AS ad_id FROM ads", characters=10)
+    assert card["extent"] == said
+
+
+def test_pages_without_an_id_are_not_put_under_one_name(database):
+    ran = "SELECT DISTINCT page_name FROM single_gender_ads WHERE is_exact ORDER BY 1"
+    names = [name for (name,) in database.execute(ran).fetchall()]
+    database.execute("UPDATE single_gender_ads SET page_id = NULL, label = 'housing', gender = 'male'")
+    assert sorted(row["page_name"] for row in read_paper(database).one_gender) == names != names[:1]
+
+
+def test_a_dossier_takes_the_latest_name_and_is_not_padded_with_other_ads(demo, tmp_path):
+    study = copy_of(demo, tmp_path / "study")
+    ((page_id, name, ads),) = query(
+        demo, "select page_id, page_name, count(*) from housing_ads group by all order by 3 desc, 1 limit 1"
+    )
+    with duckdb.connect(study.database) as database:
+        oldest = f"SELECT ad_id FROM ads WHERE page_id = '{page_id}' ORDER BY started_at, ad_id LIMIT {ads - 3}"
+        database.execute(f"UPDATE ad_labels SET label = 'other' WHERE ad_id IN ({oldest})")
+        database.execute(f"UPDATE ads SET page_name = 'Zenith' WHERE ad_id IN ({oldest})")
+    page = advertiser_dossier(study, page_id)
+    assert f"<title>Dossier: {name}" in page
+    assert "Some of these ads name it “Zenith”." in words(page)
+    assert [dossier.count("data-ad=") for dossier in (page, advertiser_dossier(study, page_id, 500))] == [10, ads]
+
+
+def test_a_study_without_a_country_or_sure_labels_says_so_beside_its_figures(demo, tmp_path):
+    study = copy_of(demo, tmp_path / "study")
+    with duckdb.connect(study.database) as database:
+        database.execute("UPDATE class_skew SET doubtful_ads = ads - 1 WHERE label = 'credit'")
+        for table in ("ad_audiences", "comparisons"):
+            database.execute(f"UPDATE {table} SET country = NULL WHERE label = 'housing'")
+    ((ads,),) = query(demo, "select ads from class_skew where label = 'credit'")
+    text = words(report.compose_report(study).page)
+    assert text.count(f"{ads - 1} of {ads} doubtful") == 4
+    assert "Housing, country not given" in text
 
 
 def test_when_not_all_ads_fit_those_in_a_finding_stay(database, monkeypatch):
@@ -86,4 +149,4 @@ def test_a_scale_holds_its_values_and_spans_twenty_points(values):
 
 def test_a_figure_is_never_printed_as_minus_zero_or_as_certain():
     assert [styled(gap, "points") for gap in (-0.0001, -0.132, 0.05, None)] == ["0.0", "−13.2", "+5.0", "–"]
-    assert [styled(chance, "p") for chance in (0, 0.015017)] == ["<0.001", "0.015"]
+    assert [styled(chance, "p") for chance in (0, 0.015017, 1)] == ["<0.001", "0.015", ">0.999"]

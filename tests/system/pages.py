@@ -35,6 +35,12 @@ def overflow(page):
     return page.evaluate("document.documentElement.scrollWidth - document.documentElement.clientWidth")
 
 
+def spilling(page):
+    """Text that runs out of its panel or cell, where a neighbour or the paper's edge would cut it."""
+    spills = "all => all.filter(box => box.scrollWidth > box.clientWidth + 1).map(box => box.innerText.slice(0, 80))"
+    return page.eval_on_selector_all("figure, td, th", spills)
+
+
 def serious_violations(page):
     violations = Axe().run(page).response["violations"]
     return [(v["id"], v["nodes"][0]["html"]) for v in violations if v["impact"] in ("serious", "critical")]
@@ -57,7 +63,9 @@ def checked_figures(page, study):
             continue
         digits = re.sub("[<>%,]", "", text).replace("−", "-")
         value = held * (100 if style in ("percent", "points") else 1)
-        if text[0] in "<>":
+        if style == "rough":
+            assert int(digits) == round(held, min(0, 2 - len(str(int(held))))), (cell, key)
+        elif text[0] in "<>":
             assert value < float(digits) if text[0] == "<" else value > float(digits), (cell, key)
         else:
             assert value == pytest.approx(float(digits), abs=0.5001 / 10 ** len(digits.partition(".")[2])), (cell, key)

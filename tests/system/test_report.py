@@ -3,7 +3,7 @@ import pytest
 from audit_pipeline.wording import percent
 from tests.records import JOB, PIZZA, ad, as_page, counts
 from tests.support import adaudit, copy_of, query, saved
-from tests.system.pages import VIEWS, checked_figures, overflow, serious_violations, unfold, visit
+from tests.system.pages import VIEWS, checked_figures, overflow, serious_violations, spilling, unfold, visit
 
 MARKUP = "</script><!--<script>alert(1)</script><img src=x onerror=alert(2)>\"'&amp;"
 ARABIC = "مطلوب سائقو شاحنات للعمل بدوام كامل 🚚"
@@ -26,7 +26,7 @@ def test_the_report_fetches_nothing_fits_and_is_accessible(demo, page, view):
     if view != "print":
         unfold(page)
     assert overflow(page) <= 0
-    assert faults == []
+    assert (spilling(page), faults) == ([], [])
 
 
 def test_the_figures_on_the_page_are_the_databases(demo, page):
@@ -153,6 +153,7 @@ def test_markup_stays_text_and_other_scripts_keep_their_direction(built, tmp_pat
     }
     ads = [
         *(job(10 + month, month, text=f"{JOB} {JOB} {MARKUP}", **hostile) for month in (1, 2, 4, 6)),
+        job(19, 1, page_id="20", page_name=f"Once {MARKUP}", text=PIZZA),
         job(20, 3, page_id="20", page_name=HEBREW, target_gender="Men"),
         ad(21, ARABIC),
         job(22, 3, text=PIZZA),
@@ -161,6 +162,7 @@ def test_markup_stays_text_and_other_scripts_keep_their_direction(built, tmp_pat
     with study.config.open("a", encoding="utf-8") as config:
         config.write('[analysis]\nsize_floor = 777\nevents = [{ name = "<img src=x>", date = 2024-02-15 }]\n')
         config.write('[[pairs]]\nfile = "pairs.csv"\na = "<img src=a>"\nb = "Counsel"\n')
+        config.write('[[pairs]]\nfile = "pairs.csv"\na = "Counsel"\nb = "<img src=a>"\n')
     saved(study.root / "pairs.csv", b"ad,women,men\n<img src=a>,2616,2520\nCounsel,3496,3646\n")
     adaudit(study, "run", saved(tmp_path / "<img src=x onerror=alert(4)>.json", as_page(ads)))
     adaudit(study, "dossier", "666", "--out", tmp_path / "dossier.html")
@@ -170,21 +172,30 @@ def test_markup_stays_text_and_other_scripts_keep_their_direction(built, tmp_pat
     page.locator("#ad-list dl").first.wait_for()
     assert MARKUP in page.locator("[data-ad='11'] .copy").first.text_content()
     assert MARKUP in page.locator(".finding[data-page='666'] .sentence").first.text_content()
-    assert "<img src=x>" in page.locator("#further svg").first.text_content()
+    assert page.locator("#further .event").all_inner_texts() == ["Line 1, 15 February 2024: <img src=x>"]
+    assert page.locator("#further svg").first.locator("text:text-is('1')").count() == 1
     assert "<img src=x onerror=alert(4)>.json" in page.locator("#quality").text_content()
     assert "<img src=a>: 50.9% women" in page.locator("#pairs").inner_text()
+    assert page.locator("#pairs td:last-child").all_inner_texts() == [
+        "Larger, by more than chance explains\nZ 2.17, p 0.030",
+        "Smaller, against what was expected\nZ −2.17, p 0.985",
+    ]
     assert checked_figures(page, study) >= {"paired_tests", "event_effects", "region_skew"}
     links = page.eval_on_selector_all("a:not([href^='#'])", "links => links.map(link => link.href)")
     assert "https://www.facebook.com/ads/library/?id=11" in links
     assert all(link.startswith("https://www.facebook.com/ads/library/?id=") for link in links)
     assert (page.locator("img").count(), page.locator("script").count()) == (0, 2)
 
+    page.fill("#advertiser-search", "once")
+    assert page.locator("#advertisers tbody th").all_text_contents() == [f"{HEBREW} also “Once {MARKUP}”"]
     page.fill("[name=search]", "شاحنات")
     assert shown_ads(page) == ["21"]
     arabic = page.locator("[data-ad='21'] .copy")
     assert (arabic.text_content(), arabic.evaluate("copy => getComputedStyle(copy).direction")) == (ARABIC, "rtl")
     assert page.locator(".finding[data-page='20'] .sentence bdi").first.text_content() == HEBREW
-    assert faults == []
+    page.set_viewport_size({"width": VIEWS["print"][0], "height": 800})
+    page.emulate_media(media="print")
+    assert (spilling(page), faults) == ([], [])
 
     page = page.context.new_page()
     faults = visit(page, tmp_path / "dossier.html")

@@ -146,7 +146,7 @@
       ...[...item.querySelectorAll(":scope > p")].map((line) => line.cloneNode(true))));
     document.getElementById("ad-findings").replaceChildren(make("ol", { className: "findings" }, ...sentences));
     if (scope.hidden) return;
-    const [, name, total = matches.length] = advertisers.find(([page]) => page === advertiser) ?? [];
+    const [, name, , total = matches.length] = advertisers.find(([page]) => page === advertiser) ?? [];
     const all = finding ? findings[finding].ads : total;
     const subject = finding ? `finding ${finding}` : (name ?? matches[0]?.name ?? `page ${advertiser}`);
     scope.firstElementChild.replaceChildren(
@@ -164,12 +164,13 @@
     let order = null;
     const draw = () => {
       const wanted = folded(search.value.trim());
-      let kept = advertisers.filter(([page, name]) => folded(`${page} ${name}`).includes(wanted));
-      if (order) kept = sorted(kept, (row) => (order.column ? row[order.column + 1] : folded(row[1])), order.direction);
-      table.tBodies[0].replaceChildren(...kept.slice(0, table.dataset.rows).map(([page, name, ...numbers]) => {
+      let kept = advertisers.filter(([page, name, others]) => folded([page, name, ...others].join(" ")).includes(wanted));
+      if (order) kept = sorted(kept, (row) => (order.column ? row[order.column + 2] : folded(row[1])), order.direction);
+      table.tBodies[0].replaceChildren(...kept.slice(0, table.dataset.rows).map(([page, name, others, ...numbers]) => {
         const link = make("a", { href: "#ad-browser" }, make("bdi", {}, name));
         link.dataset.advertiser = page;
-        return make("tr", {}, make("th", { scope: "row" }, link),
+        const also = others.flatMap((other, place) => [place ? ", “" : " also “", make("bdi", {}, other), "”"]);
+        return make("tr", {}, make("th", { scope: "row" }, link, make("small", {}, ...also)),
           ...numbers.map((number) => make("td", {}, number.toLocaleString("en"))));
       }));
       const shown = table.tBodies[0].rows.length;
