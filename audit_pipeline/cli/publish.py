@@ -38,13 +38,13 @@ def export(tables: tuple[str, ...], form: str | None, out: Path | None, force: b
     from audit_pipeline.cli.sql import warn_about
     from audit_pipeline.cli.terminal import progress_display, say
     from audit_pipeline.publish.export import chosen_tables, cover_note, write_files
-    from audit_pipeline.publish.overview import read_overview
+    from audit_pipeline.publish.overview import overview_of
     from audit_pipeline.publish.query import open_database
     from audit_pipeline.publish.workbook import write_workbook
 
     form, out = _export_target(form, out)
     with open_database(study) as database, progress_display() as progress:
-        chosen, note = chosen_tables(database, tables), cover_note(read_overview(study))
+        chosen, note = chosen_tables(database, tables), cover_note(overview_of(database))
         warn_about(study, database)
         if form == "xlsx":
             _keep_existing([out], force)

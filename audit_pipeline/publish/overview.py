@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Any
 
+import duckdb
+
 from audit_pipeline.publish.query import fetch_dicts, open_database
 from audit_pipeline.storage.study import Study
 from audit_pipeline.tables.common import AUDITED_CLASSES, LABELS
@@ -114,8 +116,12 @@ class Overview:
 
 def read_overview(study: Study) -> Overview:
     with open_database(study) as database:
-        classes = sorted(fetch_dicts(database, "FROM class_skew"), key=lambda row: LABELS.index(row["label"]))
-        return Overview(fetch_dicts(database, _TOTALS)[0], classes)
+        return overview_of(database)
+
+
+def overview_of(database: duckdb.DuckDBPyConnection) -> Overview:
+    classes = sorted(fetch_dicts(database, "FROM class_skew"), key=lambda row: LABELS.index(row["label"]))
+    return Overview(fetch_dicts(database, _TOTALS)[0], classes)
 
 
 def interval_text(row: Row) -> str:

@@ -17,7 +17,7 @@ from audit_pipeline import __version__
 from audit_pipeline.publish import against
 from audit_pipeline.publish.headlines import review_state
 from audit_pipeline.publish.names import KIND_NAMES, country_in_prose, country_name, day_name, name_of
-from audit_pipeline.publish.overview import interval_text, read_overview
+from audit_pipeline.publish.overview import interval_text, overview_of
 from audit_pipeline.publish.paper import PUBLISHED
 from audit_pipeline.publish.printed import Cells, styled
 from audit_pipeline.publish.query import fetch_dicts
@@ -39,7 +39,7 @@ def render(
     template: str, study: Study, database: duckdb.DuckDBPyConnection, script: str | None = None, **values: Any
 ) -> str:
     """A whole page. Besides `values`, a template is given the study's overview and its settings."""
-    overview, settings = read_overview(study), analysis_settings(study)
+    overview, settings = overview_of(database), analysis_settings(study)
     thresholds = [(f.name, getattr(settings, f.name), f.metadata["meaning"]) for f in fields(settings) if f.metadata]
     return (
         _environment()

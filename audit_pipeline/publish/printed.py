@@ -4,10 +4,11 @@ import html
 import json
 import re
 from collections.abc import Callable, Iterable
+from functools import cached_property
 from typing import Any
 
 import duckdb
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
 from audit_pipeline.publish.query import fetch_dicts
 from audit_pipeline.tables.schema import Table
@@ -46,9 +47,12 @@ class Cells(dict[str, Any]):
     def figure(self, column: str, style: str | None = None) -> Markup:
         table = self._table
         style = style or _STYLE_OF_KIND[table.columns[table.names.index(column)].kind]
-        return Markup('<span data-figure="{}.{}" data-style="{}" data-key="{}">{}</span>').format(
-            table.name, column, style, key_text(self[name] for name in table.key), styled(self[column], style)
-        )
+        marks = f'data-figure="{table.name}.{column}" data-style="{style}" data-key="{self._key}"'
+        return Markup(f"<span {marks}>{escape(styled(self[column], style))}</span>")
+
+    @cached_property
+    def _key(self) -> Markup:
+        return escape(key_text(self[name] for name in self._table.key))
 
 
 def read_cells(database: duckdb.DuckDBPyConnection, table: Table, where: str = "true", *values: Any) -> list[Cells]:
