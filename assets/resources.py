@@ -69,4 +69,6 @@ def build(context: dg.InitResourceContext) -> Iterator[Build]:
     caller: Caller = context.resources.caller
     with locked_build(caller.study.create(), STEPS, caller.progress) as locked:
         locked.workers = caller.workers()
-        yield locked
+        selected = [key.path[-1] for key in context.run.asset_selection] if context.run and context.run.asset_selection else STEPS
+        with locked.working_ahead(() if locked.workers else (name for name in STEPS if name in selected)):
+            yield locked

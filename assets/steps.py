@@ -40,8 +40,8 @@ class Steps(dict[str, Step]):
     ) -> Callable[[Compute], Compute]:
         def declare(compute: Compute) -> Compute:
             all_rules = (*declared_rules(table), *rules)
-            version = stage_version(table.stage)
-            self[table.name] = Step(table, compute, tuple(inputs.split()), all_rules, version, record_version)
+            version, parents = stage_version(table.stage), tuple(inputs.split())
+            self[table.name] = Step(table, compute, parents, all_rules, version, record_version, may_run_ahead=True)
             return compute
 
         return declare

@@ -1,19 +1,22 @@
 """A build: one locked pass over a study, pinned to one position in its ledger."""
 
 import shutil
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
+from threading import RLock
 
 import polars as pl
 from filelock import Timeout
 
 from audit_pipeline.deployment import Workers
 from audit_pipeline.errors import GateError
+from audit_pipeline.gate.ahead import Ahead
+from audit_pipeline.gate.draft import ROW_GROUP, Draft, draft
 from audit_pipeline.gate.entry import note_failure, note_published, record_build, started
-from audit_pipeline.gate.step import Product, Shown, Step
-from audit_pipeline.gate.validate import Verdict, enforce
+from audit_pipeline.gate.step import Shown, Step
+from audit_pipeline.gate.validate import Verdict
 from audit_pipeline.progress import Progress, no_progress
 from audit_pipeline.storage.files import move_into_place, sha256_file
 from audit_pipeline.storage.ledger import read_ledger
@@ -23,7 +26,6 @@ from audit_pipeline.storage.study import Study
 
 WAITING = "Waiting for another build of this study"
 
-_ROW_GROUP = 250_000
 _BYTES_KEPT = 512 * 2**20
 """How much of what a run has just built stays in memory for its later steps."""
 
@@ -51,55 +53,67 @@ class Build:
         self.scratch = study.derived / "scratch"
         self._objections: dict[str, str | None] = {}
         self._fresh: dict[Path, pl.DataFrame] = {}
-        self._room = _BYTES_KEPT
+        self._is_large = False
+        """Such a study needs the room more than the time: no table is kept in memory, and no step runs ahead."""
+        self._ahead: Ahead | None = None
+        self._changing = RLock()
         self.stamps = Stamps(study)
         self.done: set[str] = set()
         self._hashed: set[str] = set()
         self._record_versions: dict[str, str] = {}
-        self._columns_read: dict[str, set[str]] = {}
 
     def objection(self, name: str) -> str | None:
         """Why this asset may not be read, or None if it and all that it rests on are current."""
-        if name not in self._objections:
-            upstream = (self.objection(parent) for parent in self.steps[name].inputs)
-            self._objections[name] = next(filter(None, upstream), None) or self._own_objection(self.steps[name])
-        return self._objections[name]
+        with self._changing:
+            if name not in self._objections:
+                upstream = (self.objection(parent) for parent in self.steps[name].inputs)
+                self._objections[name] = next(filter(None, upstream), None) or self._own_objection(self.steps[name])
+            return self._objections[name]
 
     def out_of_date(self) -> list[str]:
         return [name for name in self.steps if self.objection(name)]
 
     def path(self, name: str) -> Path:
         """The asset's parquet file, if it may be read. Its files are hashed first, whatever their stamps say."""
-        if name not in self._hashed and not self.objection(name):
-            self._hashed.add(name)
-            files = self.manifest.published[name].files.items()
-            if not all(self.stamps.has_hash(path, expected, trust_stamp=False) for path, expected in files):
-                self._objections.clear()
-        if objection := self.objection(name):
-            raise GateError(f"Refusing to read {name}: {objection}. Run the build from there, or `adaudit run`.")
-        return self._parquet(name, self.manifest.published[name].data_version)
+        with self._changing:
+            if name not in self._hashed and not self.objection(name):
+                self._hashed.add(name)
+                files = self.manifest.published[name].files.items()
+                if not all(self.stamps.has_hash(path, expected, trust_stamp=False) for path, expected in files):
+                    self._objections.clear()
+            if objection := self.objection(name):
+                raise GateError(f"Refusing to read {name}: {objection}. Run the build from there, or `adaudit run`.")
+            return self._parquet(name, self.manifest.published[name].data_version)
 
     def read(self, name: str, columns: list[str] | None = None) -> pl.DataFrame:
         path = self.path(name)
-        self._columns_read.setdefault(name, set()).update(columns or self.steps[name].table.names)
-        if path in self._fresh:
-            return self._fresh[path].select(columns or pl.all())
+        if (fresh := self._fresh.get(path)) is not None:
+            return fresh.select(columns or pl.all())
         return pl.read_parquet(path, columns=columns, glob=False)
 
     def parts(self, name: str, columns: list[str] | None = None) -> Iterator[pl.DataFrame]:
         """A table that is sorted by `ad_id`, in one or more parts that split no ad, so that memory stays bounded."""
         path, rows = self.path(name), self.manifest.published[name].rows
-        self._columns_read.setdefault(name, set()).update(columns or self.steps[name].table.names)
-        table = self._fresh[path].lazy() if path in self._fresh else pl.scan_parquet(path, glob=False)
-        table = table.select(columns or pl.all())
+        fresh = self._fresh.get(path)
+        table = (pl.scan_parquet(path, glob=False) if fresh is None else fresh.lazy()).select(columns or pl.all())
         held = table.head(0).collect()
-        for start in range(0, rows, _ROW_GROUP):
-            held = pl.concat([held, table.slice(start, _ROW_GROUP).collect()])
+        for start in range(0, rows, ROW_GROUP):
+            held = pl.concat([held, table.slice(start, ROW_GROUP).collect()])
             last_ad = int(held["ad_id"].search_sorted(held["ad_id"][-1]))
-            if last_ad and start + _ROW_GROUP < rows:
+            if last_ad and start + ROW_GROUP < rows:
                 yield held.head(last_ad)
                 held = held.slice(last_ad)
         yield held
+
+    @contextmanager
+    def working_ahead(self, names: Iterable[str]) -> Iterator[None]:
+        """Within this, the named steps are computed as soon as they can be. `run` still publishes each."""
+        self._ahead = Ahead((self.steps[name] for name in names), self._draft, self.progress)
+        try:
+            yield
+        finally:
+            self._ahead.stop()
+            self._ahead = None
 
     def run(self, name: str, run_id: str) -> Built:
         """Compute and check one asset, and publish it if it passes."""
@@ -108,57 +122,59 @@ class Build:
             self.path(parent)
         entry = self.manifest.unrecorded = self.manifest.unrecorded or started(self.study, self.ledger, run_id)
         try:
-            # Taken afresh and beforehand, so that it never vouches for a setting that was changed meanwhile.
-            self._record_versions.pop(name, None)
-            versions = self._versions(step)
-            self._columns_read = {}
-            result = step.compute(self)
-            columns_read, self._columns_read = self._columns_read, {}
-            product = result if isinstance(result, Product) else Product(result)
-            frame = step.table.arrange(product.frame)
-            verdicts = enforce(step.table, frame, step.rules, self)
-            published = self._publish(step, frame, product.files, versions, run_id)
-            note_published(entry, name, published, frame)
+            drafted = (self._ahead and self._ahead.take(name)) or self._draft(step, self.progress)
+            product, published = drafted.product, self._publish(step, drafted, run_id)
+            note_published(entry, name, published, product.frame)
             # A power cut can only lose the news that a table is built, so the one flush comes at the end.
             write_manifest(self.study, self.manifest, flush=False)
         except Exception as error:
-            self.manifest.failures[name] = str(error).encode(errors="backslashreplace").decode()
+            with self._changing:
+                self.manifest.failures[name] = str(error).encode(errors="backslashreplace").decode()
+                self._objections.clear()
             note_failure(entry, name, error)
             write_manifest(self.study, self.manifest)
             raise
-        finally:
-            self._objections.clear()
         self.done.add(name)
-        return Built(frame, verdicts, published, product.metadata, columns_read)
+        if self._ahead and not self._is_large:
+            self._ahead.follow(name)
+        return Built(product.frame, drafted.verdicts, published, product.metadata, drafted.columns_read)
 
-    def _publish(
-        self, step: Step, frame: pl.DataFrame, files: dict[Path, Path], versions: dict[str, str], run_id: str
-    ) -> Published:
-        written = self.scratch / f"{step.name}.parquet"
-        # One chunk and fixed row groups make the bytes, and so the version, depend on the content alone.
-        frame.rechunk().write_parquet(written, row_group_size=_ROW_GROUP)
-        version = str(sha256_file(written))
-        parquet = self._parquet(step.name, version)
+    def _draft(self, step: Step, progress: Progress) -> Draft:
+        with self._changing:
+            # Taken afresh and beforehand, so that it never vouches for a setting that was changed meanwhile.
+            self._record_versions.pop(step.name, None)
+            versions = self._versions(step)
+        return draft(step, self, versions, progress)
+
+    def _publish(self, step: Step, drafted: Draft, run_id: str) -> Published:
+        frame, parquet = drafted.product.frame, self._parquet(step.name, drafted.data_version)
         hashes = {}
-        for target, source in {**files, parquet: written}.items():
+        for target, source in {**drafted.product.files, parquet: drafted.parquet}.items():
             path = target.relative_to(self.study.root).as_posix()
-            hashes[path] = version if target == parquet else str(sha256_file(source))
+            hashes[path] = drafted.data_version if target == parquet else str(sha256_file(source))
             if source != target:
                 move_into_place(source, target)
-            self.stamps.note(path, hashes[path])
-        checks = [rule.name for rule in step.rules]
-        published = Published(version, step.code_version, versions, hashes, frame.height, checks, run_id)
-        self.manifest.published[step.name] = published
-        self.manifest.failures.pop(step.name, None)
-        self._hashed.add(step.name)
-        if frame.estimated_size() > _BYTES_KEPT:  # A study this large needs the room more than the time.
-            self._room, self._fresh = 0, {}
-        if sum(kept.estimated_size() for kept in (frame, *self._fresh.values())) < self._room:
-            self._fresh[parquet] = frame
+        checks, versions = [rule.name for rule in step.rules], drafted.input_versions
+        published = Published(drafted.data_version, step.code_version, versions, hashes, frame.height, checks, run_id)
+        with self._changing:
+            for path, sha256 in hashes.items():
+                self.stamps.note(path, sha256)
+            self.manifest.published[step.name] = published
+            self.manifest.failures.pop(step.name, None)
+            self._hashed.add(step.name)
+            self._objections.clear()
+        self._keep(parquet, frame)
         for superseded in set(parquet.parent.glob("*.parquet")) - {parquet}:
             with suppress(OSError):
                 superseded.unlink()
         return published
+
+    def _keep(self, parquet: Path, frame: pl.DataFrame) -> None:
+        self._is_large |= frame.estimated_size() > _BYTES_KEPT
+        if self._is_large:
+            self._fresh = {}
+        elif sum(kept.estimated_size() for kept in (frame, *self._fresh.values())) < _BYTES_KEPT:
+            self._fresh[parquet] = frame
 
     def _own_objection(self, step: Step) -> str | None:
         published = self.manifest.published.get(step.name)

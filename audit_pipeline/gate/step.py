@@ -73,6 +73,8 @@ class Step:
     code_version: str
     record_version: Callable[[Study, list[Entry]], str] | None = None
     """For a step that reads the study's record: a hash of the part that it depends on."""
+    may_run_ahead: bool = False
+    """Whether it may be computed in a thread beside other steps, and twice if it fails."""
 
     @property
     def name(self) -> str:
