@@ -69,6 +69,8 @@ def build(context: dg.InitResourceContext) -> Iterator[Build]:
     caller: Caller = context.resources.caller
     with locked_build(caller.study.create(), STEPS, caller.progress) as locked:
         locked.workers = caller.workers()
-        selected = [key.path[-1] for key in context.run.asset_selection] if context.run and context.run.asset_selection else STEPS
-        with locked.working_ahead(() if locked.workers else (name for name in STEPS if name in selected)):
+        keys = context.run.asset_selection if context.run else None
+        selected = [name for name in STEPS if keys is None or dg.AssetKey(name) in keys]
+        # A step that hands work to the workers starts a Dagster run of its own, so those stay in their turn.
+        with locked.working_ahead(() if locked.workers else selected):
             yield locked
