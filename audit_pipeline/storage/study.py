@@ -147,7 +147,8 @@ class Study:
 
 def check_format(found: object, path: Path) -> None:
     if not isinstance(found, int) or found < 1:
-        raise AuditError(f"{path} does not state its format. A study made by this release has `format = {FORMAT}`.")
+        fault = "does not state its format" + ("" if found is None else " as a whole number, without quotes")
+        raise AuditError(f"{path} {fault}. A study made by this release has `format = {FORMAT}`.")
     if found > FORMAT:
         raise RefusedError(f"{path} is in study format {found}; this release reads up to {FORMAT}. Upgrade adaudit.")
 

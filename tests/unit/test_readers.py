@@ -338,6 +338,9 @@ def nested(levels, inner="[[ \\"):
 def test_json_may_be_nested_fifty_deep(shape, own_levels):
     ads = [ad(1, '"[' * 200), ad(2, extra=nested(50 - own_levels))]
     assert parse(shape(ads))["reason"].to_list() == [None, None]
-    for deeper in ({"extra": nested(51 - own_levels, "]]")}, {"target_locations": [{"name": "x", "in": nested(50)}]}):
+    for deeper in (
+        *({name: nested(51 - own_levels, "]]")} for name in ("extra", "total_reach_by_location", "ad_snapshot_url")),
+        {"target_locations": [{"name": "x", "in": nested(50)}]},
+    ):
         with pytest.raises(SourceError, match="nested deeper than 50 levels"):
             parse(shape([ad(1), ad(2, **deeper)]))

@@ -23,14 +23,20 @@ _AUDIENCES = {
     "delivery_by_region": list[usual_audience.RegionRow],
     "age_country_gender_reach_breakdown": list[usual_audience.CountryRows],
 }
-_UNREAD = ("br_total_reach", "total_reach_by_location")
-KEYS = sorted({*TELLING_FIELDS, *COMMON_FIELDS, *_UNREAD, "synthetic", "categories"})
-_Ad: Any = msgspec.defstruct(
-    "_Ad",
-    [(key, _AUDIENCES[key], ()) if key in _AUDIENCES else (key, msgspec.Raw, _NULL) for key in KEYS],
-    forbid_unknown_fields=True,
-    gc=False,
-)
+_SELDOM_READ = {
+    "_id": str | None,
+    "ad_snapshot_url": str | None,
+    "br_total_reach": int | None,
+    "total_reach_by_location": list[dict[str, str | int]] | None,
+}
+"""Their types keep them shallow. Any other field is held to the limit on nesting as it is decoded."""
+_FIELDS = {
+    **dict.fromkeys((*TELLING_FIELDS, *COMMON_FIELDS, "synthetic", "categories"), (msgspec.Raw, _NULL)),
+    **{key: (kind, ()) for key, kind in _AUDIENCES.items()},
+    **{key: (kind, None) for key, kind in _SELDOM_READ.items()},
+}
+KEYS = sorted(_FIELDS)
+_Ad: Any = msgspec.defstruct("_Ad", [(key, *_FIELDS[key]) for key in KEYS], forbid_unknown_fields=True, gc=False)
 _Page: Any = msgspec.defstruct(
     "_Page", [("data", list[_Ad]), ("paging", msgspec.Raw, _NULL)], forbid_unknown_fields=True
 )
