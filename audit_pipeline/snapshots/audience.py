@@ -37,11 +37,19 @@ def _in_key_order(records: pl.LazyFrame, ads: pl.DataFrame, column: str, labels:
         .with_columns(pl.col(labels).cast(pl.Categorical))
         .collect(engine="streaming")
     )
-    key = rows["ad"].cast(pl.Int64)
+    order = _key(rows, labels).arg_sort()
+    # Column by column, so that the table is never held twice.
+    ordered = pl.DataFrame([rows.drop_in_place(name).rechunk().gather(order) for name in rows.columns])
+    return ordered.with_columns(pl.col(labels).cast(pl.String))
+
+
+def _key(rows: pl.DataFrame, labels: tuple[str, ...]) -> pl.Series:
+    """One number for each row, which sorts as its ad and labels do."""
+    key = pl.col("ad").cast(pl.Int64)
     for label in labels:
-        names = rows[label].drop_nulls().unique().cast(pl.String).sort()
-        key = key * (len(names) + 1) + rows[label].cast(pl.Enum(names)).to_physical().fill_null(len(names))
-    return rows.rechunk()[key.arg_sort()].with_columns(pl.col(labels).cast(pl.String))
+        names = rows[label].unique().drop_nulls().cast(pl.String).sort()
+        key = key * (len(names) + 1) + pl.col(label).cast(pl.Enum(names)).to_physical().fill_null(len(names))
+    return rows.lazy().select(key).collect(engine="streaming").to_series()
 
 
 def _with_ads(rows: pl.DataFrame, ads: pl.DataFrame) -> pl.DataFrame:
