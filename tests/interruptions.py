@@ -82,7 +82,7 @@ class Trial:
         recorded = result_files(published_assets(ledger))
         assert {"audit.duckdb", "report/index.html"} <= recorded.keys()
         assert recorded == {path: sha256_file(study.root / path) for path in recorded}
-        assert integrity.dropped_entries(study, ledger) == []
+        assert integrity.dropped_entries(study) == []
         return stopped
 
     @property

@@ -177,7 +177,7 @@ def test_other_code_makes_an_asset_and_what_follows_stale(study):
 
 @pytest.mark.parametrize("rows", [1, 3, 100])
 def test_a_table_read_in_parts_is_whole_and_splits_no_ad(built, monkeypatch, rows):
-    monkeypatch.setattr("audit_pipeline.gate.build._ROW_GROUP", rows)
+    monkeypatch.setattr("audit_pipeline.gate.build.ROW_GROUP", rows)
     build = Build(built, STEPS)
     parts = list(build.parts("ad_demographics"))
     assert pl.concat(parts).equals(build.read("ad_demographics"))
