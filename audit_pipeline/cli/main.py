@@ -55,7 +55,7 @@ def main(study_folder: str | None) -> None:
     gc.set_threshold(100_000, 50, 100)
     atexit.register(gc.freeze)
     # By default polars hands memory back within a second, only for the next step to fault it in again.
-    os.environ.setdefault("_RJEM_MALLOC_CONF", "dirty_decay_ms:5000,muzzy_decay_ms:0")
+    os.environ.setdefault("_RJEM_MALLOC_CONF", "dirty_decay_ms:2000,muzzy_decay_ms:0")
 
 
 @main.command()

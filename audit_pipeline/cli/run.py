@@ -7,6 +7,7 @@ import click
 
 from audit_pipeline.cli.options import study_option
 from audit_pipeline.errors import AuditError
+from audit_pipeline.gate import validator
 from audit_pipeline.storage.study import Study
 
 
@@ -26,10 +27,12 @@ def _country(_: click.Context, __: click.Parameter, written: str | None) -> str 
 @study_option
 def run(paths: tuple[Path, ...], country: str | None, date_order: str | None, study: Study) -> None:
     """Import files or folders, if given, and build what is out of date."""
+    if paths:
+        validator.load_ahead()
+    elif country or date_order:
+        raise click.UsageError("--country and --date-order describe imported files, and none were given.")
     from audit_pipeline.cli import workflow
     from audit_pipeline.raw.options import ImportOptions
 
-    if not paths and (country or date_order):
-        raise click.UsageError("--country and --date-order describe imported files, and none were given.")
     if not workflow.run(study, paths, ImportOptions(country, date_order)):
         sys.exit(1)

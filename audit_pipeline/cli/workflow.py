@@ -15,6 +15,7 @@ from audit_pipeline.enrich.corrections import request_retraining
 from audit_pipeline.errors import AuditError
 from audit_pipeline.gate import validator
 from audit_pipeline.gate.build import locked_build
+from audit_pipeline.publish import figures
 from audit_pipeline.raw import register
 from audit_pipeline.raw.api.template import has_own_queries, write_section
 from audit_pipeline.raw.options import ImportOptions
@@ -30,8 +31,6 @@ def run(study: Study, paths: Sequence[Path], options: ImportOptions) -> bool:
     """False if a file was refused. The others are still imported and built."""
     if missing := [str(path) for path in paths if not path.exists()]:
         raise AuditError(without_tokens(f"{', '.join(missing)}: no such file or folder. Nothing was imported."))
-    if paths:
-        validator.load_ahead()
     refused = import_files(study.create(), paths, options) if paths else []
     try:
         build_and_summarise(study.open())
@@ -97,6 +96,7 @@ def build_stale(study: Study) -> list[str]:
             validator.load_ahead()
             if "ad_labels" in stale:
                 language.load_ahead()
+            figures.load_ahead()
             progress("Building", 0, len(STEPS))
             from audit_pipeline.assets.runs import run_build
 

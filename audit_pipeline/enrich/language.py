@@ -1,13 +1,14 @@
 """Which language a text is in, by py3langid's model."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from functools import cache
-from threading import Lock, Thread
+from threading import Lock
 from typing import Any
 
 import numpy as np
 import polars as pl
+
+from audit_pipeline.parallel import warm_up
 
 CORPUS_LANGUAGES = ("cs", "de", "en", "es", "fr", "it", "nl", "pl", "pt", "ro", "sv")
 
@@ -59,13 +60,7 @@ def language_chances(texts: list[bytes]) -> tuple[Any, list[str]]:
 
 def load_ahead() -> None:
     """Unpacking the model takes a second, which another core can spend while a build starts."""
-
-    def load() -> None:
-        # The step that needs the model tries again, and reports what is wrong.
-        with suppress(Exception):
-            _loaded_model()
-
-    Thread(target=load, daemon=True).start()
+    warm_up(_loaded_model)
 
 
 def _loaded_model() -> tuple[Any, ...]:

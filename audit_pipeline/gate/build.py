@@ -26,7 +26,8 @@ from audit_pipeline.storage.study import Study
 
 WAITING = "Waiting for another build of this study"
 
-_BYTES_KEPT = 512 * 2**20
+_LARGE_TABLE = 512 * 2**20
+_BYTES_KEPT = 320 * 2**20
 """How much of what a run has just built stays in memory for its later steps."""
 
 
@@ -170,7 +171,7 @@ class Build:
         return published
 
     def _keep(self, parquet: Path, frame: pl.DataFrame) -> None:
-        self._is_large |= frame.estimated_size() > _BYTES_KEPT
+        self._is_large |= frame.estimated_size() > _LARGE_TABLE
         if self._is_large:
             self._fresh = {}
         elif sum(kept.estimated_size() for kept in (frame, *self._fresh.values())) < _BYTES_KEPT:

@@ -8,6 +8,7 @@ from collections.abc import Mapping, Sequence
 from datetime import datetime
 from typing import Any
 
+from audit_pipeline.parallel import warm_up
 from audit_pipeline.publish.names import GENDER_NAMES
 from audit_pipeline.publish.scales import scale_for
 from audit_pipeline.tables.common import AGES, GENDERS
@@ -107,6 +108,11 @@ def trend_figure(name: str, periods: Sequence[Mapping[str, Any]], events: Mappin
     if any(row["control_share"] is not None for row in periods):
         names.append({"text": "Ordinary ads (dashed)", "x": 115, "colour": _CONTROL_TEXT})
     return _draw(*layers, _names_above(names))
+
+
+def load_ahead() -> None:
+    """The first chart waits half a second for the drawing engine to start."""
+    warm_up(lambda: _draw(_names_above([])))
 
 
 def _share(field: str, **more: Any) -> Spec:

@@ -79,7 +79,7 @@ def test_an_augmenter_and_any_step_of_a_large_study_wait_for_their_turn(new_stud
     threads = []
     second = step("second", "first", lambda _: threads.append(threading.current_thread()))
     if is_large:
-        monkeypatch.setattr(building, "_BYTES_KEPT", 1)
+        monkeypatch.setattr(building, "_LARGE_TABLE", 1)
     with begun(new_study, replace(second, may_run_ahead=is_large)) as build:
         build.run("second", "run")
     assert threads == [threading.current_thread()]

@@ -18,7 +18,8 @@ from audit_pipeline.wording import quoted
 Lists = Mapping[str, Iterable[str]]
 
 _SHIPPED = Path(__file__).parents[1] / "words"
-_NOT_A_WORD = r"[^\p{L}\p{N}]+"
+_NOT_A_WORD = r"[^\p{L}\p{N}]{2,}|[^\p{L}\p{N} ]"
+"""A lone space is left unmatched, since to replace it with itself takes most of the time."""
 
 
 def read_word_lists(additions: Path | None = None) -> dict[str, list[str]]:
