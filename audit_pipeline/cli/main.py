@@ -54,6 +54,8 @@ def main(study_folder: str | None) -> None:
     # Dagster and Great Expectations load a million long-lived objects, which the collector would walk again and again.
     gc.set_threshold(100_000, 50, 100)
     atexit.register(gc.freeze)
+    # A step's thread would wait 5 ms for Dagster's after each of its many calls into polars.
+    sys.setswitchinterval(0.0005)
     # By default polars hands memory back within a second, only for the next step to fault it in again.
     os.environ.setdefault("_RJEM_MALLOC_CONF", "dirty_decay_ms:2000,muzzy_decay_ms:0")
 

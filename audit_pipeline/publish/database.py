@@ -4,6 +4,7 @@ import glob
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import Any
 
 import duckdb
 import polars as pl
@@ -12,13 +13,13 @@ import pyarrow.parquet as pq
 from audit_pipeline.tables.publish import AUDIT_DUCKDB
 from audit_pipeline.tables.schema import Table
 
-_MEMORY = "1GB"
-"""Left alone, DuckDB keeps what it has written in memory, up to most of the machine's."""
+_SETTINGS: dict[str, Any] = {"memory_limit": "1GB", "max_vacuum_tasks": 0}
+"""Left alone, DuckDB keeps what it has written in memory, and writes tables again to fill up their row groups."""
 
 
 def write_database(parquet: Mapping[Table, Path], target: Path) -> pl.DataFrame:
     """Load each table from its parquet file, and return what the finished database holds."""
-    with duckdb.connect(target, config={"memory_limit": _MEMORY}) as database, ThreadPoolExecutor(2) as pool:
+    with duckdb.connect(target, config=_SETTINGS) as database, ThreadPoolExecutor(2) as pool:
         # DuckDB compresses one table's text on one core, so two tables are loaded at a time.
         for load in [pool.submit(_load, database.cursor(), table, path) for table, path in parquet.items()]:
             load.result()

@@ -2,6 +2,7 @@
 
 import html
 import re
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -44,9 +45,13 @@ class Report:
 
 
 def compose_report(study: Study) -> Report:
-    with open_database(study) as database:
-        answer, against, paper = read_answer(database), read_against(database), read_paper(database)
-        spreads, explorer = read_spreads(database, against.leading), read_explorer(database, answer.findings)
+    with open_database(study) as database, open_database(study) as second, ThreadPoolExecutor(1) as aside:
+        answer = read_answer(database)
+        # The ads take as long to read as the charts do to draw.
+        reading_ads = aside.submit(read_explorer, second, answer.findings)
+        against, paper = read_against(database), read_paper(database)
+        spreads, trends = read_spreads(database, against.leading), read_trends(database, against.leading)
+        explorer = reading_ads.result()
         page = render(
             "report.html.jinja",
             study,
@@ -55,7 +60,7 @@ def compose_report(study: Study) -> Report:
             answer=answer,
             against=against,
             spreads=spreads,
-            trends=read_trends(database, against.leading),
+            trends=trends,
             further=read_further(database, against.leading),
             robustness=read_robustness(database, against),
             paper=paper,
