@@ -8,6 +8,7 @@ import duckdb
 from audit_pipeline.publish.against import Against, read_in_places
 from audit_pipeline.publish.printed import Cells, read_cells
 from audit_pipeline.publish.query import fetch_dicts
+from audit_pipeline.raw.api.queries import EVERYTHING
 from audit_pipeline.tables.common import AUDITED_CLASSES
 from audit_pipeline.tables.comparisons import EVENT_EFFECTS, REGION_SKEW, SUBCLASS_RULES
 from audit_pipeline.tables.paired import PAIRED_TESTS, PAY_RANK_EXPOSURE
@@ -19,14 +20,14 @@ _REGIONS_LISTED = 5
 _RANKS_LISTED = 12
 
 _COVERAGE = """
-SELECT kind, country, ad_type, search_terms, len(page_ids) > 0 AS has_pages,
+SELECT kind, country, ad_type, nullif(search_terms, ?) AS terms, len(page_ids) > 0 AS has_pages,
        min(window_start)::DATE AS first_day, max(window_end)::DATE AS last_day,
        count(*) FILTER (NOT is_settled AND status != 'incomplete') AS unsettled,
        last_day - first_day + 1 - len(list_distinct(flatten(list(
            generate_series(window_start, window_end, INTERVAL 1 DAY))))) AS days_missed,
        list(status ORDER BY window_start, query_id) AS statuses,
        list_sort(list_distinct(list(reason) FILTER (status = 'incomplete'))) AS reasons
-FROM api_slices WHERE is_latest GROUP BY ALL ORDER BY country, has_pages, kind DESC, ad_type, search_terms
+FROM api_slices WHERE is_latest GROUP BY ALL ORDER BY country, has_pages, kind DESC, ad_type, terms
 """
 _LIKE_ADS = """
 SELECT count(*) AS sets, count(*) FILTER (is_far_apart) AS far_apart, count(DISTINCT page_id) AS advertisers
@@ -92,4 +93,4 @@ def read_robustness(database: duckdb.DuckDBPyConnection, against: Against) -> Ro
 
 def read_coverage(database: duckdb.DuckDBPyConnection) -> list[dict[str, Any]]:
     """For each query of the API, how its latest pull of each window ended."""
-    return fetch_dicts(database, _COVERAGE)
+    return fetch_dicts(database, _COVERAGE, [EVERYTHING])

@@ -126,7 +126,7 @@ def test_one_gender_delivery_has_a_floor_and_names_the_pages_other_ads(new_study
         "ad in that period that reached women."
     )
     assert "does not show whether the advertiser or the platform" in men["caveat"]
-    assert "the least sure of them 90%. 1 of the ads ran as being about politics" in men["caveat"]
+    assert "checked its label, and the model gives it 90%. The ad ran as being about politics" in men["caveat"]
     assert "99% or more to women" in women["sentence"]
 
 

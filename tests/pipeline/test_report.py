@@ -150,3 +150,9 @@ def test_a_scale_holds_its_values_and_spans_twenty_points(values):
 def test_a_figure_is_never_printed_as_minus_zero_or_as_certain():
     assert [styled(gap, "points") for gap in (-0.0001, -0.132, 0.05, None)] == ["0.0", "−13.2", "+5.0", "–"]
     assert [styled(chance, "p") for chance in (0, 0.015017, 1)] == ["<0.001", "0.015", ">0.999"]
+
+
+def test_coverage_names_a_querys_words_and_none_for_one_that_matches_any_ad(demo):
+    page = demo.report.read_text(encoding="utf-8")
+    assert "Ireland: ads with “<bdi>hiring</bdi>”<br>" in page
+    assert "Ireland: housing ads<br>" in page

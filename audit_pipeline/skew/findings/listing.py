@@ -73,13 +73,16 @@ def _row(finding: Finding, hypotheses: tuple[Hypothesis, ...]) -> Row:
 def _label_caveat(ads: Sequence[Row], reviewed: int, confidence: float | None) -> str:
     if reviewed == len(ads):
         return ""
-    sure = f", and the model gives the least sure of them {min(confidence, 0.99):.0%}" if confidence else ""
     political = sum(ad["byline"] is not None and ad["reviewer"] is None for ad in ads)
+    if len(ads) == 1:
+        checked, least, some = "No person has checked its label", "it", "The ad"
+    else:
+        checked = f"A person has checked {f'{reviewed:,}' if reviewed else 'none'} of its labels"
+        least, some = "the least sure of them", f"{political:,} of the ads"
+    sure = f", and the model gives {least} {min(confidence, 0.99):.0%}" if confidence else ""
     # The model's commonest mistake is to take talk about jobs or homes for an offer of one.
-    doubt = f" {political:,} of the ads ran as being about politics or social issues, and may make no offer."
-    return (
-        f"A person has checked {f'{reviewed:,}' if reviewed else 'none'} of its labels{sure}.{doubt * bool(political)}"
-    )
+    doubt = f" {some} ran as being about politics or social issues, and may make no offer."
+    return f"{checked}{sure}.{doubt * bool(political)}"
 
 
 def _rules(finding: Finding) -> list[str]:

@@ -99,8 +99,8 @@ def _platform_finding(test: Row, ads: list[Row], cap: int) -> Finding:
         f"(a gap of {-100 * figures['difference']:.1f} points; 95% interval {-100 * high:.1f} to "
         f"{-100 * low:.1f}).",
         caveat,
-        f"Compared with {control}. {test['local_ads']:,} of the ads were local. Unknown gender was "
-        f"{percent(test['unknown_share'])} of their audience, and is not compared.",
+        f"Compared with {control}. Of the ads, {test['local_ads'] or 'none'} targeted only part of the country. "
+        f"Unknown gender was {percent(test['unknown_share'])} of their audience, and is not compared.",
         figures | {"difference_low": low, "difference_high": high, "shortfall": shortfall},
     )
 
