@@ -18,7 +18,7 @@ from audit_pipeline.assets.pulled import delivery_windows
 from audit_pipeline.assets.runs import open_instance, run_pulls
 from audit_pipeline.enrich.further_queries import suggest_terms
 from audit_pipeline.gate.build import locked_build
-from audit_pipeline.publish.further import _COVERAGE
+from audit_pipeline.publish.further import read_coverage
 from audit_pipeline.raw.api.plan import Plan
 from audit_pipeline.raw.api.settings import checked_settings
 from audit_pipeline.raw.api.slices import list_slices
@@ -253,7 +253,7 @@ def test_the_schedule_fills_a_hole_between_pulled_windows(new_study, api):
     ledger = read_ledger(new_study)
     slices = list_slices(ledger, checked_settings(section()), list_sources(new_study, ledger))
     with duckdb.connect() as database:
-        assert database.register("api_slices", slices).sql(_COVERAGE).pl()["days_missed"].to_list() == [14]
+        assert [row["days_missed"] for row in read_coverage(database.register("api_slices", slices))] == [14]
 
 
 def test_a_window_that_begins_before_the_archive_is_asked_from_its_first_day(new_study, api):
