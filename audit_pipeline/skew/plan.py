@@ -1,7 +1,5 @@
 """The analysis plan in the ledger, which shows whether thresholds and hypotheses came before the data."""
 
-import json
-from dataclasses import asdict
 from typing import Any
 
 from audit_pipeline.skew.settings import analysis_settings, baseline_path
@@ -14,11 +12,11 @@ def current_plan(study: Study) -> dict[str, Any]:
     """The settings as the ledger stores them."""
     settings = analysis_settings(study)
     path = baseline_path(study, settings)
-    plan: dict[str, Any] = asdict(settings) | {"baseline_sha256": path and sha256_file(path)}
+    plan = settings.model_dump(mode="json") | {"baseline_sha256": path and sha256_file(path)}
     for hypothesis in plan["hypotheses"]:
         if hypothesis["platform"] is None:  # The key is optional in the ledger.
             del hypothesis["platform"]
-    return dict(json.loads(json.dumps(plan, default=str)))
+    return plan
 
 
 def register_plan(study: Study) -> None:

@@ -1,12 +1,13 @@
 """`[analysis]` in study.toml, the plan in the ledger, and the user's baseline table."""
 
+import json
 import re
 from datetime import date
 
 import pytest
 
 from audit_pipeline.errors import AuditError
-from audit_pipeline.skew.plan import register_plan, was_fixed_before_data
+from audit_pipeline.skew.plan import current_plan, register_plan, was_fixed_before_data
 from audit_pipeline.skew.settings import CONFIG_TEMPLATE, AnalysisSettings, analysis_settings
 from audit_pipeline.skew.user_baseline import user_baseline
 from audit_pipeline.storage.ledger import append_entry, read_ledger
@@ -33,16 +34,33 @@ def test_the_template_states_the_defaults_and_its_examples_work(new_study):
         ("size_floor = 2.5", "size_floor: 2.5 is not a whole number"),
         ("platform_gap = nan", "is not a number"),
         ("size_floor = true", "is not a whole number"),
-        ("platfrom_gap = 0.1", "platfrom_gap: there is no such setting"),
-        ('workforce_countries = ["XX"]', "is not a two-letter ISO country code"),
+        ("platfrom_gap = 0.1", "has no setting 'platfrom_gap'. It has least_reach, advertiser_cap"),
+        ('workforce_countries = ["XX"]', "workforce_countries: 'XX' is not a two-letter ISO country code"),
         ('events = [{name = "x", date = "01/02/2024"}]', "is not a date written year first"),
-        ('events = [{name = "x"}]', "each entry has name and date"),
-        ('hypotheses = [{kind = "bias", label = "credit"}]', "'bias' is none of: platform_skew"),
+        ('events = [{name = "x"}]', "events: needs date"),
+        ('hypotheses = [{kind = "bias", label = "credit"}]', "hypotheses: kind: 'bias' is not one of platform_skew"),
     ],
 )
 def test_a_wrong_setting_is_named(new_study, text, cause):
     with pytest.raises(AuditError, match=rf"study.toml: \[analysis\] .*{re.escape(cause)}"):
         analysis_settings(configured(new_study, text))
+
+
+def test_the_ledger_keeps_the_plan_in_one_spelling(new_study):
+    written = """Size_Floor = 400.0
+    platform_gap = 0
+    workforce_countries = " uk"
+    robustness_modes = ["Rules", "rules"]
+    events = { NAME = "Complaint", date = "2026/03/01" }
+    hypotheses = [{ kind = "Platform_Skew", label = "credit", page_id = 7, audience_group = "Female" }]"""
+    assert json.dumps(current_plan(configured(new_study, written))) == (
+        '{"least_reach": 100, "advertiser_cap": 5, "size_floor": 400, "platform_gap": 0.0, "advertiser_gap": 0.2, '
+        '"false_discovery_rate": 0.05, "like_ads_distance": 0.2, "baseline_file": null, "workforce_countries": ["GB"], '
+        '"robustness_modes": ["rules"], "events": [{"name": "Facebook\'s US settlement with civil-rights groups", '
+        '"day": "2019-03-19"}, {"name": "Complaint", "day": "2026-03-01"}], "hypotheses": [{"kind": "platform_skew", '
+        '"label": "credit", "subclass": null, "country": null, "page_id": "7", "audience_group": "female"}], '
+        '"baseline_sha256": null}'
+    )
 
 
 def arrive(study, kind="import", is_synthetic=False):

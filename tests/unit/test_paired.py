@@ -231,7 +231,7 @@ def test_a_studys_pairs_carry_their_files_hash(new_study):
     [
         ('[pairs]\nfile = "counts.csv"', "double brackets"),
         ('[[pairs]]\nfile = "counts.csv"', "pair 1 needs a and b"),
-        ('[[pairs]]\nfile = "counts.csv"\na = 1\nb = "x"', "a must be text"),
+        ('[[pairs]]\nfile = "counts.csv"\na = 1\nb = "x"', "pair 1 a: 1 is not text"),
         ('[[pairs]]\nfiel = "counts.csv"', "no setting 'fiel'"),
         ('[[pairs]]\nfile = "../counts.csv"\na = "x"\nb = "y"', "not a path within the study"),
         ('[[pairs]]\nfile = "other.csv"\na = "x"\nb = "y"', "there is no file 'other.csv'"),

@@ -1,7 +1,5 @@
 """The pairs that a study lists under `[[pairs]]` in study.toml."""
 
-from dataclasses import asdict, dataclass
-
 import polars as pl
 
 from audit_pipeline.errors import AuditError
@@ -9,43 +7,34 @@ from audit_pipeline.skew.paired.counts import read_counts
 from audit_pipeline.skew.paired.results import Pair, paired_results
 from audit_pipeline.storage.files import sha256_file, sha256_json
 from audit_pipeline.storage.ledger import Entry
+from audit_pipeline.storage.settings import Section, Text, validated
 from audit_pipeline.storage.study import Study
 from audit_pipeline.tables.paired import PAIRED_TESTS
 from audit_pipeline.wording import quoted
 
-_REQUIRED = ("file", "a", "b")
 
-
-@dataclass(frozen=True)
-class ListedPair:
-    file: str
-    a: str
-    b: str
-    campaign: str | None = None
+class ListedPair(Section):
+    file: Text
+    a: Text
+    b: Text
+    campaign: Text | None = None
 
 
 def listed_pairs(study: Study) -> list[ListedPair]:
     entries = study.settings().get("pairs", [])
     if not isinstance(entries, list) or not all(isinstance(entry, dict) for entry in entries):
         raise AuditError(f"{study.config}: head each pair with [[pairs]], in double brackets.")
-    pairs = []
-    for number, entry in enumerate(entries, 1):
-        place, written = f"{study.config}: pair {number}", {key.lower(): value for key, value in entry.items()}
-        for key, value in written.items():
-            if key not in (*_REQUIRED, "campaign"):
-                raise AuditError(f"{place} has no setting {quoted(key)}. It has file, a, b and campaign.")
-            if not isinstance(value, str) or not value.strip():
-                raise AuditError(f"{place}: {key} must be text in quotes, and is {quoted(value)}.")
-        if missing := [key for key in _REQUIRED if key not in written]:
-            raise AuditError(f"{place} needs {' and '.join(missing)}.")
-        if not study.file(written["file"]).is_file():
-            raise AuditError(f"{place}: there is no file {quoted(written['file'])} in the study's folder.")
-        pairs.append(ListedPair(**written))
+    pairs = [validated(ListedPair, entry, f"{study.config}: pair {n}") for n, entry in enumerate(entries, 1)]
+    for number, pair in enumerate(pairs, 1):
+        if not study.file(pair.file).is_file():
+            raise AuditError(
+                f"{study.config}: pair {number}: there is no file {quoted(pair.file)} in the study's folder."
+            )
     return pairs
 
 
 def pairs_version(study: Study, ledger: list[Entry]) -> str:
-    return sha256_json([[asdict(pair), sha256_file(study.file(pair.file))] for pair in listed_pairs(study)])
+    return sha256_json([[pair.model_dump(), sha256_file(study.file(pair.file))] for pair in listed_pairs(study)])
 
 
 def paired_tests(study: Study) -> pl.DataFrame:
