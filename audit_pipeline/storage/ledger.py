@@ -1,6 +1,8 @@
 """The append-only, hash-chained list of everything done to a study's record."""
 
 import json
+import os
+import stat
 from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
@@ -15,32 +17,40 @@ from audit_pipeline.wording import quoted
 
 Entry = dict[str, Any]
 
+_OPENING = b'{"format": '
+
 _last_checked: tuple[bytes, tuple[Entry, ...]] = (b"", ())
 """The last ledger that this process found sound. One that starts with the same bytes is checked from there on."""
 
+_last_seen: tuple[tuple[int, ...] | None, list[Entry]] = (None, [])
+"""The file as this process last read or wrote it. If it has not been touched since, appending need not read it."""
+
 
 def read_ledger(study: Study) -> list[Entry]:
-    """Every entry, oldest first, after checking the chain."""
-    global _last_checked
+    """Every entry, oldest first, after checking the chain. A last line whose writing was cut short is passed over."""
+    global _last_checked, _last_seen
+    _last_seen = None, []
     if not study.ledger.exists():
         if study.config.exists() and study.raw.exists():
             raise AuditError(f"{study.ledger} is missing, though the study has sources. Restore it from a backup.")
         return []
-    data, (checked, known) = study.ledger.read_bytes(), _last_checked
-    if not data.startswith(checked):
-        checked, known = b"", ()
+    # In this order, since another process may be appending.
+    head, stamp, data = _noted_head(study), _stamp(study), study.ledger.read_bytes()
+    checked, known = _last_checked if data.startswith(_last_checked[0]) else (b"", ())
     entries = list(known)
-    for number, line in enumerate(data[len(checked) :].splitlines(), checked.count(b"\n") + 1):
-        if line.strip():
+    for number, line in enumerate(data[len(checked) :].splitlines(keepends=True), checked.count(b"\n") + 1):
+        # An entry is noted once it is whole, so if a noted one is cut short, that was done later.
+        if line.strip() and not (_is_torn(line) and _lost(head, entries) is None):
             entries.append(_next_entry(study, number, line, entries))
     if data.endswith(b"\n"):
-        _last_checked = data, tuple(entries)
+        _last_checked, _last_seen = (data, tuple(entries)), (stamp, list(entries))
     return entries
 
 
 def append_entry(study: Study, kind: str, details: dict[str, Any]) -> Entry:
+    global _last_seen
     with study.lock("ledger"):
-        entries = read_ledger(study)
+        entries = _ready_to_append(study)
         entry = {
             "format": FORMAT,
             "position": len(entries) + 1,
@@ -51,13 +61,16 @@ def append_entry(study: Study, kind: str, details: dict[str, Any]) -> Entry:
             **({} if versions_of(entries, software_id()) else {"versions": software_versions()}),
             **details,
             # The note of the last entry is about to be replaced, so the chain takes over what it showed.
-            **({"follows_loss_of": lost} if (lost := lost_head(study, entries)) else {}),
+            **({"follows_loss_of": lost} if (lost := _lost(_noted_head(study), entries)) else {}),
             "previous": entries[-1]["hash"] if entries else None,
         }
         entry["hash"] = _hash(entry)
-        # Replacing the file, where a plain append could be cut short, means that no reader sees half an entry.
-        earlier = study.ledger.read_bytes().rstrip() + b"\n" if entries else b""
-        write_atomically(study.ledger, earlier + as_lines([entry]))
+        with study.ledger.open("ab") as file:
+            file.write(as_lines([entry]))
+            file.flush()
+            os.fsync(file.fileno())
+        entries.append(entry)
+        _last_seen = _stamp(study), entries
         with suppress(OSError):  # The entry is made, whatever becomes of this note of it.
             write_atomically(head_path(study), json.dumps(head_of([entry])).encode(), flush=False)
     return entry
@@ -86,14 +99,10 @@ def head_of(ledger: list[Entry]) -> Entry:
     return {key: ledger[-1][key] for key in ("position", "kind", "hash")}
 
 
-def lost_head(study: Study, ledger: list[Entry] | None = None) -> Entry | None:
+def lost_head(study: Study) -> Entry | None:
     """The entry that this study last wrote, if it is noted and the ledger no longer has it."""
-    try:
-        head = dict(json.loads(head_path(study).read_bytes()))
-    except (OSError, ValueError, TypeError):
-        return None
     # The note is written after its entry, so it is read before: a run may be adding to both.
-    return None if any(entry["hash"] == head.get("hash") for entry in ledger or read_ledger(study)) else head
+    return _lost(_noted_head(study), read_ledger(study))
 
 
 def head_path(study: Study) -> Path:
@@ -102,6 +111,48 @@ def head_path(study: Study) -> Path:
 
 def entry_name(entry: Entry) -> str:
     return f"{quoted(entry.get('kind'))} entry {quoted(entry.get('position'))}"
+
+
+def _noted_head(study: Study) -> Entry | None:
+    try:
+        return dict(json.loads(head_path(study).read_bytes()))
+    except (OSError, ValueError, TypeError):
+        return None
+
+
+def _lost(head: Entry | None, ledger: list[Entry]) -> Entry | None:
+    return None if head is None or any(entry["hash"] == head.get("hash") for entry in reversed(ledger)) else head
+
+
+def _ready_to_append(study: Study) -> list[Entry]:
+    """The entries, once the file is this study's alone and ends with a whole line. The caller holds the lock."""
+    stamp, entries = _last_seen
+    if stamp is None or stamp != _stamp(study):
+        entries = read_ledger(study)
+        if _stamp(study) is None or not study.ledger.read_bytes().endswith(b"\n"):
+            # Replaced, since a reader in the midst of a file that is cut and added to would join two half lines.
+            write_atomically(study.ledger, as_lines(entries))
+    return entries
+
+
+def _stamp(study: Study) -> tuple[int, ...] | None:
+    """None if the ledger is missing, or is a link, through which an entry would reach another file too."""
+    with suppress(FileNotFoundError):
+        found = study.ledger.lstat()
+        if stat.S_ISREG(found.st_mode) and found.st_nlink == 1:
+            return found.st_dev, found.st_ino, found.st_size, found.st_mtime_ns, found.st_ctime_ns
+    return None
+
+
+def _is_torn(line: bytes) -> bool:
+    """Whether this is the start of an entry, and no more. After a power cut, what was not written reads as zeros."""
+    if line.endswith((b"\n", b"\r")) or not _OPENING.startswith(line.rstrip(b"\0")[: len(_OPENING)]):
+        return False
+    try:
+        json.JSONDecoder().raw_decode(line.decode(errors="replace"))
+    except (ValueError, RecursionError):
+        return True
+    return False
 
 
 def _next_entry(study: Study, number: int, line: bytes, entries: list[Entry]) -> Entry:

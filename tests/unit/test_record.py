@@ -4,6 +4,7 @@ import os
 import sqlite3
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 
@@ -13,7 +14,8 @@ from audit_pipeline.raw.options import ImportOptions
 from audit_pipeline.raw.refusals import refusal
 from audit_pipeline.raw.store import raw_path, read_raw
 from audit_pipeline.storage.files import failed_to_write, sha256_bytes, written_aside
-from audit_pipeline.storage.ledger import append_entry, read_ledger
+from audit_pipeline.storage.ledger import append_entry, head_path, read_ledger
+from audit_pipeline.storage.ledger import as_lines as ledger_lines
 from audit_pipeline.storage.named_files import named_files
 from audit_pipeline.storage.stamps import Stamps
 from tests.records import TOKEN, ad, as_page
@@ -54,6 +56,50 @@ def test_a_damaged_ledger_is_named(new_study, damage, message):
     new_study.ledger.write_text("\n".join(damage(new_study.ledger.read_text().splitlines())))
     with pytest.raises(AuditError, match=message):
         read_ledger(new_study)
+
+
+def test_an_entry_cut_at_any_byte_is_passed_over_and_then_cut_off(new_study):
+    first = append_entry(new_study.create(), "note", {"n": 0})
+    before, head = new_study.ledger.read_bytes(), head_path(new_study).read_bytes()
+    second = append_entry(new_study, "note", {"n": {"é": "}"}})
+    line = new_study.ledger.read_bytes().removeprefix(before)
+    for size in range(len(line) - 1):
+        head_path(new_study).write_bytes(head)
+        new_study.ledger.write_bytes(before + line[:size] + b"\0" * (size % 3))
+        assert read_ledger(new_study) == [first]
+    for tail, kept in ((line[:1], [first]), (line[:-2], [first]), (line[:-1], [first, second])):
+        head_path(new_study).write_bytes(head)
+        new_study.ledger.write_bytes(before + tail)
+        assert read_ledger(new_study) == kept
+        added = append_entry(new_study, "note", {})
+        assert new_study.ledger.read_bytes() == ledger_lines([*kept, added])
+        assert "follows_loss_of" not in added
+    for tail in (b"x", line[:-1] + b"x", line[:50] + b"\n"):
+        head_path(new_study).write_bytes(head)
+        new_study.ledger.write_bytes(before + tail)
+        with pytest.raises(AuditError, match="line 2: it is not a ledger entry"):
+            read_ledger(new_study)
+
+
+def test_appending_neither_reads_nor_replaces_a_ledger_that_was_read(new_study, monkeypatch):
+    append_entry(new_study.create(), "note", {})
+    read_ledger(new_study)
+    inode, read, read_bytes = new_study.ledger.stat().st_ino, [], Path.read_bytes
+    monkeypatch.setattr(Path, "read_bytes", lambda path: read.append(path) or read_bytes(path))
+    for _ in range(3):
+        append_entry(new_study, "note", {})
+        assert new_study.ledger.stat().st_ino == inode
+    assert new_study.ledger not in read
+    assert len(read_ledger(new_study)) == 4
+
+
+@pytest.mark.parametrize("link", [Path.symlink_to, Path.hardlink_to])
+def test_an_entry_does_not_reach_a_file_that_the_ledger_is_linked_to(new_study, tmp_path, link):
+    append_entry(new_study.create(), "note", {})
+    other = new_study.ledger.rename(tmp_path / "other.jsonl")
+    link(new_study.ledger, other)
+    append_entry(new_study, "note", {})
+    assert (len(read_ledger(new_study)), other.read_text().count("\n")) == (2, 1)
 
 
 @pytest.mark.parametrize(
