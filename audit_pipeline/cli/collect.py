@@ -18,14 +18,15 @@ def _as_setting(key: str) -> Callable[[click.Context, click.Parameter, Any], Any
     """Holds a flag to the rules of this setting in study.toml."""
 
     def check(_: click.Context, __: click.Parameter, value: Any) -> Any:
-        from audit_pipeline.raw.api.settings import READERS
+        from audit_pipeline.raw.api.settings import CollectSettings
+        from audit_pipeline.storage.settings import validated
 
         if value in (None, ()):
             return None
         try:
-            checked = READERS[key](value)
+            checked = getattr(validated(CollectSettings, {key: value}, ""), key)
         except AuditError as error:
-            raise click.BadParameter(str(error)) from None
+            raise click.BadParameter(str(error).removeprefix(f" {key}: ")) from None
         return list(value) if key == "terms" else checked  # Terms go into the file as typed.
 
     return check

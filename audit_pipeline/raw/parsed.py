@@ -43,7 +43,7 @@ def study_mappings(study: Study) -> Mappings:
 
 def parsing_version(study: Study) -> str:
     """The study's mappings decide how a table is parsed as much as the readers do."""
-    mappings = study_mappings(study)
+    mappings = {name: mapping.model_dump() for name, mapping in study_mappings(study).items()}
     return f"{reader_version()}-{sha256_bytes(msgspec.json.encode(mappings))[:12]}" if mappings else reader_version()
 
 

@@ -4,7 +4,6 @@ import os
 import subprocess
 import sys
 import threading
-from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
 import dagster as dg
@@ -210,13 +209,13 @@ def test_what_another_server_answered_finishes_nothing(new_study, api):
     pull(new_study, api, Waits())
     settings = checked_settings(section())
     assert not Plan(settings, read_ledger(new_study)).due(WEEK)
-    assert Plan(replace(settings, stand_in=0), read_ledger(new_study)).due(WEEK)
+    assert Plan(settings.model_copy(update={"stand_in": 0}), read_ledger(new_study)).due(WEEK)
 
 
 @pytest.mark.parametrize("size", SIZES)
 @pytest.mark.parametrize("end", [None, WEEK.end])
 def test_dagsters_partitions_are_the_studys_windows(size, end):
-    settings = replace(checked_settings(section(partition=size, start="2025-11-13")), end=end)
+    settings = checked_settings(section(partition=size, start="2025-11-13")).model_copy(update={"end": end})
     for now in (datetime(2026, 6, 1, 7, 59, tzinfo=UTC), datetime(2026, 6, 1, 8, 1, tzinfo=UTC)):
         keys = delivery_windows(settings).get_partition_keys(current_time=now)
         assert keys == [window.key for window in settings.windows(now)]

@@ -91,17 +91,17 @@ def test_a_repeated_count_is_added_only_if_the_mapping_says_so(new_study, tmp_pa
 @pytest.mark.parametrize(
     ("old", "new", "cause"),
     [
-        ("text =", "txet =", "'txet' is not a setting"),
-        ('"people"', '"clicks"', "unit must say"),
-        ('ad_id = "Ad no."', "", "ad_id must name"),
-        ('amount = "Reached"', "", "give either `amount`"),
+        ("text =", "txet =", "has no setting 'txet'"),
+        ('"people"', '"clicks"', "unit: 'clicks' is not one of people"),
+        ('ad_id = "Ad no."', "", "needs ad_id"),
+        ('amount = "Reached"', "", "needs either `amount`"),
         ('amount = "Reached"', 'groups = { Reached = "female 29-20" }', "'29-20' is not an age band"),
-        ('"Copy"', "3", "text must be the name of a column"),
+        ('"Copy"', "3", "text: 3 is not the name of a column"),
         ("[mappings.Clips]", "[mappings]", "a table with a name of its own"),
     ],
 )
 def test_a_mistake_in_a_mapping_is_named(old, new, cause, new_study, tmp_path):
-    with pytest.raises(AuditError, match=rf"study.toml, \[mappings\.\w+\]: .*{cause}"):
+    with pytest.raises(AuditError, match=rf"study.toml: \[mappings\.\w+\] .*{cause}"):
         imported(configured(new_study, LONG.replace(old, new)), saved(tmp_path / "clips.csv", ROWS.encode()))
 
 

@@ -1,10 +1,9 @@
 """Any other table of ads, with its columns named under `[mappings.NAME]` in study.toml."""
 
-import re
-from collections.abc import Callable, Mapping
-from typing import Any
+from collections.abc import Mapping
+from typing import Annotated, Any, Self
 
-import msgspec
+from pydantic import BeforeValidator, Field, StrictBool, model_validator
 
 from audit_pipeline.errors import AuditError
 from audit_pipeline.raw.readers.audience import age_band, gender_name
@@ -13,6 +12,7 @@ from audit_pipeline.raw.readers.layout import Amount, Layout
 from audit_pipeline.raw.readers.own_bands import own_band
 from audit_pipeline.raw.readers.sheets import bare
 from audit_pipeline.raw.readers.values import RecordError
+from audit_pipeline.storage.settings import Section, one_of, validated
 from audit_pipeline.tables.common import META, platform_code
 from audit_pipeline.wording import quoted
 
@@ -30,18 +30,70 @@ _FIELDS = {
     **{name: name for name in ("currency", "spend", "impressions", "target_gender", "target_ages")},
 }
 _BY = ("country", "age", "gender")
-_COLUMN_KEYS = (*_FIELDS, *_BY, "amount")
+_AUDIENCE_KEYS = {"amount", "groups", *_BY}
 _AD_LIBRARY = "ad_library"
 
 
-class ColumnMapping(msgspec.Struct, frozen=True):
-    ad_id: tuple[str, ...]
-    unit: Unit | None
-    platform: str
-    columns: dict[str, str]
-    groups: dict[str, str] = {}
-    labels: dict[str, str] = {}
-    add_rows: bool = False
+def _column_name(value: object) -> str:
+    if not isinstance(value, str):
+        raise ValueError(f"{quoted(value)} is not the name of a column, in quotes.")
+    return value
+
+
+def _id_columns(value: object) -> object:
+    if not value or not isinstance(value, str | list):
+        raise ValueError("must name the column, or the list of columns, that tells ads apart.")
+    return [value] if isinstance(value, str) else value
+
+
+_Column = Annotated[str | None, BeforeValidator(_column_name)]
+
+
+class ColumnMapping(Section):
+    ad_id: Annotated[tuple[str, ...], BeforeValidator(_id_columns)]
+    platform: Annotated[str, BeforeValidator(lambda name: platform_code(str(name)))]
+    unit: Annotated[Unit | None, one_of(("people", "impressions", "share"))] = None
+    groups: dict[str, str] = Field(default_factory=dict)
+    labels: dict[str, str] = Field(default_factory=dict)
+    add_rows: StrictBool = False
+    amount: _Column = None
+    country: _Column = None
+    age: _Column = None
+    gender: _Column = None
+    page_id: _Column = None
+    page_name: _Column = None
+    text: _Column = None
+    link_title: _Column = None
+    link_description: _Column = None
+    link_caption: _Column = None
+    created_at: _Column = None
+    started_at: _Column = None
+    stopped_at: _Column = None
+    declared_categories: _Column = None
+    currency: _Column = None
+    spend: _Column = None
+    impressions: _Column = None
+    target_gender: _Column = None
+    target_ages: _Column = None
+
+    @model_validator(mode="after")
+    def _names_whole_audience(self) -> Self:
+        given = self.model_fields_set
+        if given & _AUDIENCE_KEYS and not self.unit:
+            raise ValueError('needs a unit, to say what the table counts: "people", "impressions" or "share".')
+        if given & _AUDIENCE_KEYS and bool(self.groups) == ("amount" in given):
+            raise ValueError("needs either `amount`, the column of counts or shares, or `groups`, a column per group.")
+        if "amount" in given and not given & {"gender", "age"}:
+            raise ValueError("needs, with `amount`, the column of `gender`, of `age`, or both.")
+        try:
+            list(map(self.group, self.groups.values()))
+        except RecordError as error:
+            raise ValueError(f"groups: {error}.") from None
+        return self
+
+    @property
+    def columns(self) -> dict[str, str]:
+        return {key: getattr(self, key) for key in (*_FIELDS, *_BY, "amount") if key in self.model_fields_set}
 
     @property
     def headers(self) -> list[str]:
@@ -54,7 +106,14 @@ class ColumnMapping(msgspec.Struct, frozen=True):
         return 2 * len(self.absent_from(header)) < len(self.headers)
 
     def group(self, written: str) -> tuple[str | None, str | None]:
-        return _group(written, age_band if self.platform in (_AD_LIBRARY, META) else own_band)
+        """The age and gender in "female 25-34", "female" or "25-34"."""
+        words = written.split()
+        ages = [word for word in words if word[0].isdigit()]
+        genders = [word for word in words if word not in ages]
+        if not words or len(ages) > 1 or genders[1:] not in ([], ["unknown"]):
+            raise RecordError(f'{quoted(written)} is not a group, such as "female 25-34", "female" or "25-34"')
+        read_band = age_band if self.platform in (_AD_LIBRARY, META) else own_band
+        return read_band(ages[0]) if ages else None, gender_name(genders[0]) if genders else None
 
     def layout(self, header: list[str]) -> Layout | None:
         if self.absent_from(header):
@@ -82,60 +141,19 @@ class ColumnMapping(msgspec.Struct, frozen=True):
 
 Mappings = Mapping[str, ColumnMapping]
 
-_KEYS = sorted({*ColumnMapping.__struct_fields__, *_COLUMN_KEYS} - {"columns"})
-
 
 def read_mappings(section: Mapping[str, Any], config: object) -> dict[str, ColumnMapping]:
     """The `mappings` section, checked. `config` is the file to name in a message."""
     mappings = {}
     for name, table in section.items():
-        try:
-            mappings[name] = _mapping(name, table)
-        except (RecordError, msgspec.ValidationError) as error:
-            cause = re.sub(r"`\$\.(?:columns\[\.\.\.\])?", "`", str(error))
-            raise AuditError(f"{config}, [mappings.{name}]: {cause}.") from None
+        place = f"{config}: [mappings.{name}]"
+        if not isinstance(table, dict):
+            raise AuditError(f"{place} must be a table with a name of its own, such as [mappings.tiktok].")
+        written = {key.lower(): value for key, value in table.items()}
+        if not written.keys() & _AUDIENCE_KEYS:  # A unit then says nothing.
+            written.pop("unit", None)
+        mappings[name] = validated(ColumnMapping, written | {"platform": written.get("platform") or name}, place)
     return mappings
-
-
-def _mapping(name: str, table: Any) -> ColumnMapping:
-    if not isinstance(table, dict):
-        raise RecordError("a mapping is a table with a name of its own, such as [mappings.tiktok]")
-    written = {key.lower(): value for key, value in table.items()}
-    for key, value in written.items():
-        if key not in _KEYS:
-            raise RecordError(f"{quoted(key)} is not a setting. There are: {', '.join(_KEYS)}")
-        if key in _COLUMN_KEYS and not isinstance(value, str):
-            raise RecordError(f"{key} must be the name of a column, in quotes")
-    if not written.get("ad_id"):
-        raise RecordError("ad_id must name the column, or the list of columns, that tells ads apart")
-    has_audience = bool(written.keys() & {"amount", "groups", *_BY})
-    unit = str(written.get("unit")).lower() if has_audience else None
-    if unit not in (None, "people", "impressions", "share"):
-        raise RecordError('unit must say what the table counts: "people", "impressions" or "share"')
-    settings = {
-        "ad_id": [written["ad_id"]] if isinstance(written["ad_id"], str) else written["ad_id"],
-        "unit": unit,
-        "platform": platform_code(str(written.get("platform") or name)),
-        "columns": {key: written[key] for key in _COLUMN_KEYS if key in written},
-    }
-    mapping = msgspec.convert(written | settings, ColumnMapping)
-    if has_audience and bool(mapping.groups) == ("amount" in written):
-        raise RecordError("give either `amount`, the column of counts or shares, or `groups`, a column per group")
-    if "amount" in written and not {"gender", "age"} & written.keys():
-        raise RecordError("with `amount`, name the column of `gender`, of `age`, or both")
-    for group in mapping.groups.values():
-        mapping.group(group)
-    return mapping
-
-
-def _group(written: str, read_band: Callable[[str], str]) -> tuple[str | None, str | None]:
-    """The age and gender in "female 25-34", "female" or "25-34"."""
-    words = written.split()
-    ages = [word for word in words if word[0].isdigit()]
-    genders = [word for word in words if word not in ages]
-    if not words or len(ages) > 1 or genders[1:] not in ([], ["unknown"]):
-        raise RecordError(f'{quoted(written)} is not a group, such as "female 25-34", "female" or "25-34"')
-    return read_band(ages[0]) if ages else None, gender_name(genders[0]) if genders else None
 
 
 def _place(header: list[str], name: str) -> int:
