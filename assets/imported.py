@@ -57,7 +57,7 @@ def imported_files(context: dg.AssetExecutionContext, config: ImportConfig) -> I
         if paths := [*caller.paths, *map(Path, config.paths)]:
             register_plan(study)  # Before the data, so that the ledger shows which came first.
             options = ImportOptions(config.country, config.date_order, config.unit)
-            staged = caller.staged = importing.stage_files(study, paths, options, caller.progress, caller.workers())
+            staged = caller.staged = importing.stage_files(study, paths, options, caller.progress)
             metadata = {
                 name: "\n".join(lines) for name in ("refused", "skipped", "notes") if (lines := getattr(staged, name))
             }

@@ -2,25 +2,28 @@
 
 import warnings
 from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import date, timedelta
 from typing import Any
 
 import dagster as dg
 from pydantic import Field
 
-from audit_pipeline.assets.display import column_schema, preview
+from audit_pipeline.assets.display import column_schema, plain_failure, preview
 from audit_pipeline.assets.graph import STEPS, stage_version
-from audit_pipeline.assets.pullers import pull_anywhere, run_puller
 from audit_pipeline.assets.resources import Caller
 from audit_pipeline.enrich.further_queries import category_checks, undeclared_pages
 from audit_pipeline.errors import AuditError
 from audit_pipeline.gate.build import locked_build
+from audit_pipeline.raw.api.access import StopError
 from audit_pipeline.raw.api.coverage import limits_on
-from audit_pipeline.raw.api.pulling import Puller
-from audit_pipeline.raw.api.settings import CollectSettings
+from audit_pipeline.raw.api.pulling import Puller, open_puller
+from audit_pipeline.raw.api.settings import CollectSettings, required_settings
 from audit_pipeline.raw.api.slices import window_slices
 from audit_pipeline.raw.api.window_checks import WINDOW_CHECKS
 from audit_pipeline.raw.api.windows import HOURS_BEHIND_UTC, Window
+from audit_pipeline.skew.plan import register_plan
+from audit_pipeline.standin.demo import study_access
 from audit_pipeline.storage.files import sha256_json
 from audit_pipeline.tables.pulls import API_PULLS
 
@@ -57,6 +60,21 @@ def delivery_windows(settings: CollectSettings) -> dg.TimeWindowPartitionsDefini
 
 def fault_metadata(faults: list[str]) -> dict[str, Any]:
     return {"failing_rows": dg.MetadataValue.text("\n".join(faults))} if faults else {}
+
+
+@contextmanager
+def run_puller(context: dg.AssetExecutionContext | dg.OpExecutionContext, caller: Caller) -> Iterator[Puller]:
+    def announce(message: str) -> None:
+        context.log.warning(message)
+        if caller.announce:
+            caller.announce(message)
+
+    with plain_failure(caller):
+        settings = required_settings(caller.study)
+        with study_access(settings) as access:
+            register_plan(caller.study.create())
+            with open_puller(caller.study, settings, access, announce, context.run.run_id) as puller:
+                yield puller
 
 
 def pull_asset(loaded: CollectSettings) -> dg.AssetsDefinition:
@@ -100,7 +118,11 @@ def _pull(context: dg.AssetExecutionContext, puller: Puller, window: Window, aga
     limits = limits_on(puller.client.settings, [window])
     for limit in limits:
         context.log.warning(limit)
-    pulled = pull_anywhere(context, puller, window, again)
+    calls_before, stop = puller.client.calls, None
+    try:
+        puller.pull_window(window, again=again)
+    except StopError as error:
+        stop = error
     plan = puller.plan()
     attempts = plan.latest_in(window)
     faults = {check.name: check.faults(puller.study, plan, window) for check in WINDOW_CHECKS}
@@ -108,16 +130,16 @@ def _pull(context: dg.AssetExecutionContext, puller: Puller, window: Window, aga
         dg.AssetCheckResult(check_name=name, passed=not found, metadata=fault_metadata(found))
         for name, found in faults.items()
     ]
-    if pulled.stop or any(faults.values()):
+    if stop or any(faults.values()):
         # Raising before any output keeps Dagster from counting the window as materialized.
         yield from results
         lines = (line for found in faults.values() for line in found)
         message = "\n  ".join([f"The window {window} is incomplete:", *lines])
-        raise pulled.stop or IncompleteError(message, any(attempt.pages for attempt in attempts))
+        raise stop or IncompleteError(message, any(attempt.pages for attempt in attempts))
     metadata: dict[str, Any] = {
         "dagster/row_count": len(attempts),
         "path": dg.MetadataValue.path(puller.study.raw),
-        "calls": pulled.calls,
+        "calls": puller.client.calls - calls_before,
         "preview": preview(window_slices(plan, window), _QUERIES_PREVIEWED),
     }
     if limits:

@@ -7,22 +7,12 @@ from pathlib import Path
 import dagster as dg
 
 from audit_pipeline.assets.graph import STEPS
-from audit_pipeline.deployment import Workers, deployment
 from audit_pipeline.gate.build import Build, locked_build
 from audit_pipeline.progress import Progress, no_progress
-from audit_pipeline.raw.api.access import StopError
 from audit_pipeline.raw.api.queries import Query
 from audit_pipeline.raw.importing import Staged
 from audit_pipeline.raw.inbox import inbox_files
 from audit_pipeline.storage.study import Study
-
-
-@dataclass(frozen=True)
-class Pulled:
-    """How the pull of a window ended. The ledger has what it brought."""
-
-    calls: int
-    stop: StopError | None
 
 
 @dataclass
@@ -39,15 +29,6 @@ class Caller:
     """Told of a long wait, as the run's log is."""
     category_checks: list[Query] | None = None
     """Without these, the checks follow from the study's labels."""
-    pulled: dict[str, Pulled] = field(default_factory=dict)
-    """The windows that workers have pulled ahead of their runs."""
-
-    def workers(self, announce: Callable[[str], None] | None = None) -> Workers | None:
-        if not (chosen := deployment()) or not chosen.scheduler:
-            return None
-        from audit_pipeline.assets.workers import DaskWorkers
-
-        return DaskWorkers(chosen.scheduler, self.study, self.progress, announce or self.announce)
 
 
 @dg.resource(description="The study named by ADAUDIT_STUDY, or ./study.")
@@ -68,7 +49,6 @@ def inbox_caller(context: dg.InitResourceContext) -> Caller:
 def build(context: dg.InitResourceContext) -> Iterator[Build]:
     caller: Caller = context.resources.caller
     with locked_build(caller.study.create(), STEPS, caller.progress) as locked:
-        locked.workers = caller.workers()
         keys = context.run.asset_selection if context.run else None
         selected = [name for name in STEPS if keys is None or dg.AssetKey(name) in keys]
         if context.run and context.run.step_keys_to_execute:  # Part of an earlier run, executed again.

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +13,6 @@ from audit_pipeline.assets.instance import INSTANCE_SETTINGS as INSTANCE_SETTING
 from audit_pipeline.assets.instance import QUIET, study_instance
 from audit_pipeline.assets.jobs import build_job, import_job, pull_job
 from audit_pipeline.assets.pulled import IncompleteError, category_job
-from audit_pipeline.assets.pullers import pull_on_workers
 from audit_pipeline.assets.resources import Caller
 from audit_pipeline.errors import AuditError
 from audit_pipeline.gate.signals import interruptible
@@ -86,12 +84,9 @@ def run_pulls(
     with open_instance(study) as instance:
         shown = instance.get_materialized_partitions(dg.AssetKey(API_PULLS.name))
         needed = [window for window in windows if again or plan.due(window) or window.key not in shown]
-        fruitless, workers = 0, replace(caller, progress=no_progress).workers()
+        fruitless = 0
         for done, window in enumerate(needed):
             progress(PULLING, done, len(needed))
-            if workers and not caller.pulled:
-                # A few at a time, so that an API that gives nothing is still given up on.
-                caller.pulled = pull_on_workers(workers, study, needed[done : done + _FRUITLESS_WINDOWS], again)
             try:
                 _run(job, caller, instance, config, partition_key=window.key)
                 fruitless = 0

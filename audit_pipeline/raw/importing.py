@@ -8,7 +8,6 @@ from typing import Any
 
 import polars as pl
 
-from audit_pipeline.deployment import Workers
 from audit_pipeline.errors import AuditError, EmptyFileError, NoAdsError, UnrelatedFileError
 from audit_pipeline.parallel import in_order
 from audit_pipeline.progress import Progress, no_progress
@@ -21,7 +20,6 @@ from audit_pipeline.raw.readers.suggested_mapping import HOW_TO_USE
 from audit_pipeline.raw.refusals import Refusal, described, record_refusals, refusal
 from audit_pipeline.raw.register import Source, folder_id, registered_sources
 from audit_pipeline.raw.sources import source_row
-from audit_pipeline.raw.spread import store_on_workers
 from audit_pipeline.raw.tokens import without_tokens
 from audit_pipeline.storage.ledger import append_entry, read_ledger
 from audit_pipeline.storage.study import Study
@@ -59,11 +57,7 @@ class Staged:
 
 
 def stage_files(
-    study: Study,
-    paths: Sequence[Path],
-    options: ImportOptions,
-    progress: Progress = no_progress,
-    workers: Workers | None = None,
+    study: Study, paths: Sequence[Path], options: ImportOptions, progress: Progress = no_progress
 ) -> Staged:
     """A bad file is refused and the others go on. What merely lies in a folder and is no export is skipped."""
     staged = Staged(options)
@@ -72,11 +66,8 @@ def stage_files(
     size = sum(path.stat().st_size for path in files if path.is_file())
     readings = {sha256: source.reading for sha256, source in known.items() if any(source.reading)}
     study_mappings(study)  # A mistake in them is told once, and not for each file.
-    if workers:
-        results = store_on_workers(workers, study, files, options.reading, readings)
-    else:
-        tasks = [(study, path, options.reading, readings) for path in files]
-        results = in_order(store_members, tasks, spread=size > _WORTH_SPREADING)
+    tasks = [(study, path, options.reading, readings) for path in files]
+    results = in_order(store_members, tasks, spread=size > _WORTH_SPREADING)
     for done, (path, outcomes) in enumerate(zip(files, results, strict=True), 1):
         for inner_name, outcome in outcomes:
             if isinstance(outcome, Exception):

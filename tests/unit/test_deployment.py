@@ -5,10 +5,6 @@ import pytest
 from audit_pipeline import deployment as settings
 from audit_pipeline.deployment import DATABASE_VARIABLE, SCHEDULER_VARIABLE, Deployment, deployment
 from audit_pipeline.errors import AuditError
-from audit_pipeline.raw.importing import stage_files
-from audit_pipeline.raw.options import ImportOptions
-from tests.records import ad, as_page
-from tests.support import saved
 
 DATABASE = "postgresql://audit@db.example:5432/runs"
 
@@ -64,22 +60,3 @@ def test_a_missing_extra_is_named(monkeypatch):
     monkeypatch.setenv(DATABASE_VARIABLE, DATABASE)
     with pytest.raises(AuditError, match=r"pip install '\.\[cluster\]'"):
         deployment()
-
-
-def test_a_file_that_workers_do_not_see_as_it_is_here_is_imported_here(new_study, tmp_path):
-    files = [saved(tmp_path / f"{number}.json", as_page([ad(number)])) for number in (1, 2, 3)]
-
-    class Elsewhere:
-        """One file is absent there, and another has other content."""
-
-        def spread(self, activity, work, items):
-            asides = [file.rename(file.with_suffix(".aside")) for file in files[:2]]
-            saved(files[1], as_page([ad(8), ad(9)]))
-            result = work(items)
-            for aside, file in zip(asides, files, strict=False):
-                aside.replace(file)
-            return [result]
-
-    spread = stage_files(new_study.create(), files, ImportOptions(), workers=Elsewhere())
-    assert len(list(new_study.raw.rglob("*.zst"))) == 3
-    assert spread == stage_files(new_study, files, ImportOptions())
