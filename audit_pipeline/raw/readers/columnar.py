@@ -1,6 +1,7 @@
 """The parquet layout of a parsed source: one row per record, accepted or not."""
 
 from collections.abc import Mapping, Sequence
+from hashlib import blake2b
 from itertools import accumulate, chain
 from typing import Any
 
@@ -48,6 +49,7 @@ PARSED_SCHEMA = pl.Schema(
         "searched_countries": pl.List(_TEXT),
         "declared_categories": pl.List(_TEXT),
         "reason": _TEXT,
+        "words_hash": _INTEGER,
         **{name: pl.List(pl.Struct(fields)) for name, fields in _NESTED.items()},
     }
 )
@@ -55,11 +57,19 @@ ARROW_SCHEMA = PARSED_SCHEMA.to_frame().to_arrow(compat_level=pl.CompatLevel.old
 
 
 def to_arrow(columns: Mapping[str, Sequence[Any]]) -> pa.Table:
+    hashes = map(_words_hash, columns["text"], columns["link_title"], columns["link_description"])
+    columns = {**columns, "words_hash": list(hashes)}
     arrays = [
         _nested(columns[field.name], field.type) if field.name in _NESTED else pa.array(columns[field.name], field.type)
         for field in ARROW_SCHEMA
     ]
     return pa.Table.from_arrays(arrays, schema=ARROW_SCHEMA)
+
+
+def _words_hash(*texts: str | None) -> int | None:
+    """Of the first text that there is. With it, a whole study's texts are compared without being read."""
+    words = next(filter(None, texts), None)
+    return None if words is None else int.from_bytes(blake2b(words.encode(), digest_size=8).digest(), signed=True)
 
 
 def _nested(lists: Sequence[Any], kind: pa.DataType) -> pa.Array:
