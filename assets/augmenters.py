@@ -7,16 +7,18 @@ from pathlib import Path
 
 import polars as pl
 
-import audit_pipeline
 from audit_pipeline.enrich.augmenters import Context, Plugin, blamed_on, discover
 from audit_pipeline.errors import AuditError
 from audit_pipeline.expectations import common
+from audit_pipeline.gate.build import Build
+from audit_pipeline.gate.inputs import Inputs
 from audit_pipeline.gate.rules import Rule, Tables
-from audit_pipeline.gate.step import Inputs, Step
+from audit_pipeline.gate.step import Record, Step
 from audit_pipeline.progress import Progress, no_progress
-from audit_pipeline.storage.files import code_version, sha256_json
+from audit_pipeline.storage.files import sha256_json
 from audit_pipeline.storage.ledger import Entry
 from audit_pipeline.storage.study import Study
+from audit_pipeline.storage.versions import module_version
 from audit_pipeline.wording import quoted
 
 
@@ -63,6 +65,9 @@ class _Declared:
             raise AuditError(f"it reads {name}, which is not among its inputs.")
         return self.tables.read(name, columns)
 
+    def sql(self, query: str | Path, /, **given: object) -> pl.DataFrame:
+        return self.tables.sql(query, **given)
+
 
 def _step(plugin: Plugin, installed: Collection[str]) -> Step:
     augmenter, table = plugin.augmenter, plugin.augmenter.table
@@ -95,10 +100,13 @@ def _step(plugin: Plugin, installed: Collection[str]) -> Step:
     names = [rule.name for rule in rules]
     if repeated := [name for name in names if names.count(name) > 1]:
         raise AuditError(f"The augmenter {plugin.name} has a rule named {repeated[0]}, and that name is taken.")
-    shared = code_version(Path(audit_pipeline.__file__).parent / "gate", Path(common.__file__), Path(__file__))
+    shared = module_version(Build.__module__, __name__)
     checks = [[rule.name, *(expect.fault for expect in rule.expectations)] for rule in rules]
     version = sha256_json([augmenter.version, repr(table), checks, shared])[:12]
-    return Step(table, compute, tuple(dict.fromkeys(augmenter.inputs)), rules, version, record_version)
+    record = Record(
+        f"setting_{table.name}", f"`[augmenters.{table.name}]`, and the files that it reads.", record_version
+    )
+    return Step(table, compute, tuple(dict.fromkeys(augmenter.inputs)), rules, version, (record,))
 
 
 def _confined(rule: Rule, plugin: Plugin) -> Rule:

@@ -100,7 +100,7 @@ def follow_ledger(context: dg.SensorEvaluationContext) -> dg.SensorResult:
 
 
 def _state(study: Study, ledger: list[Entry]) -> str:
-    steps = [(step.code_version, step.record_version and step.record_version(study, ledger)) for step in STEPS.values()]
+    steps = [(step.code_version, [record.version(study, ledger) for record in step.records]) for step in STEPS.values()]
     return sha256_json([ledger[-1]["hash"], sha256_file(study.config), steps])
 
 

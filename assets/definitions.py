@@ -4,7 +4,7 @@ import dagster as dg
 
 from audit_pipeline.assets import resources
 from audit_pipeline.assets.automation import follow_ledger, follow_queries, pull_schedule, watch_inbox
-from audit_pipeline.assets.built import BUILT_ASSETS
+from audit_pipeline.assets.graph import BUILT_ASSETS
 from audit_pipeline.assets.imported import imported_files
 from audit_pipeline.assets.jobs import build_job, import_job, pull_job
 from audit_pipeline.assets.pulled import category_job, pull_asset

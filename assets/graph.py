@@ -1,40 +1,31 @@
-"""The build's steps, in order. This module does not import Dagster, so a study's state can be read quickly."""
+"""Every asset of the build, each after those that it reads."""
 
-from audit_pipeline.assets import (
-    enrich_robustness_steps,
-    enrich_steps,
-    raw_pull_steps,
-    raw_refusal_steps,
-    skew_finding_steps,
-    skew_paired_steps,
-    skew_robustness_steps,
-    skew_steps,
-    snapshots_history_steps,
-    snapshots_steps,
-)
+from graphlib import TopologicalSorter
+from importlib import import_module
+
 from audit_pipeline.assets.augmenters import augmenter_steps
-from audit_pipeline.assets.publish_steps import publish_steps
-from audit_pipeline.assets.steps import Compute, Steps, stage_version
+from audit_pipeline.assets.publish import define_publishing
+from audit_pipeline.assets.table_asset import ASSETS, STEPS, step_asset
 from audit_pipeline.tables import publish
 
-__all__ = ["DATABASE_TABLES", "RESERVED_NAMES", "STEPS", "Compute", "stage_version", "step"]
+__all__ = ["BUILT_ASSETS", "DATABASE_TABLES", "RESERVED_NAMES", "STEPS"]
 
-STEPS = Steps()
-step = STEPS.add
+_READ_BY_AUGMENTERS = ("raw", "snapshots", "enrich")
 
-for _module in (snapshots_steps, raw_pull_steps, raw_refusal_steps, snapshots_history_steps):
-    STEPS.update(_module.STEPS)
-for _module in (enrich_steps, enrich_robustness_steps):
-    STEPS.update(_module.STEPS)
-_SKEW = Steps()
-for _module in (skew_steps, skew_finding_steps, skew_paired_steps, skew_robustness_steps):
-    _SKEW.update(_module.STEPS)
+for _module in (*_READ_BY_AUGMENTERS, "paper", "measures", "findings"):
+    import_module(f"audit_pipeline.assets.{_module}")
 
-RESERVED_NAMES = ("imported_files", "api_pulls", *STEPS, *_SKEW, *publish_steps(Steps()))
+_PUBLISHED = (publish.DATA_DICTIONARY, publish.AUDIT_DUCKDB, publish.REPORT)
+RESERVED_NAMES = ("imported_files", "api_pulls", *STEPS, *(table.name for table in _PUBLISHED))
 """The assets whose names no augmenter may take."""
 
-STEPS.update((added.name, added) for added in augmenter_steps(STEPS, RESERVED_NAMES))
-STEPS.update(_SKEW)
-STEPS.update(publish_steps(STEPS))
+_readable = {name: step for name, step in STEPS.items() if step.table.stage in _READ_BY_AUGMENTERS}
+for _step in augmenter_steps(_readable, RESERVED_NAMES):
+    step_asset(_step)
 
-DATABASE_TABLES = [known.table for known in STEPS.values() if known.table not in (publish.AUDIT_DUCKDB, publish.REPORT)]
+DATABASE_TABLES = define_publishing([step.table for step in STEPS.values()])
+
+for _name in TopologicalSorter({name: step.inputs for name, step in STEPS.items()}).static_order():
+    STEPS[_name] = STEPS.pop(_name)
+
+BUILT_ASSETS = [ASSETS[name] for name in STEPS]

@@ -9,7 +9,7 @@ import dagster as dg
 from pydantic import Field
 
 from audit_pipeline.assets.display import check_results, check_specs, column_schema, plain_failure, preview
-from audit_pipeline.assets.graph import STEPS, stage_version
+from audit_pipeline.assets.graph import STEPS
 from audit_pipeline.assets.resources import Caller
 from audit_pipeline.expectations import raw as raw_rules
 from audit_pipeline.expectations.common import declared_rules
@@ -19,6 +19,7 @@ from audit_pipeline.raw import importing
 from audit_pipeline.raw.options import ImportOptions
 from audit_pipeline.skew.plan import register_plan
 from audit_pipeline.storage.files import sha256_json
+from audit_pipeline.storage.versions import module_version
 from audit_pipeline.tables.raw import IMPORTED_FILES
 
 IMPORTS = dg.DynamicPartitionsDefinition(name="imports")
@@ -44,7 +45,7 @@ class ImportConfig(dg.Config):
     description=IMPORTED_FILES.description,
     partitions_def=IMPORTS,
     kinds={"json", "csv", "parquet"},
-    code_version=stage_version(IMPORTED_FILES.stage),
+    code_version=module_version(importing.__name__),
     metadata=column_schema(IMPORTED_FILES),
     check_specs=_CHECKS,
     required_resource_keys={"caller"},

@@ -2,7 +2,7 @@
 
 import dagster as dg
 
-from audit_pipeline.assets.built import BUILT_ASSETS
+from audit_pipeline.assets.graph import BUILT_ASSETS
 from audit_pipeline.assets.imported import imported_files
 from audit_pipeline.tables.pulls import API_PULLS
 

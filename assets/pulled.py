@@ -10,7 +10,7 @@ import dagster as dg
 from pydantic import Field
 
 from audit_pipeline.assets.display import column_schema, plain_failure, preview
-from audit_pipeline.assets.graph import STEPS, stage_version
+from audit_pipeline.assets.graph import STEPS
 from audit_pipeline.assets.resources import Caller
 from audit_pipeline.enrich.further_queries import category_checks, undeclared_pages
 from audit_pipeline.errors import AuditError
@@ -25,6 +25,7 @@ from audit_pipeline.raw.api.windows import HOURS_BEHIND_UTC, Window
 from audit_pipeline.skew.plan import register_plan
 from audit_pipeline.standin.demo import study_access
 from audit_pipeline.storage.files import sha256_json
+from audit_pipeline.storage.versions import module_version
 from audit_pipeline.tables.pulls import API_PULLS
 
 _CRON = {"day": "0 0 * * *", "week": "0 0 * * 1", "month": "0 0 1 * *", "quarter": "0 0 1 1,4,7,10 *"}
@@ -99,7 +100,7 @@ def pull_asset(loaded: CollectSettings) -> dg.AssetsDefinition:
         description=API_PULLS.description,
         partitions_def=partitions,
         kinds={"json", "parquet"},
-        code_version=stage_version(API_PULLS.stage),
+        code_version=module_version(Puller.__module__),
         metadata=column_schema(API_PULLS),
         check_specs=specs,
         required_resource_keys={"caller"},

@@ -6,7 +6,6 @@ from pathlib import Path
 
 import dagster as dg
 
-from audit_pipeline.assets.graph import STEPS
 from audit_pipeline.gate.build import Build, locked_build
 from audit_pipeline.progress import Progress, no_progress
 from audit_pipeline.raw.api.queries import Query
@@ -48,10 +47,12 @@ def inbox_caller(context: dg.InitResourceContext) -> Caller:
 @dg.resource(required_resource_keys={"caller"}, description="Holds the study's lock and pins its ledger for one run.")
 def build(context: dg.InitResourceContext) -> Iterator[Build]:
     caller: Caller = context.resources.caller
+    from audit_pipeline.assets.graph import STEPS
+
     with locked_build(caller.study.create(), STEPS, caller.progress) as locked:
         keys = context.run.asset_selection if context.run else None
         selected = [name for name in STEPS if keys is None or dg.AssetKey(name) in keys]
         if context.run and context.run.step_keys_to_execute:  # Part of an earlier run, executed again.
             selected = [name for name in selected if name in context.run.step_keys_to_execute]
-        with locked.working_ahead(selected):
-            yield locked
+        locked.plan(selected)
+        yield locked

@@ -19,7 +19,12 @@ def _accounts(observations: pl.DataFrame, tables: Tables) -> pl.DataFrame:
         tables.read("sources")
         .filter(status="active")
         .select("source_sha256", "records")
-        .join(_rows_per_source(observations, "accepted"), on="source_sha256", how="full", coalesce=True)
+        .join(
+            tables.sql("SELECT source_sha256, count(*) AS accepted FROM observations GROUP BY ALL"),
+            on="source_sha256",
+            how="full",
+            coalesce=True,
+        )
         .join(_rows_per_source(tables.read("rejected_records"), "rejected"), on="source_sha256", how="left")
         .fill_null(0)
         .with_columns(accepted_plus_rejected=pl.col("accepted") + pl.col("rejected"))
@@ -59,6 +64,7 @@ OBSERVATIONS = (
         (equal("records", "accepted_plus_rejected"),),
         _accounts,
         ("source_sha256",),
+        across_parts=True,
     ),
     Rule("ranked", "No two observations of an ad have the same rank.", (unique("ad_id", "rank"),)),
 )

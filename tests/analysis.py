@@ -6,6 +6,7 @@ from datetime import date, timedelta
 import polars as pl
 
 from audit_pipeline.assets.graph import STEPS
+from audit_pipeline.gate.inputs import Inputs
 from audit_pipeline.gate.validate import enforce
 from tests.unit.frames import snapshot
 
@@ -83,16 +84,23 @@ class Analysis:
             **{name: pl.DataFrame(rows, STEPS[name].table.schema) for name, rows in given.items()},
         }
 
-    def read(self, name, columns=None):
+    def table(self, name):
         if name not in self.tables:
             step = STEPS[name]
-            frame = step.table.arrange(step.compute(self))
-            enforce(step.table, frame, step.rules, self)
+            inputs = Inputs(self.study, self.ledger, self.study.root, self.table, step.inputs)
+            inputs = inputs.with_tables(shared=step.shared(inputs)) if step.shared else inputs
+            result = step.compute(inputs)
+            frames = [result] if isinstance(result, pl.DataFrame) else [step.table.schema.to_frame(), *result]
+            frame = step.table.arrange(pl.concat(map(step.table.arrange, frames)))
+            enforce(step.table, frame, step.rules, inputs.with_tables(**{name: frame}))
             self.tables[name] = frame
-        return self.tables[name].select(columns or pl.all())
+        return self.tables[name]
 
-    def parts(self, name, columns=None):
-        return [self.read(name, columns)]
+    def read(self, name, columns=None):
+        return self.table(name).select(columns or pl.all())
+
+    def sql(self, query, /, **given):
+        return Inputs(self.study, self.ledger, self.study.root, self.table, self.tables).sql(query, **given)
 
     def one(self, name, **key):
         (row,) = self.read(name).filter(**key).to_dicts()

@@ -87,8 +87,8 @@ def dossier(
     from audit_pipeline.storage.files import write_atomically
 
     # A dossier prints the settings beside the results, so the two must belong together.
-    if objection := Build(study.open(), STEPS).objection("audit_duckdb"):
-        raise AuditError(f"The study is out of date: {objection}. Run `adaudit run` first.")
+    if reason := Build(study.open(), STEPS).stale_reason("audit_duckdb"):
+        raise AuditError(f"The study is out of date: {reason}. Run `adaudit run` first.")
     page_id = None if advertiser is None else find_advertiser(study, advertiser)
     out = out or Path(f"dossier-{re.sub(r'[^0-9A-Za-z-]', '_', page_id or 'platform')[:100]}.html")
     _keep_existing([out], force)

@@ -46,11 +46,11 @@ def warn_about(study: Study, database: duckdb.DuckDBPyConnection) -> None:
     if database.execute("FROM sources WHERE is_synthetic AND status = 'active'").fetchall():
         say("Synthetic data: these ads were generated.")
     try:
-        objection = Build(study, STEPS).objection(AUDIT_DUCKDB.name)
+        reason = Build(study, STEPS).stale_reason(AUDIT_DUCKDB.name)
     except AuditError as error:
-        objection = str(error).rstrip(".")
-    if objection:
-        say(f"Warning: these are the last tables that passed, but {objection}. Run `adaudit run`.")
+        reason = str(error).rstrip(".")
+    if reason:
+        say(f"Warning: these are the last tables that passed, but {reason}. Run `adaudit run`.")
 
 
 def _rows(cursor: duckdb.DuckDBPyConnection) -> Iterator[Row]:

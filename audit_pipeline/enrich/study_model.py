@@ -12,7 +12,7 @@ from audit_pipeline.enrich.retraining import trained_on
 from audit_pipeline.enrich.settings import classifier_settings
 from audit_pipeline.enrich.training import Training
 from audit_pipeline.enrich.training_ads import training_examples
-from audit_pipeline.gate.step import Product
+from audit_pipeline.gate.step import Output
 from audit_pipeline.progress import Progress, no_progress
 from audit_pipeline.storage.files import sha256_json
 from audit_pipeline.storage.ledger import Entry
@@ -39,7 +39,7 @@ def training_version(study: Study, ledger: list[Entry]) -> str:
     return sha256_json([asdict(settings), own_lists, learned])
 
 
-def train_classifier(study: Study, training: Training, scratch: Path) -> Product:
+def train_classifier(study: Study, training: Training, scratch: Path) -> Output:
     models = {"classifier.npz": training} | ({"untaught.npz": training.untaught} if training.is_taught else {})
     files, identities = {}, []
     for name, model in models.items():
@@ -58,7 +58,7 @@ def train_classifier(study: Study, training: Training, scratch: Path) -> Product
         "study_ads": sources.is_in(("model", "declared")).sum(),
         "classes": training.examples["label"].n_unique(),
     }
-    return Product(pl.DataFrame([row]), files)
+    return Output(pl.DataFrame([row]), files)
 
 
 def load_classifier(study: Study, path: str, progress: Progress = no_progress) -> Classifier:

@@ -7,7 +7,7 @@ from dataclasses import replace
 import polars as pl
 
 from audit_pipeline.enrich.augmenters import discover
-from audit_pipeline.gate.draft import write_parquet
+from audit_pipeline.gate.staging import write_parquet
 from audit_pipeline.publish.unnamed import open_unnamed
 from audit_pipeline.storage.study import Study
 from audit_pipeline.tables.schema import Column, Table

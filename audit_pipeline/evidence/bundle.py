@@ -97,7 +97,7 @@ def _current_build(study: Study, steps: Mapping[str, Step], progress: Progress) 
     if not study.is_read_only:
         with locked_build(study, steps, progress) as build:
             if stale := build.out_of_date():
-                raise AuditError(f"No bundle was written: {build.objection(stale[0])}. Run `adaudit run`.")
+                raise AuditError(f"No bundle was written: {build.stale_reason(stale[0])}. Run `adaudit run`.")
             yield build
         return
     build = Build(study, steps, progress)

@@ -6,6 +6,7 @@ from fnmatch import fnmatchcase
 from functools import cache
 from pathlib import Path
 
+from audit_pipeline.gate.inputs import EVERY_COLUMN
 from audit_pipeline.gate.step import Step
 from audit_pipeline.tables.schema import Column, Table
 
@@ -17,9 +18,9 @@ _OTHERWISE = "*"
 def column_lineage(step: Step, steps: Mapping[str, Step], read: Mapping[str, set[str]]) -> dict[str, list[Origin]]:
     """`read` is what the step's computation read of each input, since some inputs are there only for its rules."""
     # Only a row about one ad can be taken to carry over a column, and only from rows about that ad.
-    tables = (steps[name].table for name in step.inputs if name in read)
+    tables = (steps[name].table for name in step.inputs if name in read and name != "ad_parts")
     inputs = [table for table in tables if "ad_id" in table.names and "ad_id" in step.table.key]
-    stated, lineage = stated_for(step.name), {}
+    stated, lineage = stated_for(step.table), {}
     for column in step.table.columns:
         origins = (
             _origins(_statement(stated, step.table, column.name), column.name, steps)
@@ -31,11 +32,11 @@ def column_lineage(step: Step, steps: Mapping[str, Step], read: Mapping[str, set
     return lineage
 
 
-def stated_for(table: str) -> dict[str, str]:
-    """What lineage.toml says of this table: origins by pattern of column names."""
+def stated_for(table: Table) -> dict[str, str]:
+    """What the table and lineage.toml say of it: origins by pattern of column names."""
     stated: dict[str, str] = {}
-    for tables, columns in _stated().items():
-        if any(fnmatchcase(table, pattern) for pattern in tables.split()):
+    for tables, columns in [(table.name, table.lineage), *_stated().items()]:
+        if any(fnmatchcase(table.name, pattern) for pattern in tables.split()):
             for patterns, origins in columns.items():
                 stated |= {pattern: origins for pattern in patterns.split() if pattern not in stated}
     return stated
@@ -70,7 +71,7 @@ def _copied_from(column: Column, table: Table, inputs: list[Table], read: Mappin
         for parent in inputs
         for twin in parent.columns
         if (twin.name, twin.kind, twin.description) == (column.name, column.kind, column.description)
-        and column.name in read[parent.name]
+        and not read[parent.name].isdisjoint((column.name, EVERY_COLUMN))
         and (column.kind in ("text", "texts") or column.name in table.key or parent.key == table.key)
     ]
     if len(holders) > 1:  # Inputs are joined on their keys. Of any other column, there is no telling whose was kept.

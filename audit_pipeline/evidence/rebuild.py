@@ -82,7 +82,7 @@ def rebuild(
                 if (frame := stored(name)) is None:
                     continue
                 unchecked[name] = _as_stored(step, frame)
-            if not any(map(build.objection, step.inputs)):
+            if not any(map(build.stale_reason, step.inputs)):
                 _attempt(rebuilt, name)
             progress("Rebuilding", done, len(steps))
     return rebuilt
@@ -102,6 +102,8 @@ def _as_stored(step: Step, frame: pl.DataFrame) -> Step:
     if step.table is CLASSIFIER:
         # Its checks, like anything else that followed its path, would open a model.
         frame, step = frame.with_columns(model_path=_NOT_AT_HAND, untaught_path=_NOT_AT_HAND), replace(step, rules=())
+    if step.in_parts:
+        return replace(step, compute=lambda part: frame.join(part.read("ad_parts"), on="ad_id", how="semi"))
     return replace(step, compute=lambda _: frame)
 
 
@@ -109,7 +111,7 @@ def _has_same_model(build: Build, stored: pl.DataFrame | None) -> bool:
     """A model's id covers its encoder's weights."""
     try:
         for name in (*build.steps[CLASSIFIER.name].inputs, CLASSIFIER.name):
-            frame = build.run(name, "verify").frame
+            frame = build.run(name, "verify").head
     except AuditError:
         return False
     return stored is None or stored["model_id"].equals(frame["model_id"])

@@ -17,13 +17,14 @@ from audit_pipeline.progress import Progress
 from audit_pipeline.publish.database import write_database
 from audit_pipeline.publish.query import open_database
 from audit_pipeline.publish.report import write_report
+from audit_pipeline.snapshots.ad_parts import AD_PARTS
 from audit_pipeline.storage.files import sha256_file
 from audit_pipeline.storage.ledger import Entry
 from audit_pipeline.storage.manifest import read_manifest
 from audit_pipeline.storage.software import how_to_install, software_versions
 from audit_pipeline.storage.study import Study
 from audit_pipeline.tables.history import AD_ATTACHMENTS
-from audit_pipeline.tables.publish import REPORT
+from audit_pipeline.tables.publish import DATA_DICTIONARY, REPORT
 
 _MOST_ROWS = 50_000_000
 _SURPLUS_ROWS = 10_000
@@ -80,7 +81,7 @@ def check_results(
 
 def _compare_tables(database: StoredTables, rebuilt: Rebuilt, is_other_software: bool, outcome: Outcome) -> list[str]:
     build, names = rebuilt.build, database.names()
-    expected = build.steps[DATABASE].inputs
+    expected = _database_tables(rebuilt)
     unmatched = [f"{name}: this software has no such table." for name in names if name not in expected]
     found: list[str] = []
     agreeing = 0
@@ -107,7 +108,7 @@ def _compare_tables(database: StoredTables, rebuilt: Rebuilt, is_other_software:
                 found.append(f"{name} has another key, so its rows cannot be matched.")
             elif not (differing := differences(name, key, theirs.select(shared), ours.select(shared))):
                 agreeing += 1
-            elif is_other_software and not (step.inputs or step.record_version):
+            elif is_other_software and (step.table is DATA_DICTIONARY or not (step.inputs or step.records)):
                 unmatched.append(f"{name}: it describes the software, and not the study.")
             else:
                 found += differing
@@ -157,16 +158,20 @@ def _compare_report(
 def _report_from(database: StoredTables, rebuilt: Rebuilt, scratch: Path) -> str | None:
     """The hash of the report that the stored figures give. They are copied, so that no stranger's macro is run."""
     build, names, copies = rebuilt.build, database.names(), {}
-    for name in build.steps[DATABASE].inputs:
+    for name in _database_tables(rebuilt):
         table = build.steps[name].table
         if name not in names or (frame := database.read(name, _MOST_ROWS)).schema != table.schema:
             return None
-        copies[table] = scratch / f"{name}.parquet"
-        table.arrange(frame).write_parquet(copies[table])
+        table.arrange(frame).write_parquet(scratch / f"{name}.parquet")
+        copies[table] = [scratch / f"{name}.parquet"]
     build.study.database.unlink()
     write_database(copies, build.study.database)
     write_report(build.study, build.study.report)
     return sha256_file(build.study.report)
+
+
+def _database_tables(rebuilt: Rebuilt) -> list[str]:
+    return [name for name in rebuilt.build.steps[DATABASE].inputs if name != AD_PARTS.name]
 
 
 def _has_recorded_hash(name: str, assets: dict[str, Made], rebuilt: Rebuilt) -> bool:

@@ -5,8 +5,10 @@ import uuid
 
 import polars as pl
 
+from audit_pipeline.gate.step import Step
 from audit_pipeline.gate.validate import FailedChecksError
 from audit_pipeline.raw.tokens import without_tokens
+from audit_pipeline.storage.files import sha256_json
 from audit_pipeline.storage.ledger import Entry, append_entry, now, read_ledger
 from audit_pipeline.storage.manifest import Manifest, Published, write_manifest
 from audit_pipeline.storage.named_files import config_hashes
@@ -31,15 +33,16 @@ def started(study: Study, ledger: list[Entry], run_id: str) -> Entry:
     }
 
 
-def note_published(entry: Entry, name: str, published: Published, frame: pl.DataFrame) -> None:
-    inputs = {parent: version for parent, version in published.inputs.items() if parent != "record"}
+def note_published(entry: Entry, step: Step, published: Published, head: pl.DataFrame) -> None:
+    inputs = {parent: published.inputs[parent] for parent in step.inputs}
+    records = [published.inputs[record.name] for record in step.records]
     entry["read"].update({parent: version for parent, version in inputs.items() if parent not in entry["built"]})
-    entry["built"][name] = {
+    entry["built"][step.name] = {
         "sha256": published.data_version,
         "rows": published.rows,
         "code": published.code_version,
         "inputs": list(inputs),
-        "record": published.inputs.get("record"),
+        "record": sha256_json(records) if records else None,
         # Stored sources have entries of their own, and what is parsed from them is only a cache.
         "files": {
             path: sha256
@@ -48,8 +51,8 @@ def note_published(entry: Entry, name: str, published: Published, frame: pl.Data
         },
         "passed": published.checks,
     }
-    if name == "classifier":
-        entry["model_id"] = frame["model_id"].first()
+    if step.name == "classifier":
+        entry["model_id"] = head["model_id"].first()
 
 
 def note_failure(entry: Entry, name: str, error: Exception) -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, Protocol
 
 import polars as pl
@@ -9,6 +10,8 @@ import polars as pl
 
 class Tables(Protocol):
     def read(self, name: str, columns: list[str] | None = None) -> pl.DataFrame: ...
+
+    def sql(self, query: str | Path, /, **given: object) -> pl.DataFrame: ...
 
 
 @dataclass(frozen=True)
@@ -39,6 +42,8 @@ class Rule:
     """The columns that name a failing row, where they are not the table's key."""
     detail: "Rule | None" = None
     """For a rule on aggregates: a slower one, run after a failure to name the rows."""
+    across_parts: bool = False
+    """Whether it needs the whole of a table that is in parts. Its evidence then reads that table by name."""
 
 
 def not_null(column: str) -> Expect:

@@ -3,39 +3,14 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Protocol
 
 import polars as pl
 
-from audit_pipeline.deployment import Workers
-from audit_pipeline.gate.rules import Rule, Tables
-from audit_pipeline.progress import Progress
+from audit_pipeline.gate.inputs import Inputs
+from audit_pipeline.gate.rules import Rule
 from audit_pipeline.storage.ledger import Entry
 from audit_pipeline.storage.study import Study
 from audit_pipeline.tables.schema import Table
-
-
-class Inputs(Tables, Protocol):
-    """What a step may use."""
-
-    @property
-    def study(self) -> Study: ...
-
-    @property
-    def ledger(self) -> list[Entry]: ...
-
-    @property
-    def progress(self) -> Progress: ...
-
-    @property
-    def scratch(self) -> Path: ...
-
-    @property
-    def workers(self) -> Workers | None: ...
-
-    def path(self, name: str) -> Path: ...
-
-    def parts(self, name: str, columns: list[str] | None = None) -> Iterator[pl.DataFrame]: ...
 
 
 @dataclass(frozen=True)
@@ -54,7 +29,7 @@ Shown = Markdown | Link | Path | str | int | float
 
 
 @dataclass(frozen=True)
-class Product:
+class Output:
     """A table with the files that are published along with it."""
 
     frame: pl.DataFrame
@@ -64,17 +39,31 @@ class Product:
     """What the Dagster UI shows with the materialization. It is no part of the table's version."""
 
 
+Compute = Callable[[Inputs], pl.DataFrame | Output | Iterator[pl.DataFrame]]
+"""A table that is too large to hold is given as several frames, no two of which share a key."""
+
+
+@dataclass(frozen=True)
+class Record:
+    """A part of the study's settings or ledger that steps read."""
+
+    name: str
+    description: str
+    version: Callable[[Study, list[Entry]], str]
+
+
 @dataclass(frozen=True)
 class Step:
     table: Table
-    compute: Callable[[Inputs], pl.DataFrame | Product]
+    compute: Compute
     inputs: tuple[str, ...]
     rules: tuple[Rule, ...]
     code_version: str
-    record_version: Callable[[Study, list[Entry]], str] | None = None
-    """For a step that reads the study's record: a hash of the part that it depends on."""
-    may_run_ahead: bool = False
-    """Whether it may be computed in a thread beside other steps, and twice if it fails."""
+    records: tuple[Record, ...] = ()
+    in_parts: bool = False
+    """Whether an ad's rows follow from that ad alone, so that it is computed for one part of the ads at a time."""
+    shared: Callable[[Inputs], pl.DataFrame] | None = None
+    """What such a step must know of the whole study. Each part is given it as the table `shared`."""
 
     @property
     def name(self) -> str:

@@ -1,63 +1,118 @@
 """Builds `audit.duckdb` aside, so that a reader who holds the old file neither blocks nor sees half of it."""
 
-import glob
 import shutil
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
 import duckdb
 import polars as pl
-import pyarrow.parquet as pq
 
+from audit_pipeline.gate.inputs import Inputs
+from audit_pipeline.gate.parts import changed_ads
+from audit_pipeline.storage.files import sha256_file
+from audit_pipeline.storage.sql import MEMORY_LIMIT, Source, bind, literal
 from audit_pipeline.tables.publish import AUDIT_DUCKDB
 from audit_pipeline.tables.schema import Table
 
-_SETTINGS: dict[str, Any] = {"memory_limit": "1GB", "max_vacuum_tasks": 0}
+_SETTINGS: dict[str, Any] = {"memory_limit": MEMORY_LIMIT, "max_vacuum_tasks": 0, "threads": 2}
 """Left alone, DuckDB keeps what it has written in memory, and writes tables again to fill up their row groups."""
 
-
-def write_database(parquet: Mapping[Table, Path], target: Path) -> pl.DataFrame:
-    """Load each table from its parquet file, and return what the finished database holds."""
-    if "?" not in str(target):
-        return _write(parquet, target)
-    # DuckDB can read from such a path, but would put its write-ahead log at the part before the `?`.
-    with tempfile.TemporaryDirectory() as folder:
-        contents = _write(parquet, Path(folder) / target.name)
-        shutil.move(Path(folder) / target.name, target)
-    return contents
+_MOST_CHANGED = 0.2
+"""With more of its ads changed, or as many deleted rows left in it, the database is written anew."""
 
 
-def _write(parquet: Mapping[Table, Path], target: Path) -> pl.DataFrame:
-    with duckdb.connect(target, config=_SETTINGS) as database, ThreadPoolExecutor(2) as pool:
-        # DuckDB compresses one table's text on one core, so two tables are loaded at a time.
-        for load in [pool.submit(_load, database.cursor(), table, path) for table, path in parquet.items()]:
-            load.result()
-    with duckdb.connect(target, read_only=True) as database:
-        rows = [
-            (
-                table.name,
-                path.stem,
-                pq.read_metadata(path).num_rows,
-                database.execute(f'SELECT count(*) FROM "{table.name}"').fetchall()[0][0],
-            )
-            for table, path in parquet.items()
-        ]
+def publish_database(build: Inputs, tables: Sequence[Table], target: Path) -> pl.DataFrame:
+    """Writes the database, from a copy of the last where little has changed, and returns what it holds."""
+    previous, now = build.previous, build.published
+    loaded, patched = list(tables), []
+    if (changed := _changes_to_copy(build, tables, target)) is not None and previous:
+        loaded = [table for table in tables if previous.inputs[table.name] != now[table.name].data_version]
+        patched = [table for table in loaded if previous.input_bases.get(table.name) == now[table.name].basis]
+    patches = {}
+    for table in patched:
+        # Changed ads are in the newest parts, but for a withdrawal's, so most parts are passed over by their ids.
+        files = [path for path in build.files(table.name) if _holds_any(path, changed)]
+        patches[table] = files or table.schema.to_frame()
+    write_database(
+        {table: build.files(table.name) for table in loaded if table not in patched}, target, patches, changed
+    )
+    with duckdb.connect(config=_SETTINGS) as database:
+        database.execute(f"ATTACH {literal(str(target))} AS written (READ_ONLY)")
+        counts = [database.sql(f'SELECT count(*) FROM written."{table.name}"').fetchall()[0][0] for table in tables]
+    rows = [(t.name, now[t.name].data_version, now[t.name].rows, held) for t, held in zip(tables, counts, strict=True)]
     return pl.DataFrame(rows, schema=AUDIT_DUCKDB.schema, orient="row")
 
 
-def _load(database: duckdb.DuckDBPyConnection, table: Table, path: Path) -> None:
-    # DuckDB reads a path as a pattern, and a study's folder may have brackets in its name.
-    pattern = glob.escape(str(path))
-    comments = [f'COMMENT ON TABLE "{table.name}" IS {_literal(table.description)}']
-    comments += [f'COMMENT ON COLUMN "{table.name}"."{c.name}" IS {_literal(c.description)}' for c in table.columns]
+def write_database(
+    tables: Mapping[Table, Source],
+    target: Path,
+    patches: Mapping[Table, Source] | None = None,
+    changed: pl.DataFrame | None = None,
+) -> None:
+    """Loads `tables` whole. Of `patches`, it replaces the rows of the `changed` ads."""
+    if "?" in str(target):
+        # DuckDB can read from such a path, but would put its write-ahead log at the part before the `?`.
+        with tempfile.TemporaryDirectory() as folder:
+            if target.exists():
+                shutil.move(target, folder)
+            write_database(tables, Path(folder) / target.name, patches, changed)
+            shutil.move(Path(folder) / target.name, target)
+        return
+    # DuckDB compresses one table's text on one core, so two tables are loaded at a time.
+    with duckdb.connect(target, config=_SETTINGS) as database, ThreadPoolExecutor(2) as pool:
+        loads = [pool.submit(_load, database.cursor(), *table, None) for table in tables.items()]
+        loads += [pool.submit(_load, database.cursor(), *table, changed) for table in (patches or {}).items()]
+        try:
+            for load in loads:
+                load.result()
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+
+def _changes_to_copy(build: Inputs, tables: Sequence[Table], target: Path) -> pl.DataFrame | None:
+    """If the last database can be brought up to date, copies it to the target and gives the ads that have changed."""
+    previous, last = build.previous, build.study.database
+    if not (previous and last.exists() and previous.inputs.keys() == {*build.names}):
+        return None
+    if previous.inputs["data_dictionary"] != build.published["data_dictionary"].data_version:
+        return None
+    changed, ads = changed_ads(build, previous), build.published["ads"].rows
+    if changed is None or changed.height > _MOST_CHANGED * ads:
+        return None
+    shutil.copyfile(last, target)
+    if sha256_file(target) == previous.files[last.name] and _rows_ever_held(target) <= (1 + _MOST_CHANGED) * ads:
+        return changed
+    target.unlink()
+    return None
+
+
+def _rows_ever_held(path: Path) -> int:
+    with duckdb.connect(config=_SETTINGS) as database:
+        database.execute(f"ATTACH {literal(str(path))} AS last (READ_ONLY)")
+        return int(database.sql("SELECT coalesce(max(rowid), 0) FROM last.ads").fetchall()[0][0])
+
+
+def _holds_any(part: Path, ads: pl.DataFrame) -> bool:
+    return bool(pl.read_parquet(part, columns=["ad_id"], glob=False)["ad_id"].is_in(ads["ad_id"].implode()).any())
+
+
+def _load(database: duckdb.DuckDBPyConnection, table: Table, source: Source, changed: pl.DataFrame | None) -> None:
+    name = f'"{table.name}"'
+    if changed is None:
+        statements = [
+            f"CREATE OR REPLACE TABLE {name} AS FROM new_rows",
+            f"COMMENT ON TABLE {name} IS {literal(table.description)}",
+            *(f'COMMENT ON COLUMN {name}."{column.name}" IS {literal(column.description)}' for column in table.columns),
+        ]
+    else:
+        bind(database, "changed_ads", changed)
+        statements = [
+            f"DELETE FROM {name} WHERE ad_id IN (FROM changed_ads)",
+            f"INSERT INTO {name} FROM new_rows WHERE ad_id IN (FROM changed_ads)",
+        ]
     with database:
-        database.execute("SET enable_progress_bar = false; BEGIN")
-        database.execute(f'CREATE TABLE "{table.name}" AS FROM read_parquet(?, hive_partitioning = false)', [pattern])
-        database.execute(";".join([*comments, "COMMIT"]))
-
-
-def _literal(text: str) -> str:
-    return "'" + text.replace("'", "''") + "'"
+        bind(database, "new_rows", source)
+        database.execute(";".join(["SET enable_progress_bar = false", "BEGIN", *statements, "COMMIT"]))

@@ -14,6 +14,7 @@ from audit_pipeline.storage.ledger import Entry, append_entry, read_ledger
 from audit_pipeline.storage.study import Study
 
 _SHORTEST_PREFIX = 6
+_BRINGING = ("import", "pull")
 
 
 @dataclass
@@ -96,8 +97,11 @@ def import_batches(ledger: list[Entry]) -> list[list[str]]:
     return sorted(map(sorted, {frozenset(batch) for batch in batches.values() if len(batch) > 1}))
 
 
-def batches_version(study: Study, ledger: list[Entry]) -> str:
-    return sha256_json(import_batches(ledger))
+def sources_by_arrival(ledger: list[Entry]) -> list[str]:
+    brought = (
+        entry["files" if entry["kind"] == "import" else "pages"] for entry in ledger if entry["kind"] in _BRINGING
+    )
+    return list(dict.fromkeys(file["sha256"] for files in brought for file in files))
 
 
 def folder_id(path: Path) -> str:

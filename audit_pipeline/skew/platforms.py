@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import wraps
+from pathlib import Path
 from typing import Concatenate, ParamSpec
 
 import polars as pl
@@ -54,3 +55,6 @@ class PlatformTables:
         key, platform = ("platform", pl.col("platform")) if name in _ACROSS_ADS else ("ad_id", PLATFORM_OF_AD)
         rows = self.tables.read(name, list(dict.fromkeys([key, *columns])) if columns else None)
         return rows.filter(platform == self.platform).select(columns or pl.all())
+
+    def sql(self, query: str | Path, /, **given: object) -> pl.DataFrame:
+        return self.tables.sql(query, platform=self.platform, **given)

@@ -27,8 +27,8 @@ AUDIT_DUCKDB = Table(
     ("table_name",),
     (
         _TABLE_NAME,
-        Column("data_version", "text", "SHA-256 of the parquet file that it was loaded from.", required=True),
-        count("parquet_rows", "Rows in that file."),
+        Column("data_version", "text", "SHA-256 of its parquet file, or of the list of its parts.", required=True),
+        count("parquet_rows", "Rows in the parquet."),
         count("database_rows", "Rows read back from the database."),
     ),
 )

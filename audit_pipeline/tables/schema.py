@@ -1,6 +1,6 @@
 """What a table declaration consists of."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 import polars as pl
@@ -61,6 +61,8 @@ class Table:
     description: str
     key: tuple[str, ...]
     columns: tuple[Column, ...]
+    lineage: dict[str, str] = field(default_factory=dict, compare=False)
+    """For each pattern of column names, the columns of other tables that they come from."""
 
     @property
     def names(self) -> list[str]:
@@ -71,7 +73,7 @@ class Table:
         return pl.Schema({column.name: column.dtype for column in self.columns})
 
     def arrange(self, frame: pl.DataFrame) -> pl.DataFrame:
-        """The declared columns in order, integers widened, sorted by key. What is amiss is left for the gate."""
+        """The declared columns in order, numbers widened, sorted by key. What is amiss is left for the gate."""
         kept = [column for column in self.columns if column.name in frame.columns]
         frame = frame.select(
             pl.col(column.name).cast(column.dtype) if _only_needs_widening(frame, column) else column.name
@@ -88,5 +90,8 @@ def _is_in_order(frame: pl.DataFrame, key: list[str]) -> bool:
 
 
 def _only_needs_widening(frame: pl.DataFrame, column: Column) -> bool:
-    found = frame.schema[column.name]
-    return found == pl.Null or (found.is_integer() and column.kind == "integer")
+    found = frame[column.name]
+    is_whole = found.dtype.is_integer() or found.dtype == pl.Decimal(38, 0)
+    if column.kind in ("number", "share"):
+        return is_whole or found.dtype.is_decimal() or found.null_count() == len(found)
+    return (is_whole and column.kind == "integer") or found.null_count() == len(found)

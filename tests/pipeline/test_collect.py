@@ -55,7 +55,7 @@ def api(monkeypatch):
 
 def built(study, *names):
     with locked_build(study, STEPS) as build:
-        return [build.run(name, "test").frame for name in names][-1]
+        return [build.run(name, "test").head for name in names][-1]
 
 
 def test_collect_builds_what_came_names_the_gap_and_repairs_only_that(new_study, api):

@@ -10,7 +10,7 @@ from audit_pipeline.assets.graph import STEPS
 from audit_pipeline.assets.runs import open_instance, run_build
 from audit_pipeline.errors import GateError
 from audit_pipeline.gate.build import Build, locked_build
-from audit_pipeline.gate.step import Product
+from audit_pipeline.gate.step import Output
 from audit_pipeline.gate.validate import FailedChecksError
 from audit_pipeline.raw import intake
 from audit_pipeline.storage.ledger import read_ledger
@@ -24,7 +24,7 @@ def spoil(monkeypatch, name, damage):
 
     def spoiled(build):
         result = compute(build)
-        return Product(damage(result.frame), result.files) if isinstance(result, Product) else damage(result)
+        return Output(damage(result.frame), result.files) if isinstance(result, Output) else damage(result)
 
     # A Step is frozen, and the Dagster asset looks it up by name when it runs.
     monkeypatch.setitem(STEPS, name, replace(STEPS[name], compute=spoiled))
@@ -158,7 +158,7 @@ def test_a_damaged_raw_file_stops_the_build_until_it_is_imported_again(study, bu
 
 
 def test_an_edited_table_is_refused_and_then_rebuilt(study):
-    path = Build(study, STEPS).path("class_skew")
+    path = Build(study, STEPS).files("class_skew")[0]
     pl.read_parquet(path.read_bytes()).with_columns(female_share=0.99).write_parquet(path)
     with pytest.raises(GateError, match="has changed since class_skew passed"):
         run_build(study, ["audit_duckdb"])
@@ -175,13 +175,3 @@ def test_other_code_makes_an_asset_and_what_follows_stale(study):
     assert Build(study, changed).out_of_date() == following
     assert {"audit_duckdb", "report"} <= set(following)
     assert "class_skew" not in following
-
-
-@pytest.mark.parametrize("rows", [1, 3, 100])
-def test_a_table_read_in_parts_is_whole_and_splits_no_ad(built, monkeypatch, rows):
-    monkeypatch.setattr("audit_pipeline.gate.build.ROW_GROUP", rows)
-    build = Build(built, STEPS)
-    parts = list(build.parts("ad_demographics"))
-    assert pl.concat(parts).equals(build.read("ad_demographics"))
-    assert sum(part["ad_id"].n_unique() for part in parts) == 5
-    assert (len(parts) > 1) == (rows < 100)

@@ -159,7 +159,7 @@ def test_kinds_of_unknown_add_up(paired, table):
     [
         ("Text", "Join our team.", "Start next week."),
         ("Time of day (ad account time zone)", "00:00:00 - 00:59:59", "01:00:00 - 01:59:59"),
-        ("Product ID", "101", "102"),
+        ("Output ID", "101", "102"),
     ],
 )
 def test_a_breakdown_of_any_name_is_refused_by_that_name(paired, header, one, other):

@@ -124,7 +124,7 @@ def test_a_build_enters_the_ledger_and_a_run_with_nothing_to_do_does_not(built, 
     build = Build(study, STEPS)
     for name, step in STEPS.items():
         told = entry["built"][name]
-        assert told["sha256"] == sha256_file(build.path(name))
+        assert told["sha256"] == sha256_file(build.files(name)[0])
         assert (told["inputs"], told["passed"]) == ([*step.inputs], [rule.name for rule in step.rules])
 
 
@@ -132,7 +132,7 @@ def test_stated_lineage_names_only_real_columns_of_real_inputs():
     for name, step in STEPS.items():
         lineage = column_lineage(step, STEPS, {})
         assert {parent for origins in lineage.values() for parent, _ in origins} <= set(step.inputs), name
-        stated = {column for pattern in stated_for(name) for column in fnmatch.filter(step.table.names, pattern)}
+        stated = {column for pattern in stated_for(step.table) for column in fnmatch.filter(step.table.names, pattern)}
         assert stated <= set(lineage), name
     low = column_lineage(STEPS["trends"], STEPS, {})["difference_low"]
     assert low == [("ad_audiences", name) for name in ("female_share", "age_45_plus_share", "page_id")]

@@ -1,0 +1,31 @@
+"""The parts of the study's settings and ledger that steps read. A change to one makes only its readers stale."""
+
+from audit_pipeline.enrich import corrections, study_model
+from audit_pipeline.enrich.settings import classifier_settings
+from audit_pipeline.gate.step import Record
+from audit_pipeline.raw import refusals, sources
+from audit_pipeline.raw.api import slices
+from audit_pipeline.skew import plan
+from audit_pipeline.skew.paired import listed
+from audit_pipeline.skew.robustness import samples
+from audit_pipeline.snapshots import ad_parts, attachments
+from audit_pipeline.storage.files import sha256_json
+
+SOURCES = Record("ledger_sources", "The ledger's files, and the mappings that read them.", sources.sources_version)
+IMPORTS = Record("ledger_imports", "The order in which files came, and which came together.", ad_parts.imports_version)
+PULLS = Record("ledger_pulls", "The ledger's pulls, and the queries under `[collect]`.", slices.pulls_version)
+REFUSALS = Record("ledger_refusals", "The files that were not read.", refusals.refusals_version)
+ATTACHMENTS = Record("ledger_attachments", "The files kept with ads.", attachments.attachments_version)
+CORRECTIONS = Record("ledger_corrections", "The labels that were given or checked.", corrections.corrections_version)
+SAMPLES = Record("ledger_samples", "The blind samples, and their labels.", samples.samples_version)
+PLAN = Record("ledger_plan", "Whether the analysis settings were fixed before the data came.", plan.plan_version)
+
+TRAINING = Record("setting_classifier", "`[classifier]`, word lists and retrainings.", study_model.training_version)
+DEVICE = Record("setting_device", "Where the encoder runs.", lambda study, _: classifier_settings(study).device)
+PAIRS = Record("setting_pairs", "`[[pairs]]`, and the files that they name.", listed.pairs_version)
+ANALYSIS = Record("setting_analysis", "The settings under `[analysis]`.", plan.settings_version)
+PRINTED_SETTINGS = Record(
+    "setting_analysis_as_written",
+    "`[analysis]` as the report prints it.",
+    lambda study, _: sha256_json(repr(study.section("analysis"))),
+)

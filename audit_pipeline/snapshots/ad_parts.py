@@ -1,0 +1,84 @@
+"""Divides the ads into parts, and notes what each ad's rows follow from, so that a change to one ad is seen."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+
+import polars as pl
+
+from audit_pipeline.raw.register import import_batches, sources_by_arrival
+from audit_pipeline.raw.sources import scan_records
+from audit_pipeline.storage.files import sha256_json
+from audit_pipeline.storage.ledger import Entry
+from audit_pipeline.storage.sql import Source, run_sql
+from audit_pipeline.storage.study import Study
+from audit_pipeline.tables.common import AD_ID, POSITION, SOURCE
+from audit_pipeline.tables.schema import Column, Table
+
+PART_RECORDS = 50_000
+
+AD_PARTS = Table(
+    "ad_parts",
+    "snapshots",
+    "Which part of the per-ad tables holds each ad. One row per accepted record; it stays out of the database.",
+    ("ad_id", "source_sha256", "position"),
+    (
+        AD_ID,
+        SOURCE,
+        POSITION,
+        Column("source_version", "text", "A hash of what the ledger says of the record's file.", required=True),
+        Column("is_text_suspect", "flag", "Whether the record's text seems to be a removal notice.", required=True),
+        Column("queries", "text", "The country and kind of each API query that found the ad."),
+    ),
+)
+
+TOLD_BY_AD_PARTS = ("ad_parts", "sources", "ad_queries", "rejected_records", "ledger_imports")
+"""Inputs that can change an ad's rows only by changing its rows in `ad_parts`."""
+
+
+def place_ads(
+    study: Study, ledger: list[Entry], sources: pl.DataFrame, ad_queries: Source, suspects: pl.DataFrame, spill: Path
+) -> Iterator[pl.DataFrame]:
+    """One frame for each part. `suspects` has the key of each record whose text seems to be a notice."""
+    files = _files(sources, ledger)
+    if files.is_empty():
+        return
+    placed = run_sql(
+        Path(__file__).with_name("ad_parts.sql"),
+        spill,
+        parsed=[study.root / path for path in files["parsed_path"]],
+        files=files,
+        ad_queries=ad_queries,
+        suspects=suspects,
+        part_records=PART_RECORDS,
+    )
+    for part in range((int(files["records"].sum()) - 1) // PART_RECORDS + 1):
+        yield placed.filter(part=part).join(files, on="arrival")
+
+
+def part_records(study: Study, part: pl.DataFrame, sources: pl.DataFrame) -> pl.LazyFrame:
+    """The parsed records of one part's ads."""
+    paths = sources.join(part, on="source_sha256", how="semi")["parsed_path"]
+    wanted = part.lazy().select("source_sha256", "position", "is_text_suspect")
+    return scan_records(study, paths).join(wanted, on=["source_sha256", "position"], build_side="force_right")
+
+
+def imports_version(study: Study, ledger: list[Entry]) -> str:
+    return sha256_json([sources_by_arrival(ledger), import_batches(ledger)])
+
+
+def _files(sources: pl.DataFrame, ledger: list[Entry]) -> pl.DataFrame:
+    """The parsed sources in their order of arrival, each with the number of records before it."""
+    batches = defaultdict(list)
+    for batch in import_batches(ledger):
+        version = sha256_json(batch)
+        for sha256 in batch:
+            batches[sha256].append(version)
+    arrivals = pl.DataFrame({"source_sha256": sources_by_arrival(ledger)}, {"source_sha256": pl.String})
+    files = arrivals.join(sources.drop_nulls("parsed_path"), on="source_sha256", maintain_order="left")
+    versions = [sha256_json([repr(row), batches[row[0]]])[:16] for row in files.iter_rows()]
+    return files.select(
+        *("source_sha256", "parsed_path", "records"),
+        source_version=pl.Series(versions, dtype=pl.String),
+        records_before=pl.col("records").cum_sum() - pl.col("records"),
+    ).with_row_index("arrival")

@@ -1,0 +1,29 @@
+-- All sources' records are numbered in their order of arrival, and an ad goes where its last record falls.
+WITH accepted AS (
+    SELECT
+        ad_id,
+        arrival,
+        position,
+        suspects.position IS NOT NULL AS is_text_suspect,
+        records_before + position - 1 AS number
+    FROM parsed
+    JOIN files USING (source_sha256)
+    LEFT JOIN suspects USING (source_sha256, position)
+    WHERE reason IS NULL
+),
+
+found AS (
+    SELECT ad_id, array_to_string(list_sort(list(DISTINCT concat(country, ' ', kind))), ', ') AS queries
+    FROM ad_queries
+    GROUP BY ad_id
+)
+
+SELECT
+    ad_id,
+    arrival,
+    position,
+    is_text_suspect,
+    queries,
+    (max(number) OVER (PARTITION BY ad_id) // getvariable('part_records'))::INTEGER AS part
+FROM accepted
+LEFT JOIN found USING (ad_id)

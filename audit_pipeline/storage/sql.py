@@ -1,0 +1,82 @@
+"""Runs SQL in DuckDB, over parquet files and polars frames, under a memory limit."""
+
+import glob
+import re
+import tempfile
+import uuid
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import cache, lru_cache
+from pathlib import Path
+
+import duckdb
+import polars as pl
+
+Source = pl.DataFrame | Sequence[Path]
+"""A table, in memory or as parquet files."""
+
+MEMORY_LIMIT = "400MB"
+_MOST_THREADS = 4
+"""Each takes a share of the memory."""
+
+
+def run_sql(query: str | Path, spill: Path | None = None, /, **given: object) -> pl.DataFrame:
+    """The result of a script's last statement. A given Source is a table, and any other value is a variable."""
+    with connected(spill) as database:
+        text = sql_text(query)
+        for name in given.keys() & words_in(text):
+            bind(database, name, given[name])
+        return database.sql(text).pl()
+
+
+def bind(database: duckdb.DuckDBPyConnection, name: str, value: object) -> None:
+    if isinstance(value, pl.DataFrame):
+        database.register(name, value.to_arrow())
+    elif isinstance(value, list | tuple) and value and isinstance(value[0], Path):
+        # DuckDB reads a path as a pattern, and a study's folder may have brackets in its name.
+        paths = ", ".join(literal(glob.escape(str(path))) for path in value)
+        database.execute(f'CREATE OR REPLACE TEMP VIEW "{name}" AS FROM read_parquet([{paths}], hive_partitioning = 0)')
+    else:
+        database.execute(f'SET VARIABLE "{name}" = ?', [value])
+
+
+def read_source(source: Source, columns: list[str] | None = None) -> pl.DataFrame:
+    if isinstance(source, pl.DataFrame):
+        return source.select(columns or pl.all())
+    return pl.read_parquet(list(source), columns=columns, glob=False)
+
+
+@contextmanager
+def connected(spill: Path | None = None) -> Iterator[duckdb.DuckDBPyConnection]:
+    """A connection of its own, with the shared macros. What does not fit in memory goes to a folder in `spill`."""
+    try:
+        with _database(spill).cursor() as database:
+            database.execute("SET enable_progress_bar = false")
+            yield database
+    except (RuntimeError, duckdb.InterruptException) as error:
+        if "interrupted" in str(error).lower():  # DuckDB's answer to Ctrl-C or SIGTERM, which is no fault of the step.
+            raise KeyboardInterrupt from None
+        raise
+
+
+@lru_cache(maxsize=2)
+def _database(spill: Path | None) -> duckdb.DuckDBPyConnection:
+    """Shared, since one takes ten times as long to open as a connection. So a script makes only TEMP objects."""
+    folder = str(Path(spill or tempfile.gettempdir()) / f"duckdb-{uuid.uuid4().hex}")
+    database = duckdb.connect(config={"memory_limit": MEMORY_LIMIT, "temp_directory": folder})
+    database.execute(f"SET threads = least(current_setting('threads'), {_MOST_THREADS})")
+    database.execute(sql_text(Path(__file__).with_name("macros.sql")))
+    return database
+
+
+@cache
+def sql_text(query: str | Path) -> str:
+    return query.read_text("utf-8") if isinstance(query, Path) else query
+
+
+def words_in(text: str) -> set[str]:
+    return set(re.findall(r"\w+", re.sub(r"--.*", "", text)))
+
+
+def literal(text: str) -> str:
+    return "'" + text.replace("'", "''") + "'"
