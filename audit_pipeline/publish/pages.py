@@ -4,7 +4,6 @@ import base64
 import hashlib
 import re
 from collections.abc import Iterable
-from dataclasses import fields
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -41,7 +40,8 @@ def render(
 ) -> str:
     """A whole page. Besides `values`, a template is given the study's overview and its settings."""
     overview, settings = overview_of(database), analysis_settings(study)
-    thresholds = [(f.name, getattr(settings, f.name), f.metadata["meaning"]) for f in fields(settings) if f.metadata]
+    described = type(settings).model_fields.items()
+    thresholds = [(name, getattr(settings, name), field.description) for name, field in described if field.description]
     return (
         _environment()
         .get_template(template)
