@@ -10,7 +10,7 @@ class SourceError(AuditError):
 
 
 class UnrelatedFileError(SourceError):
-    """A file that is in no shape that adaudit reads."""
+    """A file that is in no format that adaudit reads."""
 
 
 class EmptyFileError(SourceError):

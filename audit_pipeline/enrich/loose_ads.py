@@ -11,12 +11,13 @@ from audit_pipeline.enrich.exclusionary import exclusionary_wording
 from audit_pipeline.enrich.predictions import classify_once
 from audit_pipeline.errors import AuditError, SourceError
 from audit_pipeline.progress import Progress, no_progress
-from audit_pipeline.raw.readers.creative import own_words
-from audit_pipeline.raw.readers.encoding import to_utf8
-from audit_pipeline.raw.readers.export import by_field_name, decoded
-from audit_pipeline.raw.readers.json_export import read_json
-from audit_pipeline.raw.readers.values import RecordError
+from audit_pipeline.raw.containers.encoding import to_utf8
+from audit_pipeline.raw.fields.names import by_field_name
+from audit_pipeline.raw.formats.meta.json_export import read_json
 from audit_pipeline.raw.tokens import remove_tokens
+from audit_pipeline.raw.values.creative import own_words
+from audit_pipeline.raw.values.literals import decoded
+from audit_pipeline.raw.values.single import RecordError
 
 
 def read_loose_ads(data: bytes, name: str) -> tuple[list[Any], pl.DataFrame]:

@@ -12,11 +12,11 @@ from audit_pipeline.errors import AuditError, EmptyFileError, NoAdsError, Unrela
 from audit_pipeline.parallel import in_order
 from audit_pipeline.progress import Progress, no_progress
 from audit_pipeline.raw.countries import country_notes
+from audit_pipeline.raw.formats.mapped.suggestion import HOW_TO_USE
 from audit_pipeline.raw.intake import Stored, store_members
 from audit_pipeline.raw.options import ImportOptions
 from audit_pipeline.raw.own_folders import own_parts_of
 from audit_pipeline.raw.parsed import study_mappings
-from audit_pipeline.raw.readers.suggested_mapping import HOW_TO_USE
 from audit_pipeline.raw.refusals import Refusal, described, record_refusals, refusal
 from audit_pipeline.raw.register import Source, folder_id, registered_sources
 from audit_pipeline.raw.sources import source_row

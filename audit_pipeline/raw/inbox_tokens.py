@@ -11,10 +11,10 @@ from types import SimpleNamespace
 from typing import Any
 
 from audit_pipeline.errors import AuditError
+from audit_pipeline.raw.containers.unpack import load
 from audit_pipeline.raw.inbox import InboxFile, inbox_files, keep_mark, mark_of
 from audit_pipeline.raw.inbox_unread import CANNOT_BE_OPENED, cleaned_pieces, unread_holders
 from audit_pipeline.raw.tokens import remove_plain_tokens, remove_tokens, without_tokens
-from audit_pipeline.raw.unpack import load
 from audit_pipeline.storage.files import sha256_file, written_aside
 from audit_pipeline.storage.ledger import read_ledger
 from audit_pipeline.storage.study import Study

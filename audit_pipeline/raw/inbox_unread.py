@@ -11,10 +11,9 @@ from pathlib import Path
 from typing import Any
 
 from audit_pipeline.errors import SourceError
-from audit_pipeline.raw.readers import limits
-from audit_pipeline.raw.readers.binary_tables import PARQUET_START, ZIP_START
-from audit_pipeline.raw.readers.encoding import is_wide
-from audit_pipeline.raw.readers.unreadable import require_text
+from audit_pipeline.raw import limits
+from audit_pipeline.raw.containers.binary_tables import PARQUET_START, ZIP_START
+from audit_pipeline.raw.containers.encoding import is_wide, require_text
 from audit_pipeline.raw.tokens import remove_plain_tokens, remove_text_tokens, remove_tokens, without_tokens
 from audit_pipeline.storage.text import encoding_of
 

@@ -7,14 +7,13 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from audit_pipeline.errors import SourceError
+from audit_pipeline.raw.containers.content import Content, Stream
+from audit_pipeline.raw.containers.unpack import Member, members
 from audit_pipeline.raw.options import Reading
 from audit_pipeline.raw.parsed import discard, file_row, parse_once
-from audit_pipeline.raw.readers.content import Content, Stream
-from audit_pipeline.raw.readers.limits import LARGEST_FILE as LARGEST_FILE
 from audit_pipeline.raw.readers.parse import Parse
 from audit_pipeline.raw.store import is_intact, store_raw
 from audit_pipeline.raw.tokens import remove_plain_tokens, remove_tokens, without_tokens
-from audit_pipeline.raw.unpack import Member, members
 from audit_pipeline.storage.files import sha256_bytes
 from audit_pipeline.storage.study import Study
 from audit_pipeline.tables.raw import MOST_REJECTED
@@ -54,11 +53,6 @@ def store_members(study: Study, path: Path, reading: Reading, earlier: dict[str,
     except (SourceError, OSError) as error:
         outcomes.append(("", error))
     return outcomes
-
-
-def store_file(study: Study, path: Path, reading: Reading, earlier: dict[str, Reading]) -> Outcome:
-    """For a file that is no zip archive."""
-    return store_members(study, path, reading, earlier)[0][1]
 
 
 def source_hashes(path: Path) -> Iterator[str]:

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import pycountry
 
 from audit_pipeline.errors import AuditError
-from audit_pipeline.raw.readers.dates import DATE_ORDERS
-from audit_pipeline.raw.readers.export import Unit
+from audit_pipeline.raw.audience.groups import Unit
+from audit_pipeline.raw.values.dates import DATE_ORDERS
 from audit_pipeline.wording import quoted
 
 UNITS: dict[str, Unit] = {"people": "people", "percent": "share"}

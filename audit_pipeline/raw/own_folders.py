@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import IO, NamedTuple
 
 from audit_pipeline.errors import OwnOutputError
-from audit_pipeline.raw.readers.own_output import own_output
+from audit_pipeline.raw.formats.own_output import own_output
 from audit_pipeline.storage.study import Study
 
 _BUNDLE_INFO = "bag-info.txt"

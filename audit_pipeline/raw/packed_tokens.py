@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from audit_pipeline.errors import SourceError
-from audit_pipeline.raw.readers.binary_tables import (
+from audit_pipeline.raw.containers.binary_tables import (
     PARQUET_START,
     ROWS_AT_ONCE,
     ZIP_START,

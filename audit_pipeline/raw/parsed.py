@@ -9,9 +9,9 @@ from typing import Any
 import msgspec
 import pyarrow.parquet as pq
 
+from audit_pipeline.raw.containers.content import Content
+from audit_pipeline.raw.formats.mapped.mapping import Mappings, read_mappings
 from audit_pipeline.raw.options import UNITS, ImportOptions, Reading
-from audit_pipeline.raw.readers.content import Content
-from audit_pipeline.raw.readers.mapping import Mappings, read_mappings
 from audit_pipeline.raw.readers.parse import Parse, parse_to_parquet
 from audit_pipeline.raw.store import raw_path
 from audit_pipeline.storage.files import code_version, sha256_bytes, sha256_file, write_atomically, written_aside
@@ -33,7 +33,8 @@ class _Receipt(msgspec.Struct):
 
 @cache
 def reader_version() -> str:
-    parts = ("raw/readers", "storage/text.py", "tables/common.py", "tables/snapshots.py")
+    readers = ("audience", "containers", "fields", "formats", "readers", "tables", "values", "limits.py")
+    parts = (*(f"raw/{part}" for part in readers), "storage/text.py", "tables/common.py", "tables/snapshots.py")
     return code_version(*(_PACKAGE / part for part in parts))
 
 
@@ -97,7 +98,7 @@ def file_row(study: Study, sha256: str, parsed: Parsed | None) -> dict[str, Any]
         with pq.ParquetFile(parsed.path) as file:
             reasons = file.read(["reason"], use_threads=False)["reason"]
         row.update(
-            shape=parsed.parse.shape,
+            shape=parsed.parse.format,
             encoding=parsed.parse.encoding,
             search_terms=parsed.parse.search_terms,
             records=parsed.parse.records,

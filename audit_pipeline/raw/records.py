@@ -5,11 +5,12 @@ from itertools import count, takewhile
 from typing import Any, NamedTuple
 
 from audit_pipeline.errors import AuditError, SourceError
+from audit_pipeline.raw.formats.recognise import readable, recognise
 from audit_pipeline.raw.parsed import study_mappings
-from audit_pipeline.raw.readers.export import Export, Record, decoded
+from audit_pipeline.raw.readers.export import Export, Record
 from audit_pipeline.raw.readers.parse import refusing_deep_nesting
-from audit_pipeline.raw.readers.shapes import readable, recognise
 from audit_pipeline.raw.store import raw_content
+from audit_pipeline.raw.values.literals import decoded
 from audit_pipeline.storage.study import Study
 
 
@@ -17,10 +18,6 @@ class RawRecord(NamedTuple):
     place: str
     content: dict[str, Any] | list[dict[str, str]] | str
     """A JSON object, a table's rows by header, or a line that could not be read."""
-
-
-def raw_record(study: Study, sha256: str, position: int) -> RawRecord:
-    return raw_records(study, sha256, [position])[position]
 
 
 def raw_records(study: Study, sha256: str, positions: Collection[int]) -> dict[int, RawRecord]:

@@ -8,7 +8,7 @@ from typing import Any
 
 import polars as pl
 
-from audit_pipeline.raw.readers.limits import LARGEST_IN_MEMORY
+from audit_pipeline.raw.limits import LARGEST_IN_MEMORY
 from audit_pipeline.raw.register import registered_sources
 from audit_pipeline.raw.tokens import without_tokens
 from audit_pipeline.storage.files import sha256_file, sha256_json

@@ -6,12 +6,12 @@ from pathlib import Path
 from typing import TypeVar
 
 from audit_pipeline.errors import AuditError, SourceError
-from audit_pipeline.raw.readers import numerals, values
-from audit_pipeline.raw.readers.binary_tables import binary_kind
-from audit_pipeline.raw.readers.encoding import to_utf8
-from audit_pipeline.raw.readers.limits import require_fits_in_memory
-from audit_pipeline.raw.readers.sheets import Sheet, bare, find_sheets, places
-from audit_pipeline.raw.readers.values import RecordError
+from audit_pipeline.raw.containers.binary_tables import binary_kind
+from audit_pipeline.raw.containers.encoding import to_utf8
+from audit_pipeline.raw.limits import require_fits_in_memory
+from audit_pipeline.raw.tables.sheets import Sheet, bare, find_sheets, places
+from audit_pipeline.raw.values import numerals, single
+from audit_pipeline.raw.values.single import RecordError
 from audit_pipeline.storage.text import WESTERN
 from audit_pipeline.wording import listed, printable, quoted
 
@@ -42,11 +42,11 @@ class SavedRow:
 
     def text(self, column: str) -> str | None:
         """None for an absent column, an empty cell, or NA and its like; so are the numbers below."""
-        return values.word(self.cells.get(column))
+        return single.word(self.cells.get(column))
 
     def count(self, column: str) -> int | None:
         """A whole number from 0 up. 1,234 and 1.234 are both 1234, unless other numbers show that to be decimals."""
-        return self._read(column, lambda cell: values.count(numerals.with_plain_decimals(cell, self.proven_marks)))
+        return self._read(column, lambda cell: single.count(numerals.with_plain_decimals(cell, self.proven_marks)))
 
     def number(self, column: str) -> float | None:
         """Any finite number. 12.5% is 0.125."""
@@ -99,7 +99,7 @@ class MissingColumnsError(AuditError):
 
 def parse_number(written: str, decimal_mark: str | None = None) -> float | None:
     """A number in any usual spelling, or None for NA. RecordError for 1,234 unless the decimal mark is known."""
-    if values.is_missing(written):
+    if single.is_missing(written):
         return None
     digits = written.strip().removesuffix("%")
     if decimal_mark is None and numerals.is_ambiguous(digits):

@@ -18,8 +18,8 @@ from audit_pipeline.raw.parsed import (
     parsing_version,
 )
 from audit_pipeline.raw.readers.columnar import PARSED_SCHEMA
-from audit_pipeline.raw.readers.targeting import declared_categories
 from audit_pipeline.raw.register import Source, register_version, registered_sources
+from audit_pipeline.raw.values.targeting import declared_categories
 from audit_pipeline.storage.files import sha256_json
 from audit_pipeline.storage.ledger import Entry
 from audit_pipeline.storage.study import Study

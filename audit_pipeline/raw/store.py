@@ -11,9 +11,9 @@ from pathlib import Path
 import zstandard
 
 from audit_pipeline.errors import AuditError, SourceError
-from audit_pipeline.raw.readers.content import Content, chunks_of
-from audit_pipeline.raw.readers.limits import LARGEST_FILE
-from audit_pipeline.raw.unpack import load
+from audit_pipeline.raw.containers.content import Content, chunks_of
+from audit_pipeline.raw.containers.unpack import load
+from audit_pipeline.raw.limits import LARGEST_FILE
 from audit_pipeline.storage.files import sha256_file, write_atomically, written_aside
 from audit_pipeline.storage.study import Study
 from audit_pipeline.wording import quoted

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from audit_pipeline.enrich.corrections import Correction, latest_corrections, record_corrections
 from audit_pipeline.errors import AuditError
-from audit_pipeline.raw.readers.ids import has_lost_digits
-from audit_pipeline.raw.readers.values import RecordError, identifier
+from audit_pipeline.raw.values.ids import has_lost_digits
+from audit_pipeline.raw.values.single import RecordError, identifier
 from audit_pipeline.review.csv_rows import Row, bad_row, read_rows
 from audit_pipeline.review.items import Item, select_items
 from audit_pipeline.review.keys import HASH_LENGTH, parse_key

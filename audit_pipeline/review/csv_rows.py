@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from audit_pipeline.errors import AuditError
-from audit_pipeline.raw.readers.values import NOT_A_VALUE, text
 from audit_pipeline.raw.saved_table import MissingColumnsError, read_table
+from audit_pipeline.raw.values.single import NOT_A_VALUE, text
 
 _COLUMNS = {
     "key": ("key",),

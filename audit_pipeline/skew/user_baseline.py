@@ -8,10 +8,10 @@ from pathlib import Path
 import polars as pl
 
 from audit_pipeline.errors import AuditError
+from audit_pipeline.raw.audience.units import is_whole
 from audit_pipeline.raw.options import country_code
-from audit_pipeline.raw.readers.audience import is_whole
-from audit_pipeline.raw.readers.values import TOTALS
 from audit_pipeline.raw.saved_table import MissingColumnsError, SavedRow, read_table
+from audit_pipeline.raw.values.single import TOTALS
 from audit_pipeline.skew.baselines import Count, baseline_shares
 from audit_pipeline.tables.common import AUDITED_CLASSES, GENDER_SPELLINGS, GENDERS, SUBCLASSES, gender_group
 from audit_pipeline.tables.comparisons import ADULT_AGES, COMPARED_GENDERS

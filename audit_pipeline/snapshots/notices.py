@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from audit_pipeline.raw.readers.creative import LONGEST_NOTICE
+from audit_pipeline.raw.values.creative import LONGEST_NOTICE
 from audit_pipeline.snapshots.order import RECORD_KEY
 
 _WORDS = pl.coalesce("text", "link_title", "link_description")

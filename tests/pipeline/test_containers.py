@@ -13,11 +13,11 @@ import xlsxwriter
 
 from audit_pipeline.cli.importing import summary
 from audit_pipeline.errors import AuditError, SourceError
-from audit_pipeline.raw import parsed, store, unpack
+from audit_pipeline.raw import limits, parsed, store
+from audit_pipeline.raw.containers import unpack
+from audit_pipeline.raw.containers.content import Stream
 from audit_pipeline.raw.intake import source_hashes
-from audit_pipeline.raw.readers import limits
-from audit_pipeline.raw.readers.content import Stream
-from audit_pipeline.raw.records import raw_record
+from audit_pipeline.raw.records import raw_records
 from audit_pipeline.raw.tokens import remove_tokens
 from audit_pipeline.storage.files import sha256_bytes
 from audit_pipeline.storage.study import Study
@@ -121,7 +121,7 @@ def test_a_large_file_is_streamed_to_the_same_result(write, tmp_path, new_study,
     assert streamed.staged.files == expected.staged.files
     assert streamed.ads.equals(expected.ads)
     assert streamed.observations.equals(expected.observations)
-    assert "39 https" in str(raw_record(new_study, streamed.sources["source_sha256"][0], 39).content)
+    assert "39 https" in str(raw_records(new_study, streamed.sources["source_sha256"][0], [39])[39].content)
 
 
 def test_a_later_build_unpacks_and_parses_no_old_source_yet_notices_damage(new_study, tmp_path, monkeypatch):

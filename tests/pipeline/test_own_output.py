@@ -7,8 +7,8 @@ import pytest
 
 from audit_pipeline.assets.graph import STEPS
 from audit_pipeline.errors import OwnOutputError
-from audit_pipeline.raw.readers import shapes
-from audit_pipeline.raw.readers.own_output import refuse_own_table
+from audit_pipeline.raw.formats import recognise
+from audit_pipeline.raw.formats.own_output import refuse_own_table
 from audit_pipeline.storage.study import Study
 from tests.support import CASES, adaudit, parse, query, saved
 from tests.unit.frames import imported, tables_of
@@ -70,7 +70,7 @@ def test_a_coined_name_tells_only_among_adaudits_columns_and_without_a_mapping(c
 
 def test_an_export_that_an_earlier_release_stored_is_left_out(new_study, tmp_path, monkeypatch):
     with monkeypatch.context() as earlier:
-        earlier.setattr(shapes, "refuse_own_table", lambda header, is_mapped: None)
+        earlier.setattr(recognise, "refuse_own_table", lambda header, is_mapped: None)
         imported(new_study, CASES / "sums/reimport", saved(tmp_path / "ad_audiences.csv", AUDIENCES.encode()))
     shutil.rmtree(new_study.derived)
     tables = tables_of(new_study)

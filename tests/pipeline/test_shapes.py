@@ -13,8 +13,8 @@ from polars.testing import assert_frame_equal
 
 from audit_pipeline.errors import AuditError, SourceError
 from audit_pipeline.raw.readers import parse as parsing
-from audit_pipeline.raw.readers.literals import as_json
-from audit_pipeline.raw.records import raw_record, raw_records
+from audit_pipeline.raw.records import raw_records
+from audit_pipeline.raw.values.literals import as_json
 from audit_pipeline.storage.study import Study
 from audit_pipeline.tables.common import AGES, GENDERS
 from tests import shapes
@@ -253,7 +253,7 @@ def test_a_cell_may_be_nested_fifty_deep(inner):
 def test_a_figure_leads_to_its_raw_record(name, new_study, tmp_path):
     tables = imported(new_study, *(saved(tmp_path / file, data) for file, data in SHAPES[name](TWO).items()))
     cell = tables.demographics.filter(ad_id="2").row(0, named=True)
-    record = raw_record(new_study, cell["source_sha256"], cell["position"])
+    record = raw_records(new_study, cell["source_sha256"], [cell["position"]])[cell["position"]]
     seen = tables.observations.filter(source_sha256=cell["source_sha256"], position=cell["position"])
     written = json.dumps(record.content).replace("0,", "0.")
     assert record.place == seen["place"].item()
@@ -264,7 +264,7 @@ def test_an_unreadable_line_is_traced_as_it_stands(new_study, tmp_path):
     (sha256,) = imported(new_study, saved(tmp_path / "a", as_lines(TWO) + b"oops\n")).sources["source_sha256"]
     assert raw_records(new_study, sha256, [1, 3]) == {1: ("line 1", TWO[0]), 3: ("line 3", "oops")}
     with pytest.raises(AuditError, match="has no record 4"):
-        raw_record(new_study, sha256, 4)
+        raw_records(new_study, sha256, [4])
 
 
 APP = "All (Automated App Ads)"
@@ -293,12 +293,12 @@ def odd_but_usual_ads(draw):
 
 @settings(max_examples=60)
 @given(st.lists(odd_but_usual_ads(), min_size=2, max_size=5), st.sampled_from([as_page, as_array, as_lines]))
-def test_the_quick_and_the_careful_reader_agree(ads, shape):
+def test_the_fast_path_and_the_general_reader_agree(ads, shape):
     with pytest.MonkeyPatch.context() as patch:
-        patch.delattr(parsing, "recognise")  # So that the quick reader cannot hand over.
+        patch.delattr(parsing, "recognise")  # So that the fast path cannot hand over.
         quick = parse(shape(ads))
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(parsing, "usual_shape", lambda data: None)
+        patch.setattr(parsing, "fast_format", lambda data: None)
         assert_frame_equal(quick, parse(shape(ads)), check_exact=True)
 
 

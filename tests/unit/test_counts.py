@@ -8,11 +8,11 @@ import polars as pl
 import pytest
 
 from audit_pipeline.errors import AuditError
-from audit_pipeline.raw.readers.audience import cells_from_table
-from audit_pipeline.raw.readers.export import Audience, Group
+from audit_pipeline.raw.audience.cells import read_cells
+from audit_pipeline.raw.audience.groups import Audience, Group
 from audit_pipeline.raw.readers.parse import parse_to_parquet
-from audit_pipeline.raw.readers.values import LONGEST_TEXT, RecordError
 from audit_pipeline.raw.register import registered_sources
+from audit_pipeline.raw.values.single import LONGEST_TEXT, RecordError
 from tests.records import ad, as_page, counts, shares
 from tests.shapes import three_csv
 from tests.support import CASES, parse, saved
@@ -83,12 +83,12 @@ def test_a_gender_that_is_empty_throughout_needs_the_total_to_be_nobody():
 def test_a_mark_is_not_zero_in_a_table_of_ages_and_a_short_list_of_percentages_may_hold_one():
     by_age = [Group(None, "18-24", None, "NA"), Group(None, "65+", None, "800")]
     with pytest.raises(RecordError, match="'NA' is no count"):
-        cells_from_table(Audience("people", by_age))
+        read_cells(Audience("people", by_age))
     groups = [Group(None, "18-24", "f", "NA"), Group(None, "65+", "m", "50"), Group(None, "65+", "f", "45")]
-    cells, _ = cells_from_table(Audience(None, groups, is_unit_stated=False), "share")
+    cells, _ = read_cells(Audience(None, groups, is_unit_stated=False), "share")
     assert [cell[3] for cell in cells] == [0.5, 0.45, 0.05]
     with pytest.raises(RecordError, match="every female cell is empty"):
-        cells_from_table(Audience(None, groups[:2], is_unit_stated=False), "share")
+        read_cells(Audience(None, groups[:2], is_unit_stated=False), "share")
 
 
 def test_a_share_that_is_listed_again_counts_once():

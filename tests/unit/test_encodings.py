@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from audit_pipeline.errors import AuditError, SourceError
-from audit_pipeline.raw.readers.content import Stream
-from audit_pipeline.raw.readers.encoding import text_of, to_utf8
+from audit_pipeline.raw.containers.content import Stream
+from audit_pipeline.raw.containers.encoding import text_of, to_utf8
 from audit_pipeline.raw.tokens import remove_tokens
 from audit_pipeline.storage.text import WESTERN, WIDE_ENCODINGS
 from tests.records import TOKEN

@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from audit_pipeline.raw.readers.limits import LONGEST_CELL
-from audit_pipeline.raw.readers.literals import as_json
+from audit_pipeline.raw.limits import LONGEST_CELL
+from audit_pipeline.raw.values.literals import as_json
 from tests.records import ad, as_page, counts
 from tests.shapes import parquet, table
 from tests.support import ROOT, parse

@@ -9,7 +9,8 @@ from pathlib import Path
 import pytest
 
 from audit_pipeline.errors import AuditError
-from audit_pipeline.raw import importing, intake, register
+from audit_pipeline.raw import importing, register
+from audit_pipeline.raw.limits import LARGEST_FILE
 from audit_pipeline.raw.options import ImportOptions
 from audit_pipeline.raw.refusals import refusal
 from audit_pipeline.raw.store import raw_path, read_raw
@@ -180,8 +181,8 @@ def test_a_file_that_is_mostly_rejects_is_not_stored(new_study, tmp_path):
 
 def test_a_file_past_the_limit_is_refused_unread(new_study, tmp_path):
     with (tmp_path / "big.json").open("wb") as file:
-        file.truncate(intake.LARGEST_FILE + 1)
-    with pytest.raises(AuditError, match=rf"big\.json: it has {intake.LARGEST_FILE + 1:,} bytes"):
+        file.truncate(LARGEST_FILE + 1)
+    with pytest.raises(AuditError, match=rf"big\.json: it has {LARGEST_FILE + 1:,} bytes"):
         imported(new_study, tmp_path / "big.json")
     assert refusal(tmp_path / "big.json", "", "too large")["original_sha256"] is None
 

@@ -12,7 +12,7 @@ import polars as pl
 from audit_pipeline.enrich.models.terms import folded, joined_by_row
 from audit_pipeline.enrich.models.weights import Weights, packed, unpacked
 from audit_pipeline.errors import AuditError, SourceError
-from audit_pipeline.raw.readers.encoding import to_utf8
+from audit_pipeline.raw.containers.encoding import to_utf8
 from audit_pipeline.storage.text import WESTERN
 from audit_pipeline.wording import quoted
 

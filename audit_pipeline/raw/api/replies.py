@@ -8,7 +8,7 @@ import msgspec
 
 from audit_pipeline.errors import SourceError
 from audit_pipeline.raw.api.access import ACCESS_PAGE, TOKEN_VARIABLE, AccessError, StopError
-from audit_pipeline.raw.readers.export import decoded
+from audit_pipeline.raw.values.literals import decoded
 from audit_pipeline.wording import printable
 
 _LONGEST_MESSAGE = 300

@@ -8,7 +8,7 @@ from typing import Any
 import tomlkit
 
 from audit_pipeline.raw.api.settings import CollectSettings, checked_settings
-from audit_pipeline.raw.readers.encoding import to_utf8
+from audit_pipeline.raw.containers.encoding import to_utf8
 from audit_pipeline.storage.files import write_atomically
 from audit_pipeline.storage.study import Study
 from audit_pipeline.storage.text import WESTERN

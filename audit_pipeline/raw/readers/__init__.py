@@ -1,1 +1,1 @@
-"""From a file's bytes to observations. A change to anything in this package has every source parsed again."""
+"""Takes a file through its format and its values to parquet. Start at `parse`."""

@@ -1,7 +1,7 @@
 """Writes every record of a file to parquet, and counts what became of them."""
 
 import gc
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from itertools import islice
 from pathlib import Path
@@ -11,31 +11,19 @@ import msgspec
 import pyarrow.parquet as pq
 
 from audit_pipeline.errors import NoAdsError, SourceError
+from audit_pipeline.raw.audience.groups import Unit
+from audit_pipeline.raw.containers.content import Content
+from audit_pipeline.raw.fields.names import COMMON_FIELDS, TELLING_FIELDS, TIME_FIELDS, by_field_name, field_name
+from audit_pipeline.raw.formats.mapped.mapping import Mappings
+from audit_pipeline.raw.formats.mapped.suggestion import completing_mapping
+from audit_pipeline.raw.formats.meta.fast_path import KEYS, OtherSpellingError, fast_batches, fast_format
+from audit_pipeline.raw.formats.recognise import as_sheet, readable, recognise, unrelated
+from audit_pipeline.raw.limits import TOO_DEEP
 from audit_pipeline.raw.readers.columnar import ARROW_SCHEMA, to_arrow
-from audit_pipeline.raw.readers.content import Content
-from audit_pipeline.raw.readers.dates import DateOrderNeededError, infer_date_order
-from audit_pipeline.raw.readers.export import (
-    COMMON_FIELDS,
-    TELLING_FIELDS,
-    TIME_FIELDS,
-    Export,
-    Record,
-    Unit,
-    by_field_name,
-    decoded,
-    field_name,
-)
-from audit_pipeline.raw.readers.json_export import read_json
-from audit_pipeline.raw.readers.limits import TOO_DEEP
-from audit_pipeline.raw.readers.mapping import Mappings
-from audit_pipeline.raw.readers.observation import read_observations
-from audit_pipeline.raw.readers.shapes import as_sheet, readable, recognise, unrelated
-from audit_pipeline.raw.readers.suggested_mapping import completing_mapping
-from audit_pipeline.raw.readers.usual_json import KEYS, UnusualError, usual_batches, usual_shape
-from audit_pipeline.raw.readers.website_csv import read_website_csv
-
-READERS: tuple[Callable[[bytes], Export | None], ...] = (read_json, read_website_csv)
-"""The readers of what Meta itself writes. `shapes.py` lists all."""
+from audit_pipeline.raw.readers.export import Export, Record
+from audit_pipeline.raw.readers.observation import Batch, read_observations
+from audit_pipeline.raw.values.dates import DateOrderNeededError, infer_date_order
+from audit_pipeline.raw.values.literals import decoded
 
 _BATCH = 5000
 _MOST_UNREAD = 1000
@@ -44,7 +32,7 @@ _MOST_UNREAD = 1000
 class Parse(msgspec.Struct):
     """What reading one file came to."""
 
-    shape: str
+    format: str
     encoding: str
     records: int = 0
     rejected: int = 0
@@ -72,16 +60,16 @@ def parse_to_parquet(
     data, encoding = readable(data)
     mappings = mappings or {}
     with refusing_deep_nesting():
-        if (shape := usual_shape(data)) and all(mapping.absent_from(KEYS) for mapping in mappings.values()):
-            with suppress(UnusualError, DateOrderNeededError):
+        if (format := fast_format(data)) and all(mapping.absent_from(KEYS) for mapping in mappings.values()):
+            with suppress(OtherSpellingError, DateOrderNeededError):
                 unread: dict[str, None] = {}
-                quick = _write([usual_batches(data, shape, date_order, unread)], Parse(shape, encoding), sha256, target)
-                quick.unread_columns = sorted(unread)
-                return quick
+                fast = _write([fast_batches(data, format, date_order, unread)], Parse(format, encoding), sha256, target)
+                fast.unread_columns = sorted(unread)
+                return fast
         exports = recognise(data, mappings)
 
         def write(order: str | None) -> Parse:
-            parse = Parse(", ".join(dict.fromkeys(export.shape for export in exports)), encoding)
+            parse = Parse(", ".join(dict.fromkeys(export.format for export in exports)), encoding)
             return _write([_batches(export, order, unit) for export in exports], parse, sha256, target)
 
         try:
@@ -95,7 +83,7 @@ def parse_to_parquet(
 
 def _completing_mapping(exports: list[Export], parse: Parse) -> str | None:
     lacks = (not parse.has_text, parse.ads_without_demographics == parse.ads)
-    partly_read = (export for export in exports if any(lacks) and export.unread and export.shape != "mapped_table")
+    partly_read = (export for export in exports if any(lacks) and export.unread and export.format != "mapped_table")
     return next(filter(None, (completing_mapping(as_sheet(part), part.unread, *lacks) for part in partly_read)), None)
 
 
@@ -112,17 +100,17 @@ def _batches(export: Export, date_order: str | None, unit: Unit | None) -> Itera
     for number, batch in enumerate(iter(lambda: list(islice(records, _BATCH)), [])):
         if number == 0:
             _require_ad_library_fields(export, batch)
-        yield read_observations(batch, date_order, unit)
+        yield read_observations(Batch(batch), date_order, unit)
 
 
 def _require_ad_library_fields(export: Export, records: list[Record]) -> None:
     names = {field_name(key) for key in set().union(*(record.fields for record in records))}
-    if export.sheet or (export.shape == "api_page" and not names):
+    if export.sheet or (export.format == "api_page" and not names):
         return
     if not names and isinstance(records[0].origin, bytes):
         raise SourceError(f"{records[0].place} is {records[0].fault}")
     is_bare = names in ({"id"}, {"_id"}) or ({"id", "_id"} & names and "page_id" in names and names <= COMMON_FIELDS)
-    if not (names & TELLING_FIELDS or is_bare or (export.shape == "api_page" and names <= COMMON_FIELDS)):
+    if not (names & TELLING_FIELDS or is_bare or (export.format == "api_page" and names <= COMMON_FIELDS)):
         raise unrelated("it is JSON, but has no Ad Library fields", [as_sheet(export)])
 
 

@@ -9,8 +9,8 @@ from itertools import pairwise
 from pathlib import Path
 
 from audit_pipeline.errors import AuditError
-from audit_pipeline.raw.readers.values import TOTALS, is_missing
 from audit_pipeline.raw.saved_table import MissingColumnsError, SavedRow, read_table
+from audit_pipeline.raw.values.single import TOTALS, is_missing
 from audit_pipeline.tables.common import GENDER_SPELLINGS, gender_group
 from audit_pipeline.wording import listed, quoted
 

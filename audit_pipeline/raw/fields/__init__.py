@@ -1,0 +1,1 @@
+"""The names of the archive's fields, and the search for them in a record of any form."""

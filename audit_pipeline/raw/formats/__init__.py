@@ -1,0 +1,1 @@
+"""What each kind of file holds, and how it is recognised."""

@@ -1,0 +1,1 @@
+"""Any other table of ads, whose columns the user names."""

@@ -1,0 +1,1 @@
+"""Ad Library data, as Meta and other people's tools save it."""

@@ -1,0 +1,1 @@
+"""The value of one field, however it was spelled."""
