@@ -11,7 +11,7 @@ from audit_pipeline.gate.step import Output
 from audit_pipeline.raw import refusals
 from audit_pipeline.raw.api import slices
 from audit_pipeline.raw.api.settings import collect_settings
-from audit_pipeline.raw.sources import list_sources, scan_records
+from audit_pipeline.raw.sources import list_sources, parsed_files
 from audit_pipeline.tables.pulls import AD_QUERIES, API_SLICES
 from audit_pipeline.tables.raw import SOURCES
 from audit_pipeline.tables.refusals import REFUSED_FILES
@@ -38,5 +38,4 @@ def api_slices(build: Inputs) -> pl.DataFrame:
 @table_asset(AD_QUERIES, deps=["sources", "api_slices"], rules=raw_pulls.AD_QUERIES)
 def ad_queries(build: Inputs) -> pl.DataFrame:
     pulled = build.read("sources").filter(pl.col("requested_at").is_not_null())
-    found = scan_records(build.study, pulled["parsed_path"].drop_nulls())
-    return slices.find_ad_queries(build.read("api_slices"), found)
+    return build.sql(slices.AD_QUERIES_SQL, parsed=parsed_files(build.study, pulled["parsed_path"].drop_nulls()))

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from datetime import datetime
+from pathlib import Path
 from typing import Any
 
 import polars as pl
@@ -75,6 +76,11 @@ def _parsed(study: Study, source: Source) -> Parsed | None:
         return parsed
     data = store.raw_content(study, source.sha256)
     return None if data is None else parse_once(study, source.sha256, data, source.reading)
+
+
+def parsed_files(study: Study, parsed_paths: Iterable[str]) -> list[Path] | pl.DataFrame:
+    """These parsed files as one table for a query, even if there are none."""
+    return [study.root / path for path in parsed_paths] or PARSED_SCHEMA.to_frame()
 
 
 def scan_records(study: Study, parsed_paths: Iterable[str]) -> pl.LazyFrame:

@@ -8,15 +8,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from audit_pipeline.evidence.compare import differences
-from audit_pipeline.snapshots.changes import ad_changes
-from audit_pipeline.snapshots.observations import rank_observations
-from audit_pipeline.snapshots.vanished import vanished_ads
+from audit_pipeline.snapshots import SQL
+from audit_pipeline.storage.sql import run_sql
 from audit_pipeline.tables.history import AD_CHANGES, VANISHED_ADS
 from audit_pipeline.tables.pulls import AD_QUERIES, API_SLICES
-from audit_pipeline.tables.raw import SOURCES
 from audit_pipeline.tables.snapshots import REJECTED_RECORDS
-from tests.records import FLAT, JOB, ad, as_page, counts
-from tests.support import parse
+from tests.records import FLAT, JOB, ad, counts
+from tests.unit.frames import snapshot
 
 
 def day(number):
@@ -24,10 +22,7 @@ def day(number):
 
 
 def changes(*pages, dated=True):
-    records = pl.concat(parse(as_page(ads), sha256=str(n)) for n, ads in enumerate(pages, 1)).lazy()
-    sources = [{"source_sha256": str(n), "requested_at": day(n) if dated else None} for n in range(1, len(pages) + 1)]
-    observations = rank_observations(records, pl.DataFrame(sources, SOURCES.schema))
-    found = AD_CHANGES.arrange(ad_changes(records, observations))
+    found = snapshot(*pages, requested_at=map(day, range(1, 32)) if dated else ()).changes
     assert found.schema == AD_CHANGES.schema
     return found.select("field", "earlier_value", "later_value", "growth", "is_order_known").rows()
 
@@ -69,11 +64,12 @@ def vanished(*pulls, withdrawn=(), rejected=()):
         for pull in slices
     ]
     set_aside = [{"source_sha256": page, "position": 9, "ad_id": ad_id} for page, ad_id in rejected]
-    rows = vanished_ads(
-        pl.DataFrame(slices, API_SLICES.schema),
-        pl.DataFrame(found, AD_QUERIES.schema),
-        pl.DataFrame(sources),
-        pl.DataFrame(set_aside, REJECTED_RECORDS.schema),
+    rows = run_sql(
+        SQL / "vanished_ads.sql",
+        api_slices=pl.DataFrame(slices, API_SLICES.schema),
+        ad_queries=pl.DataFrame(found, AD_QUERIES.schema),
+        sources=pl.DataFrame(sources),
+        rejected_records=pl.DataFrame(set_aside, REJECTED_RECORDS.schema),
     )
     return VANISHED_ADS.arrange(rows).select("ad_id", "last_seen_at", "missing_at", "pulls_without").rows()
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import asdict
 from datetime import datetime, time
+from pathlib import Path
 from typing import Any
 
 import polars as pl
@@ -16,6 +17,8 @@ from audit_pipeline.storage.files import sha256_json
 from audit_pipeline.storage.ledger import Entry
 from audit_pipeline.storage.study import Study
 from audit_pipeline.tables.pulls import API_PULLS, API_SLICES
+
+AD_QUERIES_SQL = Path(__file__).with_name("ad_queries.sql")
 
 
 def pulls_version(study: Study, ledger: list[Entry]) -> str:
@@ -84,16 +87,3 @@ def _not_pulled(latest: dict[tuple[Window, Query], Attempt], settings: CollectSe
 
 def slice_pages(slices: pl.DataFrame) -> pl.DataFrame:
     return slices.explode("source_sha256s").rename({"source_sha256s": "source_sha256"}).drop_nulls("source_sha256")
-
-
-def find_ad_queries(slices: pl.DataFrame, records: pl.LazyFrame) -> pl.DataFrame:
-    """A record that was set aside still shows that the query returned its ad."""
-    found = records.select("ad_id", "source_sha256", "position").drop_nulls("ad_id").collect()
-    asked = slice_pages(slices).select(
-        "pull_id", "query_id", "kind", "country", "ad_type", "search_terms", "source_sha256", slice_status="status"
-    )
-    return (
-        asked.join(found, on="source_sha256")
-        .sort("source_sha256", "position")
-        .unique(["ad_id", "pull_id"], keep="first", maintain_order=True)
-    )
