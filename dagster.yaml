@@ -3,6 +3,8 @@ telemetry:
   enabled: false
 nux:
   enabled: false
+run_monitoring:
+  enabled: true
 run_coordinator:
   module: dagster.core.run_coordinator
   class: QueuedRunCoordinator

@@ -7,6 +7,7 @@ from audit_pipeline.assets.automation import follow_ledger, follow_queries, pull
 from audit_pipeline.assets.graph import BUILT_ASSETS
 from audit_pipeline.assets.imported import imported_files
 from audit_pipeline.assets.jobs import build_job, import_job, pull_job
+from audit_pipeline.assets.observed import RECORD_ASSETS
 from audit_pipeline.assets.pulled import category_job, pull_asset
 from audit_pipeline.errors import AuditError
 from audit_pipeline.raw.api.plan import Plan
@@ -14,20 +15,16 @@ from audit_pipeline.raw.api.settings import CollectSettings, collect_settings
 from audit_pipeline.storage.ledger import read_ledger
 from audit_pipeline.storage.study import Study
 
-__all__ = ["build_job", "definitions_for", "defs", "follow_ledger", "import_job"]
 
-
-def definitions_for(
-    caller: resources.Caller | dg.ResourceDefinition, settings: CollectSettings | None = None
-) -> dg.Definitions:
-    """The settings give the delivery windows and the schedule. By default they are the study's."""
-    settings = settings or _settings(caller.study if isinstance(caller, resources.Caller) else Study.at())
+def definitions_for(study: Study) -> dg.Definitions:
+    """The study's settings give the delivery windows and the schedule."""
+    settings = _settings(study)
     return dg.Definitions(
-        assets=[pull_asset(settings), imported_files, *BUILT_ASSETS],
+        assets=[pull_asset(settings), imported_files, *RECORD_ASSETS, *BUILT_ASSETS],
         jobs=[pull_job, import_job, build_job, category_job],
         schedules=[pull_schedule(settings)],
         sensors=[follow_ledger, watch_inbox, follow_queries],
-        resources={"caller": caller, "build": resources.build},
+        resources={"caller": resources.caller_resource(), "build": resources.build},
         # A process per step would spend longer on imports than on the work.
         executor=dg.in_process_executor,
     )
@@ -42,4 +39,4 @@ def _settings(study: Study) -> CollectSettings:
         return CollectSettings()
 
 
-defs = definitions_for(resources.inbox_caller)
+defs = definitions_for(Study.at())

@@ -1,5 +1,6 @@
 """How tables and verdicts show in the Dagster UI."""
 
+import os
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -11,9 +12,11 @@ from audit_pipeline.assets.resources import Caller
 from audit_pipeline.errors import AuditError
 from audit_pipeline.evidence.lineage import Origin
 from audit_pipeline.gate.rules import Rule
-from audit_pipeline.gate.step import Link, Markdown, Shown
+from audit_pipeline.gate.step import Markdown, Shown
 from audit_pipeline.gate.validate import Verdict
 from audit_pipeline.tables.schema import Table
+
+REPORT_URL_VARIABLE = "ADAUDIT_REPORT_URL"
 
 _PREVIEW_ROWS = 10
 _PREVIEW_CHARACTERS = 120
@@ -65,6 +68,10 @@ def check_results(verdicts: Sequence[Verdict]) -> list[dg.AssetCheckResult]:
     return results
 
 
+def evaluation(asset: dg.AssetKey, result: dg.AssetCheckResult) -> dg.AssetCheckEvaluation:
+    return dg.AssetCheckEvaluation(asset, str(result.check_name), result.passed, result.metadata)
+
+
 def preview(frame: pl.DataFrame, rows: int = _PREVIEW_ROWS) -> dg.TableMetadataValue:
     """A table, and not Markdown, so that ad text stays text."""
     records = [
@@ -74,9 +81,13 @@ def preview(frame: pl.DataFrame, rows: int = _PREVIEW_ROWS) -> dg.TableMetadataV
 
 
 def shown(value: Shown) -> Any:
-    if isinstance(value, Markdown):
-        return dg.MetadataValue.md(value.text)
-    return dg.MetadataValue.url(value.url) if isinstance(value, Link) else value
+    return dg.MetadataValue.md(value.text) if isinstance(value, Markdown) else value
+
+
+def report_link() -> dict[str, Any]:
+    """A browser opens no `file:` link from a page, so this leads to where `adaudit ui` now serves the report."""
+    url = os.environ.get(REPORT_URL_VARIABLE)
+    return {"report": dg.MetadataValue.url(url)} if url else {}
 
 
 @contextmanager

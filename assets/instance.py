@@ -1,16 +1,13 @@
 """A study's Dagster instance: in SQLite files in its folder, or in PostgreSQL."""
 
 import json
+import sqlite3
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
-from functools import cache
-from pathlib import Path
+from contextlib import ExitStack, closing, contextmanager
 from typing import Any
 
 import dagster as dg
 import sqlalchemy
-from dagster._core.storage.event_log import SqliteEventLogStorage
-from dagster._core.storage.sqlite import SQLITE_BUSY_TIMEOUT_SECONDS
 
 from audit_pipeline.assets.plain_path import plain_path
 from audit_pipeline.deployment import DATABASE_VARIABLE, deployment
@@ -21,7 +18,8 @@ from audit_pipeline.storage.study import Study
 INSTANCE_SETTINGS: dict[str, Any] = {
     "telemetry": {"enabled": False},
     "nux": {"enabled": False},
-    "compute_logs": {"module": "dagster._core.storage.noop_compute_log_manager", "class": "NoOpComputeLogManager"},
+    "run_monitoring": {"enabled": True},
+    "compute_logs": {"module": "dagster.core.storage.noop_compute_log_manager", "class": "NoOpComputeLogManager"},
     "run_coordinator": {
         "module": "dagster.core.run_coordinator",
         "class": "QueuedRunCoordinator",
@@ -44,63 +42,6 @@ _OWNER = "adaudit/study"
 _SECONDS_TO_CONNECT = 10
 
 
-class HeldEventLog(SqliteEventLogStorage):
-    """Tuned for a process that writes thousands of events. Its files stay the standard ones.
-
-    The parent makes an engine, connects and compiles its SQL anew for each event, and asks for the schema again.
-    """
-
-    def __init__(self, base_dir: str, inst_data: Any = None) -> None:
-        self._held: dict[str, sqlalchemy.Connection] = {}
-        self._asset_columns: set[str] = set()
-        self._has_table = cache(super().has_table)
-        self._has_index = cache(super().has_secondary_index)
-        super().__init__(base_dir, inst_data)
-        self._has_index.cache_clear()
-
-    @classmethod
-    def from_config_value(cls, inst_data: Any, config_value: Any) -> "HeldEventLog":
-        return cls(inst_data=inst_data, **config_value)
-
-    @contextmanager
-    def _connect(self, shard: str) -> Iterator[sqlalchemy.Connection]:
-        with self._db_lock:
-            if shard not in self._held:
-                self._held[shard] = self._open(shard)
-            with self._held[shard].begin():
-                yield self._held[shard]
-
-    def _open(self, shard: str) -> sqlalchemy.Connection:
-        options = {"timeout": SQLITE_BUSY_TIMEOUT_SECONDS, "check_same_thread": False}
-        engine = sqlalchemy.create_engine(
-            self.conn_string_for_shard(shard), poolclass=sqlalchemy.NullPool, connect_args=options
-        )
-        # A power cut may then lose the last events of the run's history, which is no part of the record.
-        sqlalchemy.event.listen(engine, "connect", lambda opened, _: opened.execute("PRAGMA synchronous = NORMAL"))
-        connection = engine.connect()
-        connection.exec_driver_sql("PRAGMA journal_mode = WAL")
-        connection.commit()
-        self._initdb(engine)
-        return connection
-
-    def has_table(self, table_name: str) -> bool:
-        return self._has_table(table_name)
-
-    def has_secondary_index(self, name: str) -> bool:
-        return self._has_index(name)
-
-    def _has_asset_key_col_on_connection(self, conn: sqlalchemy.Connection, column_name: str) -> bool:
-        if column_name not in self._asset_columns and super()._has_asset_key_col_on_connection(conn, column_name):
-            self._asset_columns.add(column_name)
-        return column_name in self._asset_columns
-
-    def dispose(self) -> None:
-        super().dispose()
-        with self._db_lock:
-            while self._held:
-                self._held.popitem()[1].close()
-
-
 def study_instance(study: Study) -> dg.DagsterInstance:
     chosen = deployment()
     storage = {"storage": {"postgres": {"postgres_url": chosen.database_url}}} if chosen else {}
@@ -110,7 +51,8 @@ def study_instance(study: Study) -> dg.DagsterInstance:
         write_atomically(study.dagster_home / "dagster.yaml", json.dumps(settings, indent=2).encode())
         if chosen:
             return _postgres_instance(study, chosen.database_url, settings)
-        return local_instance(plain_path(study.dagster_home), settings)
+        # Dagster would read its own dagster.yaml's path as a pattern, so the settings are given again.
+        return dg.DagsterInstance.local_temp(str(plain_path(study.dagster_home)), overrides=settings)
 
 
 def _postgres_instance(study: Study, url: str, settings: Mapping[str, Any]) -> dg.DagsterInstance:
@@ -134,8 +76,11 @@ def _postgres_instance(study: Study, url: str, settings: Mapping[str, Any]) -> d
     return instance
 
 
-def local_instance(home: Path, settings: Mapping[str, Any]) -> dg.DagsterInstance:
-    """The instance in this folder. Dagster would read its own dagster.yaml's path as a pattern, so it is not used."""
-    config = {"base_dir": str(home / "history" / "runs")}
-    event_log = {"module": __name__, "class": HeldEventLog.__name__, "config": config}
-    return dg.DagsterInstance.local_temp(str(home), overrides={**settings, "event_log_storage": event_log})
+@contextmanager
+def event_log_kept_open(study: Study, run_id: str) -> Iterator[None]:
+    """Dagster connects anew for each event, and SQLite writes its log back whenever the last connection closes."""
+    with ExitStack() as connections:
+        for name in ("index", run_id):
+            if (path := study.dagster_home / "history" / "runs" / f"{name}.db").exists():
+                connections.enter_context(closing(sqlite3.connect(path, timeout=30))).execute("PRAGMA schema_version")
+        yield

@@ -9,7 +9,7 @@ from audit_pipeline.assets import records
 from audit_pipeline.assets.table_asset import table_asset
 from audit_pipeline.expectations import publish as suites
 from audit_pipeline.gate.inputs import Inputs
-from audit_pipeline.gate.step import Link, Markdown, Output, Record, Shown
+from audit_pipeline.gate.step import Markdown, Output, Record, Shown
 from audit_pipeline.publish import database, dictionary
 from audit_pipeline.publish.report import compose_report
 from audit_pipeline.snapshots.ad_parts import AD_PARTS
@@ -40,7 +40,7 @@ def define_publishing(earlier: Sequence[Table]) -> list[Table]:
     )
     def report(build: Inputs) -> Output:
         written, composed = build.scratch / build.study.report.name, compose_report(build.study)
-        metadata: dict[str, Shown] = {"result": composed.verdict, "report": Link(build.study.report.as_uri())}
+        metadata: dict[str, Shown] = {"result": composed.verdict}
         metadata |= {subject: _images(charts) for subject, charts in composed.charts.items() if charts}
         return Output(composed.write(written), {build.study.report: written}, metadata)
 

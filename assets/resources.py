@@ -1,11 +1,14 @@
 """What a run is given: the study, and a line to whoever started it."""
 
+import uuid
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import dagster as dg
 
+from audit_pipeline.assets.instance import event_log_kept_open
 from audit_pipeline.gate.build import Build, locked_build
 from audit_pipeline.progress import Progress, no_progress
 from audit_pipeline.raw.api.queries import Query
@@ -30,29 +33,49 @@ class Caller:
     """Without these, the checks follow from the study's labels."""
 
 
-@dg.resource(description="The study named by ADAUDIT_STUDY, or ./study.")
-def default_caller() -> Caller:
-    return Caller()
+def caller_resource(given: Caller | None = None) -> dg.ResourceDefinition:
+    @dg.resource(
+        description="The study named by ADAUDIT_STUDY, or ./study, and the files in its inbox to import.",
+        config_schema={"inbox_files": dg.Field([str], default_value=[], description="Set by `watch_inbox`.")},
+    )
+    def caller(context: dg.InitResourceContext) -> Iterator[Caller]:
+        chosen = given or Caller()
+        if marks := set(context.resource_config["inbox_files"]):
+            chosen.paths = [file.path for file in inbox_files(chosen.study) if file.mark in marks]
+        run_id = str(context.run and context.run.run_id)
+        with _sign_of_life(chosen.study, run_id), event_log_kept_open(chosen.study, run_id):
+            yield chosen
+
+    return caller
 
 
-@dg.resource(
-    description="The study named by ADAUDIT_STUDY, or ./study, and the files in its inbox to import.",
-    config_schema={"inbox_files": dg.Field([str], default_value=[], description="Set by the sensor `watch_inbox`.")},
-)
-def inbox_caller(context: dg.InitResourceContext) -> Caller:
-    study, marks = Study.at(), set(context.resource_config["inbox_files"])
-    return Caller(study, paths=[file.path for file in inbox_files(study) if file.mark in marks] if marks else [])
+def is_alive(study: Study, run_id: str) -> bool:
+    """Whether a process is at work on the run. Dagster's own launcher does not notice one that was killed."""
+    return any(study.is_locked(path.name) for path in study.locks.glob(f"run-{run_id}-*"))
+
+
+@contextmanager
+def _sign_of_life(study: Study, run_id: str) -> Iterator[None]:
+    study.root.mkdir(parents=True, exist_ok=True)
+    name = f"run-{run_id}-{uuid.uuid4().hex[:8]}"  # Workers share a run.
+    with study.lock(name):
+        yield
+    (study.locks / name).unlink(missing_ok=True)
 
 
 @dg.resource(required_resource_keys={"caller"}, description="Holds the study's lock and pins its ledger for one run.")
 def build(context: dg.InitResourceContext) -> Iterator[Build]:
-    caller: Caller = context.resources.caller
+    # The assets import this module.
     from audit_pipeline.assets.graph import STEPS
+    from audit_pipeline.assets.observed import observe_records
 
+    caller: Caller = context.resources.caller
+    assert context.run and context.instance
     with locked_build(caller.study.create(), STEPS, caller.progress) as locked:
-        keys = context.run.asset_selection if context.run else None
+        observe_records(context.instance, locked.study, locked.ledger)  # A step reports any fault that concerns it.
+        keys = context.run.asset_selection
         selected = [name for name in STEPS if keys is None or dg.AssetKey(name) in keys]
-        if context.run and context.run.step_keys_to_execute:  # Part of an earlier run, executed again.
+        if context.run.step_keys_to_execute:  # Part of an earlier run, executed again.
             selected = [name for name in selected if name in context.run.step_keys_to_execute]
         locked.plan(selected)
         yield locked

@@ -7,13 +7,14 @@ from typing import Any
 
 import dagster as dg
 
-from audit_pipeline.assets.definitions import definitions_for
+from audit_pipeline.assets import resources
+from audit_pipeline.assets.graph import STEPS
 from audit_pipeline.assets.imported import IMPORTS, imported_files
-from audit_pipeline.assets.instance import INSTANCE_SETTINGS as INSTANCE_SETTINGS
 from audit_pipeline.assets.instance import QUIET, study_instance
 from audit_pipeline.assets.jobs import build_job, import_job, pull_job
-from audit_pipeline.assets.pulled import IncompleteError, category_job
+from audit_pipeline.assets.pulled import IncompleteError, category_job, pull_asset
 from audit_pipeline.assets.resources import Caller
+from audit_pipeline.assets.table_asset import dagster_asset
 from audit_pipeline.errors import AuditError
 from audit_pipeline.gate.signals import interruptible
 from audit_pipeline.progress import Progress, no_progress
@@ -52,7 +53,8 @@ def run_import(
     with open_instance(study) as instance:
         instance.add_dynamic_partitions(str(IMPORTS.name), [key])
         try:
-            _execute(import_job.name, caller, instance, {"ops": {imported_files.op.name: config}}, partition_key=key)
+            job = _job(import_job, [imported_files], caller)
+            _run(job, caller, instance, {"ops": {imported_files.op.name: config}}, partition_key=key)
         finally:
             if key not in import_ids(read_ledger(study)):
                 instance.delete_dynamic_partition(str(IMPORTS.name), key)
@@ -62,9 +64,11 @@ def run_import(
 
 def run_build(study: Study, assets: Sequence[str] | None = None, progress: Progress = no_progress) -> None:
     """Materialize these assets, or all. GateError if one fails its checks or may not read its inputs."""
-    selection = None if assets is None else [dg.AssetKey(name) for name in assets]
+    caller, names = Caller(study, progress), list(STEPS if assets is None else assets)
+    chosen = [dagster_asset(STEPS[name], plans_checks=False) for name in names]
+    job = _job(dg.define_asset_job(build_job.name, chosen), chosen, caller)
     with open_instance(study.open()) as instance:
-        _execute(build_job.name, Caller(study, progress), instance, {}, asset_selection=selection)
+        _run(job, caller, instance, {}, asset_selection=[dg.AssetKey(name) for name in names])
 
 
 def run_pulls(
@@ -78,7 +82,7 @@ def run_pulls(
 ) -> None:
     """One run for each window that needs it, oldest first. An incomplete one fails its run, and the others go on."""
     caller = Caller(study, progress, announce=announce)
-    job = definitions_for(caller, settings.spanning(list(windows))).resolve_job_def(pull_job.name)
+    job = _job(pull_job, [pull_asset(settings.spanning(list(windows)))], caller)
     config = {"ops": {API_PULLS.name: {"config": {"again": again}}}}
     plan = Plan(settings, read_ledger(study))
     with open_instance(study) as instance:
@@ -100,12 +104,15 @@ def run_pulls(
 def run_category_checks(
     study: Study, queries: list[Query] | None = None, announce: Callable[[str], None] | None = None
 ) -> None:
+    caller = Caller(study, announce=announce, category_checks=queries)
     with open_instance(study) as instance, suppress(IncompleteError):
-        _execute(category_job.name, Caller(study, announce=announce, category_checks=queries), instance, {})
+        _run(_job(category_job, [], caller), caller, instance, {})
 
 
-def _execute(job: str, caller: Caller, instance: dg.DagsterInstance, config: dict[str, Any], **options: Any) -> None:
-    _run(definitions_for(caller).resolve_job_def(job), caller, instance, config, **options)
+def _job(job: Any, assets: Sequence[dg.AssetsDefinition], caller: Caller) -> dg.JobDefinition:
+    """Among only its own assets, which is much quicker than resolving the whole code location."""
+    given = {"caller": resources.caller_resource(caller), "build": resources.build}
+    return dg.Definitions(assets, jobs=[job], resources=given).resolve_job_def(job.name)
 
 
 def _run(

@@ -10,11 +10,14 @@ from audit_pipeline.assets.display import (
     check_results,
     check_specs,
     column_schema,
+    evaluation,
     lineage_metadata,
     plain_failure,
     preview,
+    report_link,
     shown,
 )
+from audit_pipeline.assets.records import ANALYSIS
 from audit_pipeline.evidence.lineage import column_lineage
 from audit_pipeline.expectations.common import declared_rules
 from audit_pipeline.gate.build import Build, Built
@@ -26,6 +29,7 @@ from audit_pipeline.snapshots.ad_parts import AD_PARTS
 from audit_pipeline.storage.files import sha256_json
 from audit_pipeline.storage.versions import function_version, module_version
 from audit_pipeline.tables.enrich import TRAINING_ADS
+from audit_pipeline.tables.publish import REPORT
 from audit_pipeline.tables.raw import SOURCES
 from audit_pipeline.tables.schema import Table
 
@@ -41,7 +45,9 @@ _KINDS = {
     "audit_duckdb": {"duckdb"},
     "report": {"html"},
 }
-_UPSTREAM = {SOURCES.name: ["imported_files", "api_pulls"]}
+# `sources` reads the ledger, and no import in particular. One that failed or brought nothing does not touch it.
+_IMPORTS = dg.AssetDep("imported_files", partition_mapping=dg.SpecificPartitionsPartitionMapping([]))
+_UPSTREAM = {SOURCES.name: [_IMPORTS, dg.AssetDep("api_pulls")]}
 
 
 def table_asset(
@@ -60,40 +66,50 @@ def table_asset(
         version = sha256_json([*code, function_version(declared_rules), repr(table)])[:12]
         inputs = (*deps, AD_PARTS.name) if in_parts else tuple(deps)
         all_rules = (*declared_rules(table), *rules)
-        return step_asset(Step(table, compute, inputs, all_rules, version, tuple(records), in_parts, shared))
+        # Dagster marks only the next asset as stale. Passed on, a new threshold marks all that it reaches.
+        inherited = [ANALYSIS for name in deps if name in STEPS and ANALYSIS in STEPS[name].records]
+        all_records = tuple(dict.fromkeys([*records, *inherited]))
+        return step_asset(Step(table, compute, inputs, all_rules, version, all_records, in_parts, shared))
 
     return define
 
 
 def step_asset(step: Step) -> dg.AssetsDefinition:
+    STEPS[step.name], ASSETS[step.name] = step, dagster_asset(step)
+    return ASSETS[step.name]
+
+
+def dagster_asset(step: Step, *, plans_checks: bool = True) -> dg.AssetsDefinition:
+    """A check that a run has planned costs three events, and one that it only reports costs one. Both show alike."""
+
     @dg.asset(
         name=step.name,
         group_name=step.table.stage,
         description=step.table.description,
-        deps=_UPSTREAM.get(step.name, step.inputs),
+        deps=[*_UPSTREAM.get(step.name, step.inputs), *(record.name for record in step.records)],
         kinds=_KINDS.get(step.name) or _KINDS.get(step.table.stage, {"duckdb", "parquet"}),
         code_version=step.code_version,
-        metadata=column_schema(step.table),
-        check_specs=check_specs(step.table, step.rules),
+        metadata=column_schema(step.table) | (report_link() if step.table is REPORT else {}),
+        check_specs=check_specs(step.table, step.rules) if plans_checks else None,
         required_resource_keys={"caller", "build"},
     )
     def materialize(context: dg.AssetExecutionContext) -> Iterator[Any]:
+        def checks(results: list[dg.AssetCheckResult]) -> Sequence[object]:
+            return results if plans_checks else [evaluation(context.asset_key, result) for result in results]
+
         build: Build = context.resources.build
         with plain_failure(context.resources.caller):
             try:
                 built = build.run(step.name, context.run.run_id)
             except FailedChecksError as error:
                 # Raising before any output keeps Dagster from counting the asset as materialized.
-                yield from check_results(error.verdicts)
+                yield from checks(check_results(error.verdicts))
                 raise
-            yield dg.MaterializeResult(
-                data_version=dg.DataVersion(built.published.data_version),
-                metadata=_metadata(step, built, build),
-                check_results=check_results(built.verdicts),
-            )
+            context.add_asset_metadata(_metadata(step, built, build))
+            yield dg.MaterializeResult(data_version=dg.DataVersion(built.published.data_version))
+            yield from checks(check_results(built.verdicts))
         build.progress(BUILDING, len(build.done), len(context.run.asset_selection or STEPS))
 
-    STEPS[step.name], ASSETS[step.name] = step, materialize
     return materialize
 
 

@@ -46,7 +46,7 @@ def built(tmp_path_factory):
     """A built study of five ads. Tests that change it take `study`, a copy."""
 
     def make(study):
-        adaudit(study, "run", saved(study.root.parent / "first.json", as_page(varied_ads())))
+        adaudit(study, "run", saved(study.root.parent / "first.json", as_page(varied_ads())), history=True)
 
     return made_once(tmp_path_factory, "built", make)
 
@@ -54,7 +54,7 @@ def built(tmp_path_factory):
 @pytest.fixture(scope="session")
 def demo(tmp_path_factory):
     """The study that `adaudit demo` builds. A test that changes it takes `copy_of(demo, folder)`."""
-    return made_once(tmp_path_factory, "demo", lambda study: adaudit(study, "demo"))
+    return made_once(tmp_path_factory, "demo", lambda study: adaudit(study, "demo", history=True))
 
 
 @pytest.fixture

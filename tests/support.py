@@ -2,14 +2,18 @@
 
 import shutil
 import tempfile
+from contextlib import nullcontext
 from pathlib import Path
+from unittest import mock
 
+import dagster as dg
 import duckdb
 import polars as pl
 import pytest
 from click.testing import CliRunner
 
 from audit_pipeline.cli.main import main
+from audit_pipeline.deployment import deployment
 from audit_pipeline.raw.readers.parse import parse_to_parquet
 from audit_pipeline.storage.study import Study
 
@@ -33,8 +37,11 @@ def parsing_of(data):
         return parse_to_parquet(data, "0" * 64, Path(folder) / "records.parquet")
 
 
-def adaudit(study, *arguments, exit_code=0):
-    result = CliRunner().invoke(main, [*map(str, arguments), "--study", str(study.root)], catch_exceptions=False)
+def adaudit(study, *arguments, exit_code=0, history=False):
+    """Without `history`, Dagster keeps its runs in memory, which saves a third of a small build's time."""
+    in_memory = mock.patch("audit_pipeline.assets.runs.study_instance", lambda _: dg.DagsterInstance.ephemeral())
+    with nullcontext() if history or deployment() else in_memory:
+        result = CliRunner().invoke(main, [*map(str, arguments), "--study", str(study.root)], catch_exceptions=False)
     assert result.exit_code == exit_code, result.output
     return result
 

@@ -20,12 +20,7 @@ class Markdown:
     text: str
 
 
-@dataclass(frozen=True)
-class Link:
-    url: str
-
-
-Shown = Markdown | Link | Path | str | int | float
+Shown = Markdown | Path | str | int | float
 
 
 @dataclass(frozen=True)

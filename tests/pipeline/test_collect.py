@@ -69,7 +69,7 @@ def test_collect_builds_what_came_names_the_gap_and_repairs_only_that(new_study,
     api.faults.failing_days = {WEEKS[1].end: "too_much_data"}
     new_study.config.write_text(new_study.config.read_text("utf-8").replace("size = 250", "size = 5"), "utf-8")
     new_study.config.write_text(new_study.config.read_text("utf-8").replace("hour = 200", "hour = 9999"), "utf-8")
-    failed = adaudit(new_study, "collect", *period, exit_code=1)
+    failed = adaudit(new_study, "collect", *period, exit_code=1, history=True)
     assert f"incomplete: {WEEKS[1]}: terms query for any text (IE, ALL): {WEEKS[1].end}: error 1" in failed.stderr
     assert "SYNTHETIC DATA" in failed.stdout
     gaps = "select distinct window_start::date from api_slices where is_latest and status = 'incomplete'"
@@ -77,7 +77,7 @@ def test_collect_builds_what_came_names_the_gap_and_repairs_only_that(new_study,
 
     api.faults.failing_days, api.calls = {}, []
     assert "At least 6 calls" in adaudit(new_study, "collect", *period, "--dry-run").stdout
-    adaudit(new_study, "collect", *period, "--check-categories")
+    adaudit(new_study, "collect", *period, "--check-categories", history=True)
     by_text = [call.parameters for call in api.calls if "search_terms" in call.parameters]
     assert {asked["ad_delivery_date_min"] for asked in by_text} == {WEEKS[1].key}
     assert query(new_study, gaps) == []
@@ -94,7 +94,7 @@ def test_collect_builds_what_came_names_the_gap_and_repairs_only_that(new_study,
 def test_a_refused_token_stops_the_command_at_once(new_study, api, fault, step):
     configure(new_study, start=WEEKS[0].start)
     api.faults.script = [fault]
-    assert step in adaudit(new_study, "collect", exit_code=1).stderr
+    assert step in adaudit(new_study, "collect", exit_code=1, history=True).stderr
     assert (len(api.calls), files_with_token(new_study)) == (1, [])
 
 

@@ -68,7 +68,7 @@ def test_the_record_alone_gives_the_same_tables_whatever_the_order_and_repeats(t
         run_import(apart, [file])
     for folder in (apart.derived, apart.dagster_home):
         shutil.rmtree(folder)
-    adaudit(apart, "run")
+    adaudit(apart, "run", history=True)
     assert all_tables(apart) == all_tables(together)
     assert set(tmp_path.iterdir()) == {*files, together.root, apart.root}
     assert data_versions(apart) == data_versions(together)
@@ -118,7 +118,7 @@ def test_good_files_import_beside_a_bad_one_and_no_token_stays_while_a_notebook_
         [sys.executable, "-c", hold, study.database], stdin=subprocess.PIPE, stdout=subprocess.PIPE
     ) as notebook:
         notebook.stdout.readline()
-        result = adaudit(study, "run", *files, exit_code=1)
+        result = adaudit(study, "run", *files, exit_code=1, history=True)
     assert "cut?access_token=REMOVED: it is cut short" in result.stderr
     assert "1 record set aside" in result.stdout
     assert query(study, "select max(ad_id) from ads") == [("6",)]

@@ -2,11 +2,11 @@ import dagster as dg
 import pytest
 import yaml
 
-from audit_pipeline.assets.automation import watch_inbox
-from audit_pipeline.assets.definitions import definitions_for, defs, follow_ledger
-from audit_pipeline.assets.graph import STEPS
-from audit_pipeline.assets.resources import Caller
-from audit_pipeline.assets.runs import INSTANCE_SETTINGS, open_instance, run_build, run_import
+from audit_pipeline.assets.automation import follow_ledger, watch_inbox
+from audit_pipeline.assets.definitions import definitions_for, defs
+from audit_pipeline.assets.graph import BUILT_ASSETS, STEPS
+from audit_pipeline.assets.instance import INSTANCE_SETTINGS
+from audit_pipeline.assets.runs import open_instance, run_build, run_import
 from audit_pipeline.errors import GateError
 from audit_pipeline.raw import inbox
 from audit_pipeline.raw.register import registered_sources
@@ -21,6 +21,9 @@ from tests.support import ROOT, saved
 def test_every_asset_is_described_versioned_and_gated():
     dg.Definitions.validate_loadable(defs)
     for asset in defs.assets:
+        if isinstance(asset, dg.AssetSpec):
+            assert (bool(asset.description), asset.group_name) == (True, "study")
+            continue
         (spec,) = asset.specs
         assert spec.description
         assert spec.code_version
@@ -35,6 +38,9 @@ def test_a_run_from_the_command_line_is_in_the_studys_instance(study):
         assert sorted(run.job_name for run in instance.get_runs() if run.is_success) == ["build", "import_files"]
         ads = instance.get_latest_materialization_event(dg.AssetKey("ads")).asset_materialization
         assert not instance.telemetry_enabled
+        checks = instance.all_logs(instance.get_runs(limit=1)[0].run_id, dg.DagsterEventType.ASSET_CHECK_EVALUATION)
+    passed = {entry.asset_check_evaluation.asset_check_key for entry in checks if entry.asset_check_evaluation.passed}
+    assert passed == {key for asset in BUILT_ASSETS for key in asset.check_keys}
     assert ads.tags["dagster/data_version"] == read_manifest(study).published["ads"].data_version
     assert ads.tags["dagster/code_version"] == STEPS["ads"].code_version
     assert ads.metadata["dagster/row_count"].value == 5
@@ -107,7 +113,7 @@ def test_an_inbox_file_loses_its_token_even_when_nothing_is_imported(new_study, 
 
 def test_the_definitions_load_whatever_is_wrong_with_study_toml(new_study):
     new_study.create().config.write_text("format = 1\n[collect]\ncountries = 5\n")
-    dg.Definitions.validate_loadable(definitions_for(Caller(new_study)))
+    dg.Definitions.validate_loadable(definitions_for(new_study))
 
 
 def test_an_import_launched_with_config_and_then_checked_again(new_study, tmp_path, monkeypatch):

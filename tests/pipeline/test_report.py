@@ -46,10 +46,9 @@ def test_the_gate_stops_a_page_that_misprints_a_figure(study, monkeypatch):
     assert study.report.read_bytes() == good
 
 
-def test_the_dagster_ui_is_given_the_charts_and_the_link(study):
+def test_the_dagster_ui_is_given_the_charts(study):
     with locked_build(study, STEPS) as build:
         metadata = build.run("report", "test").metadata
-    assert metadata["report"].url == study.report.as_uri()
     images = re.findall(r"base64,(.*?)\)", metadata["gender_and_age"].text)
     assert [base64.b64decode(image)[:4] for image in images] == [b"<svg"] * len(query(study, "from class_skew"))
 
