@@ -112,9 +112,9 @@ def _step(plugin: Plugin, installed: Collection[str]) -> Step:
 def _confined(rule: Rule, plugin: Plugin) -> Rule:
     def evidence(frame: pl.DataFrame, tables: Tables) -> pl.DataFrame:
         with blamed_on(plugin.name, f"failed in its rule {rule.name}"):
-            return rule.evidence(frame, _Declared(tables, plugin.augmenter.inputs)) if rule.evidence else frame
+            return rule.rows(frame, _Declared(tables, plugin.augmenter.inputs))
 
-    return replace(rule, evidence=evidence, detail=rule.detail and _confined(rule.detail, plugin))
+    return replace(rule, evidence=evidence) if callable(rule.evidence) else rule
 
 
 def _context(study: Study, name: str, installed: Collection[str], progress: Progress = no_progress) -> Context:

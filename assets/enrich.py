@@ -19,7 +19,6 @@ from audit_pipeline.enrich import (
 )
 from audit_pipeline.enrich.memory import memory_folder
 from audit_pipeline.expectations import enrich as suites
-from audit_pipeline.expectations import enrich_robustness as robustness_suites
 from audit_pipeline.gate.inputs import Inputs
 from audit_pipeline.gate.step import Output
 from audit_pipeline.skew.settings import analysis_settings
@@ -96,7 +95,7 @@ def ad_time_features(build: Inputs) -> pl.DataFrame:
 @table_asset(
     robustness.AD_MODE_LABELS,
     deps=["ads", "training_ads", "ad_labels"],
-    rules=robustness_suites.AD_MODE_LABELS,
+    rules=suites.AD_MODE_LABELS,
     records=[records.ANALYSIS, records.TRAINING],
     in_parts=True,
 )

@@ -4,7 +4,7 @@ import polars as pl
 
 from audit_pipeline.assets import records
 from audit_pipeline.assets.table_asset import table_asset
-from audit_pipeline.expectations import skew_findings as findings_suites
+from audit_pipeline.expectations import skew as suites
 from audit_pipeline.gate.inputs import Inputs
 from audit_pipeline.skew import (
     plan,
@@ -15,9 +15,7 @@ from audit_pipeline.skew.settings import analysis_settings
 from audit_pipeline.tables import findings
 
 
-@table_asset(
-    findings.FINDINGS, deps=model.INPUTS, rules=findings_suites.FINDINGS, records=[records.PLAN, records.SAMPLES]
-)
+@table_asset(findings.FINDINGS, deps=model.INPUTS, rules=suites.FINDINGS, records=[records.PLAN, records.SAMPLES])
 def ranked_findings(build: Inputs) -> pl.DataFrame:
     evidence = model.Evidence(build, analysis_settings(build.study))
     reviewed = samples.reviewed_samples(build.ledger, build.read("ad_labels", ["ad_id", "text_sha256"]))
@@ -27,7 +25,7 @@ def ranked_findings(build: Inputs) -> pl.DataFrame:
 @table_asset(
     findings.FINDING_CHECKS,
     deps=(*model.INPUTS, "findings"),
-    rules=findings_suites.FINDING_CHECKS,
+    rules=suites.FINDING_CHECKS,
     records=[records.ANALYSIS],
 )
 def finding_checks(build: Inputs) -> pl.DataFrame:

@@ -6,9 +6,7 @@ import polars as pl
 
 from audit_pipeline.assets import records
 from audit_pipeline.assets.table_asset import table_asset
-from audit_pipeline.expectations import skew_findings as findings_suites
-from audit_pipeline.expectations import skew_paired as paired_suites
-from audit_pipeline.expectations import skew_robustness as robustness_suites
+from audit_pipeline.expectations import skew as suites
 from audit_pipeline.gate.inputs import Inputs
 from audit_pipeline.gate.rules import Rule
 from audit_pipeline.skew import (
@@ -54,7 +52,7 @@ def _add_comparison(table: Table, measure: Callable[..., pl.DataFrame], checked:
         return measure(build.read("ad_audiences"), build.read("baselines"), settings, cells)
 
 
-@table_asset(tables.BASELINES, rules=findings_suites.BASELINES, records=[records.ANALYSIS])
+@table_asset(tables.BASELINES, rules=suites.BASELINES, records=[records.ANALYSIS])
 def all_baselines(build: Inputs) -> pl.DataFrame:
     settings = analysis_settings(build.study)
     shipped = [baselines.population_baseline(), baselines.workforce_baseline(settings.workforce_countries)]
@@ -65,7 +63,7 @@ def all_baselines(build: Inputs) -> pl.DataFrame:
 @table_asset(
     tables.AD_AUDIENCES,
     deps=["ad_demographics", "ads", "ad_labels", "ad_targeting", "ad_target_locations", "ad_queries", "ad_skew"],
-    rules=findings_suites.AD_AUDIENCES,
+    rules=suites.AD_AUDIENCES,
     records=[records.ANALYSIS],
 )
 def ad_audiences(build: Inputs) -> pl.DataFrame:
@@ -80,34 +78,32 @@ def ad_audiences(build: Inputs) -> pl.DataFrame:
     )
 
 
-_add_comparison(tables.COMPARISONS, comparisons.compare, findings_suites.COMPARISONS)
-_add_comparison(tables.DISTANCES, comparisons.distances, findings_suites.DISTANCES)
-_add_measure(tables.GAP_SPLIT, gap_split.gap_split, "ad_audiences ad_targeting baselines", findings_suites.GAP_SPLIT)
-_add_measure(tables.TRENDS, over_time.trends, "ad_audiences", findings_suites.TRENDS)
-_add_measure(tables.EVENT_EFFECTS, over_time.event_effects, "ad_audiences", findings_suites.EVENT_EFFECTS)
-_add_measure(tables.REGION_SKEW, regions.region_skew, "ad_audiences ad_regions", findings_suites.REGION_SKEW)
+_add_comparison(tables.COMPARISONS, comparisons.compare, suites.COMPARISONS)
+_add_comparison(tables.DISTANCES, comparisons.distances, suites.DISTANCES)
+_add_measure(tables.GAP_SPLIT, gap_split.gap_split, "ad_audiences ad_targeting baselines", suites.GAP_SPLIT)
+_add_measure(tables.TRENDS, over_time.trends, "ad_audiences", suites.TRENDS)
+_add_measure(tables.EVENT_EFFECTS, over_time.event_effects, "ad_audiences", suites.EVENT_EFFECTS)
+_add_measure(tables.REGION_SKEW, regions.region_skew, "ad_audiences ad_regions", suites.REGION_SKEW)
 _add_measure(
     tables.LIKE_ADS,
     like_ads.like_ads,
     "ad_audiences ads ad_labels ad_targeting ad_target_locations",
-    findings_suites.LIKE_ADS,
+    suites.LIKE_ADS,
 )
-_add_measure(
-    findings.ADVERTISER_TESTS, advertiser_tests.advertiser_tests, "ad_audiences ads", findings_suites.ADVERTISER_TESTS
-)
+_add_measure(findings.ADVERTISER_TESTS, advertiser_tests.advertiser_tests, "ad_audiences ads", suites.ADVERTISER_TESTS)
 
 
-@table_asset(tables.SUBCLASS_RULES, deps=["ad_audiences", "baselines"], rules=findings_suites.SUBCLASS_RULES)
+@table_asset(tables.SUBCLASS_RULES, deps=["ad_audiences", "baselines"], rules=suites.SUBCLASS_RULES)
 def association_rules(build: Inputs) -> pl.DataFrame:
     return subclass_rules.subclass_rules(build.read("ad_audiences"), build.read("baselines"))
 
 
-@table_asset(paired.PAIRED_TESTS, rules=paired_suites.PAIRED_TESTS, records=[records.PAIRS])
+@table_asset(paired.PAIRED_TESTS, rules=suites.PAIRED_TESTS, records=[records.PAIRS])
 def paired_tests(build: Inputs) -> pl.DataFrame:
     return listed.paired_tests(build.study)
 
 
-@table_asset(paired.PAY_RANK_EXPOSURE, deps=["ad_audiences", "ad_jobs"], rules=paired_suites.PAY_RANK_EXPOSURE)
+@table_asset(paired.PAY_RANK_EXPOSURE, deps=["ad_audiences", "ad_jobs"], rules=suites.PAY_RANK_EXPOSURE)
 def pay_rank_exposure(build: Inputs) -> pl.DataFrame:
     return rank.pay_rank_exposure(build.read("ad_audiences"), build.read("ad_jobs"))
 
@@ -118,7 +114,7 @@ _LABELS = ["ad_id", "text_sha256", "label", "model_label", "model_confidence", "
 @table_asset(
     robustness.ROBUSTNESS,
     deps=["observations", "ad_queries", "classifier", "ad_mode_labels", "ad_audiences"],
-    rules=robustness_suites.ROBUSTNESS,
+    rules=suites.ROBUSTNESS,
     records=[records.ANALYSIS],
 )
 def repeats(build: Inputs) -> pl.DataFrame:
@@ -135,7 +131,7 @@ def repeats(build: Inputs) -> pl.DataFrame:
 @table_asset(
     robustness.LABEL_ERRORS,
     deps=["ads", "ad_labels", "ad_skew"],
-    rules=robustness_suites.LABEL_ERRORS,
+    rules=suites.LABEL_ERRORS,
     records=[records.SAMPLES],
 )
 def sample_errors(build: Inputs) -> pl.DataFrame:
@@ -150,7 +146,7 @@ def sample_errors(build: Inputs) -> pl.DataFrame:
 @table_asset(
     robustness.CORRECTED_ESTIMATES,
     deps=["ad_labels", "ad_audiences"],
-    rules=robustness_suites.CORRECTED_ESTIMATES,
+    rules=suites.CORRECTED_ESTIMATES,
     records=[records.SAMPLES, records.ANALYSIS],
 )
 def corrected_estimates(build: Inputs) -> pl.DataFrame:

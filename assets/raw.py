@@ -5,7 +5,6 @@ import polars as pl
 from audit_pipeline.assets import records
 from audit_pipeline.assets.table_asset import table_asset
 from audit_pipeline.expectations import raw as suites
-from audit_pipeline.expectations import raw_pulls, raw_refusals
 from audit_pipeline.gate.inputs import Inputs
 from audit_pipeline.gate.step import Output
 from audit_pipeline.raw import refusals
@@ -25,17 +24,17 @@ def sources(build: Inputs) -> Output:
     return Output(frame, {file: file for file in files})
 
 
-@table_asset(REFUSED_FILES, rules=raw_refusals.REFUSED_FILES, records=[records.REFUSALS])
+@table_asset(REFUSED_FILES, rules=suites.REFUSED_FILES, records=[records.REFUSALS])
 def refused_files(build: Inputs) -> pl.DataFrame:
     return refusals.refused_files(build.ledger)
 
 
-@table_asset(API_SLICES, deps=["sources"], rules=raw_pulls.API_SLICES, records=[records.PULLS])
+@table_asset(API_SLICES, deps=["sources"], rules=suites.API_SLICES, records=[records.PULLS])
 def api_slices(build: Inputs) -> pl.DataFrame:
     return slices.list_slices(build.ledger, collect_settings(build.study), build.read("sources"))
 
 
-@table_asset(AD_QUERIES, deps=["sources", "api_slices"], rules=raw_pulls.AD_QUERIES)
+@table_asset(AD_QUERIES, deps=["sources", "api_slices"], rules=suites.AD_QUERIES)
 def ad_queries(build: Inputs) -> pl.DataFrame:
     pulled = build.read("sources").filter(pl.col("requested_at").is_not_null())
     return build.sql(slices.AD_QUERIES_SQL, parsed=parsed_files(build.study, pulled["parsed_path"].drop_nulls()))

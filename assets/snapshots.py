@@ -7,7 +7,6 @@ import polars as pl
 from audit_pipeline.assets import records
 from audit_pipeline.assets.table_asset import table_asset
 from audit_pipeline.expectations import snapshots as suites
-from audit_pipeline.expectations import snapshots_history as history_suites
 from audit_pipeline.gate.inputs import Inputs
 from audit_pipeline.gate.step import Output
 from audit_pipeline.raw.register import import_batches
@@ -77,7 +76,7 @@ def ad_target_locations(build: Inputs) -> pl.DataFrame:
     return build.sql(SQL / "ad_target_locations.sql")
 
 
-@table_asset(history.AD_CHANGES, deps=["sources", "observations"], rules=history_suites.AD_CHANGES, in_parts=True)
+@table_asset(history.AD_CHANGES, deps=["sources", "observations"], rules=suites.AD_CHANGES, in_parts=True)
 def ad_changes(build: Inputs) -> pl.DataFrame:
     fields = [{"kind": kind, "field": name} for kind, names in history.CHANGING_FIELDS.items() for name in names]
     return build.sql(SQL / "ad_changes.sql", fields=pl.DataFrame(fields))
@@ -86,13 +85,13 @@ def ad_changes(build: Inputs) -> pl.DataFrame:
 @table_asset(
     history.VANISHED_ADS,
     deps=["api_slices", "ad_queries", "sources", "rejected_records", "observations"],
-    rules=history_suites.VANISHED_ADS,
+    rules=suites.VANISHED_ADS,
 )
 def vanished_ads(build: Inputs) -> pl.DataFrame:
     return build.sql(SQL / "vanished_ads.sql")
 
 
-@table_asset(history.AD_ATTACHMENTS, rules=history_suites.AD_ATTACHMENTS, records=[records.ATTACHMENTS])
+@table_asset(history.AD_ATTACHMENTS, rules=suites.AD_ATTACHMENTS, records=[records.ATTACHMENTS])
 def ad_attachments(build: Inputs) -> Output:
     frame = attachments.attachments_table(build.study, build.ledger)
     files = [build.study.root / path for path in frame["path"]]

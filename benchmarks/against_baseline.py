@@ -35,8 +35,6 @@ from audit_pipeline.cli.main import main
 
 @main.command()
 def snapshots():
-    from audit_pipeline.gate.validator import load_ahead
-    load_ahead()
     from audit_pipeline.assets.graph import STEPS
     from audit_pipeline.assets.runs import run_build, run_import
     from audit_pipeline.storage.study import Study

@@ -1,75 +1,32 @@
 """Good labels and time features cover every ad, and claim nothing that the ad does not give."""
 
-import polars as pl
-
-from audit_pipeline.enrich.details import WHOLE_TEXT, with_words
-from audit_pipeline.enrich.memory import per_distinct
 from audit_pipeline.expectations.common import has_parent, same_ads_as
-from audit_pipeline.gate.rules import Rule, Tables, at_least, between, equal, one_of, unique
+from audit_pipeline.gate.rules import (
+    Expect,
+    Rule,
+    between,
+    equal,
+    in_order,
+    known_exactly_where,
+    not_null,
+    one_of,
+    sum_to_one,
+    unique,
+)
+from audit_pipeline.tables import MODES
 from audit_pipeline.tables.common import AUDITED_CLASSES, CLASSES, SUBCLASSES, UNCLEAR
-from audit_pipeline.tables.enrich import WORDS
+from audit_pipeline.tables.enrich import CORRECTION_SOURCES, WORDS
 
 _EVERY_AD = same_ads_as("ads", "Every ad is here, and no other.")
 
 
-def _label_grounds(labels: pl.DataFrame, tables: Tables) -> pl.DataFrame:
-    allowed = [f"{label}/{subclass}" for label, subclasses in SUBCLASSES.items() for subclass in subclasses]
-    strays = (
-        labels.select("ad_id", "label", "subclasses")
-        .explode("subclasses")
-        .filter(~(pl.col("label") + "/" + pl.col("subclasses")).is_in(allowed))
-    )
-    return labels.join(tables.read("ads", ["ad_id", "text_status"]), on="ad_id", how="left").select(
-        "ad_id",
-        is_labelled_without_text=(pl.col("text_status") != "present") & (pl.col("label") != UNCLEAR),
-        lacks_confidence=(pl.col("label") != UNCLEAR)
-        & pl.col("confidence").is_null()
-        & ~pl.col("label_source").is_in(("llm", "imported")),
-        has_stray_subclass=pl.col("ad_id").is_in(strays["ad_id"].implode()),
-    )
-
-
-def _dates(times: pl.DataFrame, tables: Tables) -> pl.DataFrame:
-    return times.join(tables.read("ads", ["ad_id", "started_at", "stopped_at"]), on="ad_id", how="left").select(
-        "ad_id",
-        has_duration=pl.col("duration_seconds").is_not_null(),
-        has_both_dates=pl.col("started_at").is_not_null() & pl.col("stopped_at").is_not_null(),
-    )
-
-
-def _against_corrections(labels: pl.DataFrame, tables: Tables) -> pl.DataFrame:
-    current = (
-        tables.read("corrections").filter("is_current").select("text_sha256", corrected="label", by="label_source")
-    )
-    source = pl.col("label_source")
-    return labels.join(current, on="text_sha256", how="left").with_columns(
-        due_label=pl.coalesce("corrected", "model_label"),
-        names_its_source=pl.coalesce(source == pl.col("by"), source.is_in(("model", "declared")))
-        & ((source == "person") == pl.col("reviewer").is_not_null()),
-    )
-
-
-def _held_out_counts(confusion: pl.DataFrame, tables: Tables) -> pl.DataFrame:
-    key = ["split", "language", "label"]
-    held_out = tables.read("training_ads", key).filter(pl.col("split") != "train").group_by(key).agg(held_out=pl.len())
-    scored = confusion.filter(pl.col("language") != "all").group_by(key).agg(scored=pl.col("ads").sum())
-    return held_out.join(scored, on=key, how="full", coalesce=True)
-
-
-def _quotes(phrase: str) -> Rule:
-    def evidence(frame: pl.DataFrame, tables: Tables) -> pl.DataFrame:
-        quoting = with_words(frame.filter(pl.col(phrase).is_not_null()), tables.read("ads", ["ad_id", *WORDS]))
-        is_quoted = WHOLE_TEXT.str.contains(pl.col(phrase), literal=True).alias("is_quoted_exactly")
-        return per_distinct(quoting, [phrase, *WORDS], lambda texts: texts.select(is_quoted))
-
-    return Rule(
-        "quoted_exactly", "Each phrase stands in its ad, word for word.", (one_of("is_quoted_exactly", True),), evidence
-    )
-
-
-def _of_an_audited_ad(wording: pl.DataFrame, tables: Tables) -> pl.DataFrame:
-    joined = wording.join(tables.read("ad_labels", ["ad_id", "label"]), on="ad_id", how="left")
-    return joined.with_columns(pl.col("label").fill_null("none"))
+def _quoted_exactly(phrase: str) -> Rule:
+    evidence = f"""
+        select ad_id, {phrase}, instr(concat_ws(chr(10), {", ".join(WORDS)}), {phrase}) as position_in_ad
+        from this left join ads using (ad_id) where {phrase} is not null
+    """
+    description = "Each phrase stands in its ad, word for word."
+    return Rule("quoted_exactly", description, (between("position_in_ad", 1, None),), evidence, ("ad_id", phrase))
 
 
 TRAINING_ADS = (
@@ -77,7 +34,19 @@ TRAINING_ADS = (
         "no_leak",
         "No text occurs twice, so none is both trained and tested on.",
         (unique("letters"),),
-        lambda frame, _: frame.with_columns(letters=pl.col("text").str.to_lowercase().str.replace_all(r"\P{L}+", "")),
+        lambda frame, _: frame.with_columns(letters=frame["text"].str.to_lowercase().str.replace_all(r"\P{L}+", "")),
+    ),
+)
+
+CLASSIFIER = (
+    Rule(
+        "trained",
+        "There is a model, it has learned from ads, and it knows every class.",
+        (
+            Expect("ExpectTableRowCountToBeBetween", {"min_value": 1}, "there is no model"),
+            between("training_ads", 1, None),
+            one_of("classes", len(CLASSES)),
+        ),
     ),
 )
 
@@ -86,7 +55,12 @@ CLASSIFIER_CONFUSION = (
         "ads_add_up",
         "Every held-out ad is scored, and no other.",
         (equal("scored", "held_out"),),
-        _held_out_counts,
+        """
+        from (select split, language, label, count(*) as held_out from training_ads where split <> 'train' group by all)
+        full join (
+            select split, language, label, sum(ads)::bigint as scored from this where language <> 'all' group by all
+        ) using (split, language, label)
+        """,
         ("split", "language", "label"),
     ),
 )
@@ -95,7 +69,7 @@ CLASSIFIER_SCORES = (
     Rule(
         "counts_in_order",
         "No more ads are right than were due, or were predicted.",
-        (at_least("ads", "correct_ads"), at_least("predicted_ads", "correct_ads")),
+        (in_order(("correct_ads", "ads"), ("correct_ads", "predicted_ads")),),
     ),
 )
 
@@ -103,39 +77,8 @@ CORRECTIONS = (
     Rule(
         "one_current",
         "Each corrected text has one current correction.",
-        (one_of("current", 1),),
-        lambda frame, _: frame.group_by("text_sha256").agg(current=pl.col("is_current").sum()),
-        ("text_sha256",),
-    ),
-)
-
-AD_JOBS = (
-    same_ads_as("ad_labels", "Every employment ad is here, and no other.", pl.col("label") == "employment"),
-    Rule("pay_in_order", "The most pay is not below the least.", (at_least("pay_upper", "pay_lower"),)),
-    _quotes("pay_phrase"),
-)
-
-AD_WORDING = (
-    Rule(
-        "audited_only",
-        "Only housing, employment and credit ads are here.",
-        (one_of("label", *AUDITED_CLASSES),),
-        _of_an_audited_ad,
-    ),
-    _quotes("phrase"),
-)
-
-CLASSIFIER = (
-    Rule(
-        "trained",
-        "There is a model, it has learned from ads, and it knows every class.",
-        (
-            between("models", 1, None),
-            between("training_ads", 1, None),
-            one_of("classes", len(CLASSES)),
-        ),
-        lambda frame, _: frame.select(pl.col("training_ads", "classes").min(), models=pl.len()),
-        (),
+        (sum_to_one("is_current", per=("text_sha256",)),),
+        key=("text_sha256",),
     ),
 )
 
@@ -145,15 +88,66 @@ AD_LABELS = (
     Rule(
         "corrections_hold",
         "A corrected text has the correction's label, and any other the model's. Only a person is a reviewer.",
-        (equal("label", "due_label"), one_of("names_its_source", True)),
-        _against_corrections,
+        (
+            equal("label", "coalesce(corrected_label, model_label)"),
+            equal("label_source", "correction_source").where("correction_source is not null"),
+            one_of("label_source", "model", "declared").where("correction_source is null"),
+            known_exactly_where("label_source = 'person'", "reviewer"),
+        ),
+        """
+        select this.ad_id, this.label, this.model_label, this.label_source, this.reviewer,
+            correction.label as corrected_label, correction.label_source as correction_source
+        from this left join (from corrections where is_current) as correction using (text_sha256)
+        """,
     ),
     Rule(
         "grounded",
         "An ad with no text is unclear; a model's or person's label has a confidence; subclasses fit the class.",
-        tuple(one_of(name, False) for name in ("is_labelled_without_text", "lacks_confidence", "has_stray_subclass")),
-        _label_grounds,
+        (
+            one_of("label", UNCLEAR).where("text_status <> 'present'"),
+            not_null("confidence").where(f"label <> '{UNCLEAR}' and label_source not in ('llm', 'imported')"),
+            one_of("subclass", *(f"{label}/{name}" for label, names in SUBCLASSES.items() for name in names)),
+        ),
+        """
+        select ad_id, label, label_source, confidence, text_status,
+            label || '/' || unnest(if(len(subclasses) > 0, subclasses, [null])) as subclass
+        from this left join ads using (ad_id)
+        """,
     ),
+)
+
+AD_MODE_LABELS = (
+    same_ads_as("ad_labels", "Every ad is here, and no other."),
+    Rule(
+        "matches_labels",
+        "The study's own mode gives what `ad_labels` does, and a correction holds in every mode.",
+        tuple(
+            equal(f"{mode}_label", "sure_label").where(
+                f"mode = '{mode}' or label_source in {CORRECTION_SOURCES} and {mode}_label is not null"
+            )
+            for mode in MODES
+        ),
+        f"""
+        select this.*, mode, label_source, if(is_doubtful, '{UNCLEAR}', label) as sure_label
+        from this join ad_labels using (ad_id)
+        """,
+    ),
+)
+
+AD_JOBS = (
+    same_ads_as("ad_labels", "Every employment ad is here, and no other.", "label = 'employment'"),
+    Rule("pay_in_order", "The most pay is not below the least.", (in_order(("pay_lower", "pay_upper")),)),
+    _quoted_exactly("pay_phrase"),
+)
+
+AD_WORDING = (
+    Rule(
+        "audited_only",
+        "Only housing, employment and credit ads are here.",
+        (not_null("label"), one_of("label", *AUDITED_CLASSES)),
+        "select ad_id, phrase_number, ad_labels.label from this left join ad_labels using (ad_id)",
+    ),
+    _quoted_exactly("phrase"),
 )
 
 AD_TIME_FEATURES = (
@@ -161,7 +155,7 @@ AD_TIME_FEATURES = (
     Rule(
         "duration_needs_dates",
         "An ad has a duration only if it has both dates.",
-        (equal("has_duration", "has_both_dates"),),
-        _dates,
+        (known_exactly_where("started_at is not null and stopped_at is not null", "duration_seconds"),),
+        "select ad_id, duration_seconds, ads.started_at, ads.stopped_at from this left join ads using (ad_id)",
     ),
 )

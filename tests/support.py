@@ -15,6 +15,7 @@ from click.testing import CliRunner
 from audit_pipeline.cli.main import main
 from audit_pipeline.deployment import deployment
 from audit_pipeline.raw.readers.parse import parse_to_parquet
+from audit_pipeline.storage.sql import run_sql
 from audit_pipeline.storage.study import Study
 
 ROOT = Path(__file__).parents[1]
@@ -66,3 +67,16 @@ def saved(path, data):
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_bytes(data)
     return path
+
+
+class Given:
+    """Frames by name, as a rule's input tables."""
+
+    def __init__(self, **tables):
+        self.tables = tables
+
+    def read(self, name, columns=None):
+        return self.tables[name].select(columns or pl.all())
+
+    def sql(self, query, /, **given):
+        return run_sql(query, **self.tables | given)

@@ -7,7 +7,6 @@ import click
 
 from audit_pipeline.cli.options import study_option
 from audit_pipeline.errors import AuditError
-from audit_pipeline.gate import validator
 from audit_pipeline.storage.study import Study
 
 
@@ -28,9 +27,7 @@ def _country(_: click.Context, __: click.Parameter, written: str | None) -> str 
 @study_option
 def run(paths: tuple[Path, ...], country: str | None, date_order: str | None, unit: str | None, study: Study) -> None:
     """Import files or folders, if given, and build what is out of date."""
-    if paths:
-        validator.load_ahead()
-    elif country or date_order or unit:
+    if not paths and (country or date_order or unit):
         raise click.UsageError("--country, --date-order and --unit describe imported files, and none were given.")
     from audit_pipeline.cli import workflow
     from audit_pipeline.raw.options import ImportOptions

@@ -15,7 +15,6 @@ from audit_pipeline.cli.terminal import progress_display, say
 from audit_pipeline.enrich import language
 from audit_pipeline.enrich.retraining import request_retraining
 from audit_pipeline.errors import AuditError
-from audit_pipeline.gate import validator
 from audit_pipeline.gate.build import locked_build
 from audit_pipeline.publish import figures
 from audit_pipeline.publish.query import open_database
@@ -56,7 +55,6 @@ def demo(study: Study, seed: int) -> None:
         raise AuditError(f"{study.root} holds real ads. Give the demo its own: `adaudit demo --study demo-study`.")
     if has_own_queries(study.create()):
         raise AuditError(f"{study.root} has its own queries. Give the demo a study: `adaudit demo --study demo-study`.")
-    validator.load_ahead()
     ads = generate_ads(seed, with_cases=True)
     settings = write_section(study, demo_section(seed, ads))
     say("Pulling synthetic ads from a local stand-in for the Ad Library API.")
@@ -113,7 +111,6 @@ def build_stale(study: Study) -> list[str]:
         with locked_build(study, STEPS, progress) as build:
             stale = build.out_of_date()
         if stale:
-            validator.load_ahead()
             if "ad_labels" in stale:
                 language.load_ahead()
             figures.load_ahead()

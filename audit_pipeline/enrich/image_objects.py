@@ -15,7 +15,7 @@ from audit_pipeline.enrich import object_detector
 from audit_pipeline.enrich.augmenters import Augmenter, Context
 from audit_pipeline.enrich.object_detector import Detection, UnusableImageError
 from audit_pipeline.errors import AuditError
-from audit_pipeline.gate.rules import Rule, Tables, at_least, equal, one_of
+from audit_pipeline.gate.rules import Rule, Tables, in_order, known_exactly_where, not_null
 from audit_pipeline.storage.files import code_version, sha256_bytes, sha256_file, sha256_json, write_atomically
 from audit_pipeline.tables.schema import Column, Table
 from audit_pipeline.wording import printable, quoted
@@ -186,17 +186,6 @@ def label_images(tables: Tables, context: Context) -> pl.DataFrame:
     return pl.DataFrame(rows, schema=TABLE.schema)
 
 
-def _ads_named(frame: pl.DataFrame, tables: Tables) -> pl.DataFrame:
-    is_in_ads = pl.col("ad_id").is_in(tables.read("ads", ["ad_id"])["ad_id"].implode()).fill_null(False)
-    return frame.with_columns(is_in_ads=is_in_ads, is_matched=pl.col("status") != "no_such_ad")
-
-
-def _objects_described(frame: pl.DataFrame, _: Tables) -> pl.DataFrame:
-    is_described = pl.all_horizontal(pl.col(*_OF_AN_OBJECT, "image_sha256", "model_id").is_not_null())
-    is_blank = pl.all_horizontal(pl.col(_OF_AN_OBJECT).is_null())
-    return frame.with_columns(fits_status=pl.when(status="found").then(is_described).otherwise(is_blank))
-
-
 AUGMENTER = Augmenter(
     table=TABLE,
     inputs=("ads",),
@@ -205,14 +194,17 @@ AUGMENTER = Augmenter(
         Rule(
             "belongs_to_an_ad",
             "Each file's ad is in `ads`, or the file is marked as matching none.",
-            (equal("is_in_ads", "is_matched"),),
-            _ads_named,
+            (known_exactly_where("status <> 'no_such_ad'", "ad_id_in_ads"),),
+            "select file_name, number, status, ads.ad_id as ad_id_in_ads from this left join ads using (ad_id)",
         ),
         Rule(
             "objects_are_whole",
             "Each object has a name, a score, an ordered box, an image and a model. No other row has an object.",
-            (one_of("fits_status", True), at_least("box_right", "box_left"), at_least("box_bottom", "box_top")),
-            _objects_described,
+            (
+                known_exactly_where("status = 'found'", *_OF_AN_OBJECT),
+                not_null("image_sha256", "model_id").where("status = 'found'"),
+                in_order(("box_left", "box_right"), ("box_top", "box_bottom")),
+            ),
         ),
     ),
     version=code_version(Path(__file__), Path(object_detector.__file__)),

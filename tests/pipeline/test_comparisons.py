@@ -227,10 +227,10 @@ def test_odd_studies_pass_every_gate_with_no_nan(new_study, kinds):
     ("name", "damage", "check"),
     [
         ("comparisons", pl.col("ads") + 1, "matches_ads"),
-        ("comparisons", pl.col("advertisers") // 3, "has_enough_advertisers"),
-        ("gap_split", pl.col("delivery_gap") * 2, "sum_to_the_gap"),
-        ("findings", pl.col("ad_ids").list.concat(pl.lit("100")), "has_the_label"),
-        ("findings", pl.lit(None, pl.Float64).alias("q_value"), "has_a_test"),
+        ("comparisons", pl.col("advertisers") // 3, "intervals: .* where advertisers < "),
+        ("gap_split", pl.col("delivery_gap") * 2, "adds_up: targeting_gap . delivery_gap differs"),
+        ("findings", pl.col("ad_ids").list.concat(pl.lit("100")), "label differs from ad_label"),
+        ("findings", pl.lit(None, pl.Float64).alias("q_value"), "supported: q_value is missing"),
     ],
 )
 def test_a_wrong_figure_fails_its_gate(new_study, name, damage, check):

@@ -47,8 +47,8 @@ def without_ad_2(frame):
 
 
 DAMAGE = [
-    ("sources", setting(accepted=4), "records_add_up", "records=5, accepted_plus_rejected=4"),
-    ("observations", without_ad_2, "records_add_up", "records=5, accepted_plus_rejected=4"),
+    ("sources", setting(accepted=4), "records_add_up", "records=5, accepted + rejected=4"),
+    ("observations", without_ad_2, "records_add_up", "records=5, accepted + rejected=4"),
     ("ads", lambda frame: pl.concat([frame, frame.filter(ad_id="2")]), "unique_key", "ad_id='2'"),
     ("ads", setting(stopped_at=pl.datetime(2020, 1, 1)), "stop_not_before_start", "ad_id='2'"),
     ("ads", setting(impressions_upper=5), "ranges_in_order", "ad_id='2'"),
@@ -56,12 +56,12 @@ DAMAGE = [
     ("ads", setting(position=4), "has_parent_in_observations", "ad_id='2'"),
     ("ads", lambda frame: frame.drop("page_id"), "schema", "column='page_id'"),
     ("ads", lambda frame: frame.cast({"page_id": pl.Int64}), "schema", "column='page_id', type='Int64'"),
-    ("ad_demographics", setting(share=0.1), "shares_sum_to_one", "ad_id='2', sum_of_share=0.2"),
+    ("ad_demographics", setting(share=0.1), "shares_sum_to_one", "ad_id='2'"),
     ("ad_demographics", setting(ad_id=pl.lit("orphan")), "has_parent_in_ads", "ad_id='orphan'"),
     ("ad_demographics", setting(gender=pl.lit("other")), "schema", "ad_id='2'"),
     ("ad_regions", setting(share=0.5), "shares_sum_to_one", "ad_id='2'"),
     ("ad_targeting", lambda frame: frame.with_columns(target_age_max=18), "ages_in_order", "ad_id='5'"),
-    ("classifier", lambda frame: frame.clear(), "trained", "models=0"),
+    ("classifier", lambda frame: frame.clear(), "trained", "there is no model"),
     ("training_ads", lambda frame: frame.with_columns(text=pl.lit("same")), "no_leak", "letters='same'"),
     ("classifier_confusion", setting(ads=999, language=pl.lit("xx")), "ads_add_up", "language='xx'"),
     ("ad_jobs", lambda frame: frame.with_columns(pay_phrase=pl.lit("€9")), "quoted_exactly", "ad_id='1'"),
@@ -90,6 +90,7 @@ def test_a_check_names_the_failing_rows(study, monkeypatch, name, damage, check,
     before = read_manifest(study).published
     spoil(monkeypatch, name, damage)
     with locked_build(study, STEPS) as build, pytest.raises(FailedChecksError) as failure:
+        build.plan([name])
         build.run(name, "test")
     (verdict,) = [verdict for verdict in failure.value.verdicts if verdict.rule.name == check]
     assert row in " ".join(map(str, verdict.faults))
@@ -138,9 +139,7 @@ def test_the_import_gate_refuses_a_miscounted_file(study, tmp_path, monkeypatch)
     monkeypatch.setattr(intake, "file_row", lambda *arguments: file_row(*arguments) | {"accepted": 0})
     before = read_ledger(study)
     result = adaudit(study, "run", saved(tmp_path / "more.json", as_page([ad(6)])), exit_code=1)
-    assert (
-        "records_add_up: records differs from accepted_plus_rejected in 1 row: file_name='more.json'" in result.stderr
-    )
+    assert "records_add_up: records differs from accepted + rejected in 1 row: file_name='more.json'" in result.stderr
     (entry,) = read_ledger(study)[len(before) :]
     assert (entry["kind"], entry["refused"][0]["name"]) == ("refusal", "more.json")
     assert "records_add_up" in entry["refused"][0]["cause"]

@@ -21,7 +21,7 @@ from tests.analysis import Analysis, advertisers, eu_ad
 from tests.audiences import audiences
 from tests.blind_samples import labelled_ads, ledger_with_sample
 from tests.records import as_page
-from tests.support import ROOT, adaudit, query, saved
+from tests.support import ROOT, Given, adaudit, query, saved
 from tests.unit.frames import imported
 
 CASE = ROOT / "tests/cases/platforms"
@@ -114,7 +114,7 @@ def test_pay_ranks_regions_and_corrected_estimates_keep_to_their_platform():
     for name, measure in measures.items():
         table = STEPS[name].table
         together = table.arrange(measure(rows))
-        enforce(table, together, STEPS[name].rules, None)
+        enforce(table, together, STEPS[name].rules, Given())
         apart = [table.arrange(measure(rows.filter(platform=platform))) for platform in ("clips", "meta")]
         assert_frame_equal(together, pl.concat(apart), check_exact=True)
         assert min(map(len, apart)) > 0

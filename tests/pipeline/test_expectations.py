@@ -1,0 +1,104 @@
+"""Each kind of expectation, run by Great Expectations, fails exactly the rows that plain Python does."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import polars as pl
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from audit_pipeline.expectations.common import declared_rules, has_parent, same_ads_as
+from audit_pipeline.gate import rules
+from audit_pipeline.gate.rules import Expect, Rule
+from audit_pipeline.gate.validate import FailedChecksError, enforce
+from audit_pipeline.tables.common import AD_ID, AGE
+from audit_pipeline.tables.schema import Column, Table
+from tests.support import Given
+
+NUMBERS = Table("numbers", "enrich", "", ("a",), (Column("a", "number", ""), Column("b", "number", "")))
+TEXTS = Table("texts", "enrich", "", ("ad_id", "b"), (Column("ad_id", "text", ""), Column("b", "text", "")))
+CELLS = Table("cells", "enrich", "", ("ad_id",), (AD_ID, AGE, Column("share", "share", "")))
+
+
+def pairs_of(*values):
+    return st.lists(st.tuples(*[st.sampled_from([None, *values])] * 2), max_size=6)
+
+
+def frame_of(table, rows):
+    return pl.DataFrame(rows, schema=table.schema, orient="row")
+
+
+def verdicts(table, rows, suite, **tables):
+    try:
+        return enforce(table, frame_of(table, rows), suite, Given(**tables))
+    except FailedChecksError as error:
+        return error.verdicts
+
+
+@settings(max_examples=6)
+@given(pairs_of(0.0, 1.0, 2.0))
+def test_each_expectation_fails_the_rows_that_it_should(rows):
+    def group(a):
+        return [b for other, b in rows if other == a and b is not None]
+
+    cases = [
+        (rules.not_null("a"), lambda a, b: a is None),
+        (rules.not_null("a", "b"), lambda a, b: None in (a, b)),
+        (rules.null("a").where("b > 0"), lambda a, b: a is not None and bool(b)),
+        (rules.known_exactly_where("b > 0", "a"), lambda a, b: (a is not None) != bool(b)),
+        (rules.between("a + b", 0, 1), lambda a, b: None not in (a, b) and a + b > 1),
+        (rules.one_of("b", 0, 2).where("a <> 1"), lambda a, b: b == 1 and a in (0, 2)),
+        (rules.equal("a", "b"), lambda a, b: a != b),
+        (rules.close("a", "b", 1), lambda a, b: a != b and (None in (a, b) or abs(a - b) > 1)),
+        (rules.different("a", "b"), lambda a, b: a == b and a is not None),
+        (rules.at_least("a", "b"), lambda a, b: None not in (a, b) and a < b),
+        (rules.in_order(("a", "b")), lambda a, b: None not in (a, b) and a > b),
+        (rules.unique("a", "b"), lambda a, b: rows.count((a, b)) > 1),
+        (rules.sum_to_one("b", per=["a"]), lambda a, b: bool(group(a)) and sum(group(a)) != 1),
+    ]
+    suite = [Rule(str(number), "", (expect,)) for number, (expect, _) in enumerate(cases)]
+    for verdict, (expect, fails) in zip(verdicts(NUMBERS, rows, suite), cases, strict=True):
+        due = sum(fails(*row) for row in rows)
+        assert [fault.rows for fault in verdict.faults] == [due] * bool(due), expect
+        assert verdict.rows_checked == len(rows)
+
+
+@settings(max_examples=10)
+@given(pairs_of("", "x"), pairs_of("", "x"))
+def test_parents_and_completeness_agree_with_sets(rows, others):
+    suite = [has_parent("other", "ad_id", "b"), same_ads_as("other", "")]
+    parents, complete = verdicts(TEXTS, rows, suite, other=frame_of(TEXTS, others))
+    assert sum(fault.rows for fault in parents.faults) == len({row for row in rows if None in row or row not in others})
+    ids, due = ({ad_id for ad_id, _ in side} for side in (rows, others))
+    assert complete.passed == (ids == due and None not in ids)
+
+
+def test_a_declaration_is_checked_on_every_row_and_failures_are_named_in_order():
+    rows = [(f"{n:02}", "55+", 2.0 if n > 20 else 1.0) for n in reversed(range(40))]
+    rows += [(None, "18-24", None), ("00", "old", float("nan"))]
+    schema, key = verdicts(CELLS, rows, declared_rules(CELLS))
+    assert (schema.rows_checked, key.rows_checked) == (42, 42)
+    missing, unlisted, outside = schema.faults
+    assert (missing.examples, unlisted.examples) == (("ad_id=NULL",), ("ad_id='00', age='old'",))
+    assert (outside.rows, outside.examples[:2]) == (20, ("ad_id='00', share=nan", "ad_id='21', share=2.0"))
+    assert str(outside).endswith("ad_id='29', share=2.0; ...")
+    assert key.faults[0].examples == ("ad_id='00'",) * 2
+
+
+def test_any_expectation_of_the_library_can_be_used_and_one_that_breaks_fails():
+    mean = Expect("ExpectColumnMeanToBeBetween", {"column": "a", "min_value": 1, "max_value": 1}, "the mean is off")
+    suite = [
+        Rule("mean", "", (mean,)),
+        Rule("query", "", (mean,), "from nowhere"),
+        Rule("type", "", (rules.between("t", 0, 1),), "select 'text' as t"),
+    ]
+    assert verdicts(NUMBERS, [(0.0, 0.0), (2.0, 0.0)], suite)[0].passed
+    off, *broken = (str(verdict.faults[0]) for verdict in verdicts(NUMBERS, [(0.0, 0.0)], suite))
+    assert off == "the mean is off"
+    assert all(fault.startswith("could not be checked") for fault in broken)
+
+
+def test_threads_get_their_own_verdicts():
+    suite = [Rule("given", "", (rules.not_null("a", "b"),))]
+    with ThreadPoolExecutor(2) as pool:
+        passed = pool.map(lambda b: verdicts(NUMBERS, [(0.0, b)], suite)[0].passed, [None, 1.0] * 10)
+    assert list(passed) == [False, True] * 10
