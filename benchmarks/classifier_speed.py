@@ -29,7 +29,7 @@ def main(path: str, count: str, *modes: str) -> None:
     baseline.predict(ads["text"])
     print(f"baseline: {ads.height / (time.perf_counter() - began):,.0f} texts a second")
     for mode in modes or ("default",):
-        classifier = Classifier(Training(ClassifierSettings(mode)).run())
+        classifier = Classifier(Training(ClassifierSettings(mode=mode)).run())
         classifier.classify(read_corpus().head(20))  # Loads what is loaded on first use.
         began = time.perf_counter()
         labels = classify_once(ads, classifier)

@@ -11,7 +11,7 @@ from audit_pipeline.enrich.training import SHIPPED, Training
 # Between them, these two modes have every other part.
 for mode in ("strict", "default"):
     with progress_display() as progress:
-        training = Training(ClassifierSettings(mode), progress=progress)
+        training = Training(ClassifierSettings(mode=mode), progress=progress)
         training.run()
     for name, weights in training.parts.items():
         save_weights(weights, SHIPPED / f"{name}.npz")

@@ -12,7 +12,6 @@ from audit_pipeline.cli.importing import import_files
 from audit_pipeline.cli.pulling import pull_windows
 from audit_pipeline.cli.summary import summarise
 from audit_pipeline.cli.terminal import progress_display, say
-from audit_pipeline.enrich import language
 from audit_pipeline.enrich.retraining import request_retraining
 from audit_pipeline.errors import AuditError
 from audit_pipeline.gate.build import locked_build
@@ -111,8 +110,6 @@ def build_stale(study: Study) -> list[str]:
         with locked_build(study, STEPS, progress) as build:
             stale = build.out_of_date()
         if stale:
-            if "ad_labels" in stale:
-                language.load_ahead()
             figures.load_ahead()
             progress("Building", 0, len(STEPS))
             from audit_pipeline.assets.runs import run_build

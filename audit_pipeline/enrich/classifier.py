@@ -1,5 +1,6 @@
 """A trained classifier of any mode."""
 
+from threading import Semaphore
 from typing import Protocol
 
 import polars as pl
@@ -42,16 +43,21 @@ class Classifier:
         self.languages = unpacked(weights["languages"]).to_list()
         self.mode, self.model_id = unpacked(weights["identity"])
         # A study that turns to the CPU must not reuse a GPU's answers.
-        self.memory_name = self.model_id + "-cpu" * (self.mode == "encoder" and settings.device == "cpu")
+        self.cache_name = self.model_id + "-cpu" * (self.mode == "encoder" and settings.device == "cpu")
         self.subclasses = Subclasses(part("subclasses", weights))
         self._model = _model(self.mode, weights, settings, progress)
         # The encoder has threads of its own, and is so much slower that its progress is shown and saved more often.
         self.batch_size, self.threads = (500, 1) if self.mode == "encoder" else (5000, 2)
+        self._turns = Semaphore(self.threads)
 
     def classify(self, ads: pl.DataFrame) -> pl.DataFrame:
         """A row of OUTPUT for each row of INPUT."""
         if ads.is_empty():
             return OUTPUT.to_frame()
+        with self._turns:  # Parts that are labelled at once share this model, and the memory that a batch takes.
+            return self._classify(ads)
+
+    def _classify(self, ads: pl.DataFrame) -> pl.DataFrame:
         words = own_words(ads)
         languages = identify_languages(words, self.languages)
         verdicts = self._model.predict(ads.with_columns(is_foreign=languages["is_foreign"]))

@@ -6,8 +6,8 @@ from typing import Any
 
 import polars as pl
 
+from audit_pipeline.enrich.cache import CachedWork, per_distinct
 from audit_pipeline.enrich.exclusionary import exclusionary_wording
-from audit_pipeline.enrich.memory import Remembered, per_distinct
 from audit_pipeline.enrich.pay import stated_pay
 from audit_pipeline.progress import Progress, no_progress
 from audit_pipeline.tables.common import AUDITED_CLASSES, JOB_FAMILIES
@@ -61,20 +61,20 @@ def job_details(subclasses: list[str], words: str) -> dict[str, Any]:
 
 
 def ad_jobs(
-    ads: pl.DataFrame, labels: pl.DataFrame, memory: Path | None = None, progress: Progress = no_progress
+    ads: pl.DataFrame, labels: pl.DataFrame, cache: Path | None = None, progress: Progress = no_progress
 ) -> pl.DataFrame:
     jobs = labels.filter(label="employment").select("ad_id", job_family=pl.col("subclasses").list.first())
-    pay = Remembered("Reading pay", _pay, _PAY)
-    jobs = per_distinct(with_words(jobs, ads), WORDS, lambda texts: pay.answers(texts, memory, progress))
+    pay = CachedWork("Reading pay", _pay, _PAY)
+    jobs = per_distinct(with_words(jobs, ads), WORDS, lambda texts: pay.answers(texts, cache, progress))
     return jobs.join(pl.DataFrame(list(OCCUPATIONS.values())), on="job_family", how="left").select(AD_JOBS.names)
 
 
 def ad_wording(
-    ads: pl.DataFrame, labels: pl.DataFrame, memory: Path | None = None, progress: Progress = no_progress
+    ads: pl.DataFrame, labels: pl.DataFrame, cache: Path | None = None, progress: Progress = no_progress
 ) -> pl.DataFrame:
     audited = with_words(labels.filter(pl.col("label").is_in(AUDITED_CLASSES)).select("ad_id", "label"), ads)
-    wording = Remembered("Reading wording", _phrases, _PHRASES)
-    found = per_distinct(audited, ["label", *WORDS], lambda texts: wording.answers(texts, memory, progress))
+    wording = CachedWork("Reading wording", _phrases, _PHRASES)
+    found = per_distinct(audited, ["label", *WORDS], lambda texts: wording.answers(texts, cache, progress))
     found = found.select("ad_id", "phrases").filter(pl.col("phrases").list.len() > 0)
     return found.explode("phrases").unnest("phrases")
 

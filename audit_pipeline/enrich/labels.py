@@ -1,15 +1,14 @@
 """The labels of a study's ads: from the text, then the declared category, then any correction."""
 
-from collections.abc import Callable
 from pathlib import Path
 
 import polars as pl
 
 from audit_pipeline.enrich import corrections
+from audit_pipeline.enrich.cache import per_distinct
 from audit_pipeline.enrich.classifier import Classifier
 from audit_pipeline.enrich.declared import DECLARED_CLASSES, HAS_AUDITED_CATEGORY, weighed_with_declarations
-from audit_pipeline.enrich.memory import per_distinct
-from audit_pipeline.enrich.predictions import Ahead, classify_once
+from audit_pipeline.enrich.predictions import classify_once
 from audit_pipeline.progress import Progress, no_progress
 from audit_pipeline.tables import PAPER_MODES
 from audit_pipeline.tables.common import UNCLEAR
@@ -32,14 +31,13 @@ def label_ads(
     classifier: Classifier,
     untaught: Classifier,
     corrected: pl.DataFrame,
-    memory: Callable[[str], Path | None] = lambda name: None,
+    cache: Path | None = None,
     progress: Progress = no_progress,
-    ahead: Ahead | None = None,
 ) -> pl.DataFrame:
     """`untaught` is the classifier as it was before any retraining."""
-    labels = model_labels(ads, classifier, memory(classifier.memory_name), progress, ahead)
+    labels = model_labels(ads, classifier, cache, progress)
     is_taught = untaught.model_id != classifier.model_id
-    plain = model_labels(ads, untaught, memory(untaught.memory_name), progress) if is_taught else labels
+    plain = model_labels(ads, untaught, cache, progress) if is_taught else labels
     unselected = corrected.filter(~pl.col("is_selected"), label_source="person").unique("text_sha256", keep="last")
     plain = _with_corrections(plain, unselected, untaught)
     labels = labels.with_columns(
@@ -53,11 +51,7 @@ def label_ads(
 
 
 def model_labels(
-    ads: pl.DataFrame,
-    classifier: Classifier,
-    memory: Path | None = None,
-    progress: Progress = no_progress,
-    ahead: Ahead | None = None,
+    ads: pl.DataFrame, classifier: Classifier, cache: Path | None = None, progress: Progress = no_progress
 ) -> pl.DataFrame:
     """The ads, in order, as the model labels them with their declared categories."""
 
@@ -67,7 +61,7 @@ def model_labels(
             text_sha256=pl.Series(hashes, dtype=pl.String),
             title=pl.concat_str("link_title", "link_description", separator="\n", ignore_nulls=True).replace("", None),
         )
-        return classify_once(texts, classifier, memory, progress, ahead)
+        return classify_once(texts, classifier, cache, progress)
 
     labels = per_distinct(ads, ["page_name", *WORDS], label).with_columns(
         text_label="label", text_confidence="confidence", label_source=pl.lit("model")

@@ -8,8 +8,6 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from audit_pipeline.parallel import warm_up
-
 CORPUS_LANGUAGES = (
     *("bg", "cs", "da", "de", "el", "en", "es", "et", "fi", "fr", "ga", "hr"),
     *("hu", "it", "lt", "lv", "mt", "nl", "pl", "pt", "ro", "sk", "sl", "sv"),
@@ -53,7 +51,8 @@ def language_chances(texts: list[bytes]) -> tuple[Any, list[str]]:
     from scipy.sparse import csr_matrix
     from scipy.special import softmax
 
-    moves, move_rows, features, log_chances, priors, names = _loaded_model()
+    with _LOADING:
+        moves, move_rows, features, log_chances, priors, names = _model()
     lengths = np.array([len(text) for text in texts])
     letters = np.array(texts, dtype=f"S{max(lengths.max(), 1)}").view(np.uint8).reshape(len(texts), -1)
     found, states = np.empty(letters.shape, np.int32), np.zeros(len(texts), np.int64)
@@ -63,16 +62,6 @@ def language_chances(texts: list[bytes]) -> tuple[Any, list[str]]:
     rows, places = np.nonzero(found >= 0)
     counts = csr_matrix((np.ones(len(rows), np.float32), (rows, found[rows, places])), (len(texts), len(log_chances)))
     return softmax((counts.log1p() @ log_chances + priors) / np.sqrt(np.maximum(lengths, 1))[:, None], axis=1), names
-
-
-def load_ahead() -> None:
-    """Unpacking the model takes a second, which another core can spend while a build starts."""
-    warm_up(_loaded_model)
-
-
-def _loaded_model() -> tuple[Any, ...]:
-    with _LOADING:
-        return _model()
 
 
 @cache

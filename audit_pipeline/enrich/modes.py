@@ -1,15 +1,16 @@
 """The labels that each other mode of the classifier would have given."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from threading import Lock
 
 import polars as pl
 
+from audit_pipeline.enrich.cache import CachedWork, per_distinct
 from audit_pipeline.enrich.classifier import Classifier
 from audit_pipeline.enrich.labels import SURE_LABEL, model_labels
-from audit_pipeline.enrich.memory import Remembered, per_distinct
+from audit_pipeline.enrich.loaded import loaded_once
 from audit_pipeline.enrich.models.naive_bayes import NaiveBayes
 from audit_pipeline.enrich.models.rules import Rules, Strict
 from audit_pipeline.enrich.models.weights import Weights, part
@@ -18,15 +19,18 @@ from audit_pipeline.tables import MODES, PAPER_MODES
 from audit_pipeline.tables.common import UNCLEAR
 from audit_pipeline.tables.enrich import CORRECTION_SOURCES
 
+LABEL_COLUMNS = ["ad_id", "label", "is_doubtful", "is_language_supported", "label_source"]
+
 
 def ad_mode_labels(
     ads: pl.DataFrame,
     labels: pl.DataFrame,
     training: Training,
+    version: str,
     modes: Collection[str],
-    memory: Callable[[str], Path | None] = lambda name: None,
+    cache: Path | None = None,
 ) -> pl.DataFrame:
-    """`labels` is `ad_labels`, from `training`. `memory` gives a folder for the answers of a model by its name."""
+    """`labels` is `ad_labels`, from `training`. `version` changes with whatever that training learns from."""
     own = training.settings.mode
     is_corrected = pl.col("label_source").is_in(CORRECTION_SOURCES)
     labels = labels.select("ad_id", "is_language_supported", own=SURE_LABEL, is_corrected=is_corrected)
@@ -36,10 +40,10 @@ def ad_mode_labels(
     quick = [mode for mode in others if mode in PAPER_MODES and own != "encoder"]
     found = {own: ads["own"]}
     if quick:
-        found |= _paper_labels(ads, training, memory(PAPER_MODES[-1])).select(quick).to_dict()
+        found |= _paper_labels(ads, training, version, cache / version if cache else None).select(quick).to_dict()
     for mode in (mode for mode in others if mode not in quick):
-        classifier = Classifier(_trained(training, mode), training.settings)
-        found[mode] = model_labels(ads, classifier, memory(mode), training.progress).select(SURE_LABEL).to_series()
+        classifier = loaded_once((version, mode, training.settings), partial(_classifier, training, mode))
+        found[mode] = model_labels(ads, classifier, cache, training.progress).select(SURE_LABEL).to_series()
     return ads.select(
         "ad_id",
         *(
@@ -52,22 +56,24 @@ def ad_mode_labels(
 
 
 def _trained(training: Training, mode: str) -> Weights:
-    return replace(training, settings=replace(training.settings, mode=mode)).run()
+    return replace(training, settings=training.settings.model_copy(update={"mode": mode})).run()
 
 
-def _paper_labels(ads: pl.DataFrame, training: Training, memory: Path | None) -> pl.DataFrame:
+def _classifier(training: Training, mode: str) -> Classifier:
+    return Classifier(_trained(training, mode), training.settings)
+
+
+def _strict(training: Training) -> Strict:
+    weights = _trained(training, "strict")
+    return Strict(NaiveBayes(part("naive_bayes", weights)), Rules(part("rules", weights)), part("strict", weights))
+
+
+def _paper_labels(ads: pl.DataFrame, training: Training, version: str, cache: Path | None) -> pl.DataFrame:
     """All three read only the body and share their scores, so each distinct body is scored once."""
-    loaded: list[Strict] = []
-    loading = Lock()
 
     def label(bodies: pl.DataFrame) -> pl.DataFrame:
         # Not before a new text needs it, since a study with word lists of its own must train it.
-        with loading:
-            if not loaded:
-                weights = _trained(training, "strict")
-                bayes, rules = NaiveBayes(part("naive_bayes", weights)), Rules(part("rules", weights))
-                loaded.append(Strict(bayes, rules, part("strict", weights)))
-        strict = loaded[0]
+        strict = loaded_once((version, PAPER_MODES), partial(_strict, training))
         by_bayes, by_rules = strict.naive_bayes.score(bodies, explain=False), strict.rules.score(bodies, explain=False)
         verdicts = (
             strict.naive_bayes.judge(*by_bayes),
@@ -79,6 +85,6 @@ def _paper_labels(ads: pl.DataFrame, training: Training, memory: Path | None) ->
             [v.select(grounded.alias(m)).to_series() for m, v in zip(PAPER_MODES, verdicts, strict=True)]
         )
 
-    work = Remembered("Labelling in other modes", label, pl.Schema(dict.fromkeys(PAPER_MODES, pl.String())), threads=2)
+    work = CachedWork("Labelling in other modes", label, pl.Schema(dict.fromkeys(PAPER_MODES, pl.String())), threads=2)
     bodies = ads.select(pl.when("is_language_supported").then("text"))
-    return per_distinct(bodies, ["text"], lambda distinct: work.answers(distinct, memory, training.progress))
+    return per_distinct(bodies, ["text"], lambda distinct: work.answers(distinct, cache, training.progress))

@@ -102,12 +102,14 @@ def _own_files(module: str) -> list[Path]:
 
 
 def _named_files(module: Path, source: str) -> Iterator[Path]:
-    """Data files by name, folders of data beside the module, and for a name with a blank in it, all that fit."""
+    """Data files by name, folders of data near the module, and for a name with a blank in it, all that fit."""
     for quoted in set(_QUOTED.findall(source)):
         name = quoted.rpartition("/")[2]
         if "{" in name and name.endswith(".sql"):
             yield from module.parent.rglob(re.sub(r"{.*}", "*", name))
-        yield from (path for path in _data_files().get(name, ()) if path.is_file() or path.parent == module.parent)
+        for path in _data_files().get(name, ()):
+            if path.is_file() or module.is_relative_to(path.parent) or path.parent.parent == module.parent:
+                yield path
 
 
 @cache

@@ -27,12 +27,13 @@ def test_the_quick_labels_are_those_of_each_whole_classifier_and_nothing_is_trai
     )
     tasks = []
     trainings = {
-        mode: Training(ClassifierSettings(mode), progress=lambda task, *_: tasks.append(task)) for mode in LIGHT_MODES
+        mode: Training(ClassifierSettings(mode=mode), progress=lambda task, *_: tasks.append(task))
+        for mode in LIGHT_MODES
     }
     whole = {mode: model_labels(ads, Classifier(t.run())) for mode, t in trainings.items()}
     sure = pl.when("is_doubtful").then(pl.lit("unclear")).otherwise("label")
     for own in ("default", "rules"):
-        found = ad_mode_labels(ads, whole[own], trainings[own], LIGHT_MODES, lambda name: tmp_path / name)
+        found = ad_mode_labels(ads, whole[own], trainings[own], "shipped", LIGHT_MODES, tmp_path)
         for mode in LIGHT_MODES:
             assert found[f"{mode}_label"].to_list() == whole[mode].select(sure).to_series().to_list()
         assert found["encoder_label"].null_count() == ads.height

@@ -82,7 +82,9 @@ def test_the_shipped_scores_are_what_the_shipped_weights_give():
 
 def test_a_copy_of_the_default_encoder_gets_the_shipped_weights():
     folder = SentenceEncoder(DEFAULT_ENCODER)._folder
-    own, default = (Training(ClassifierSettings("encoder", name)).run() for name in (str(folder), DEFAULT_ENCODER))
+    own, default = (
+        Training(ClassifierSettings(mode="encoder", encoder=name)).run() for name in (str(folder), DEFAULT_ENCODER)
+    )
     assert Classifier(own).model_id == Classifier(default).model_id
 
 

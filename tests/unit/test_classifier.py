@@ -34,7 +34,7 @@ from tests.support import saved
 
 @cache
 def classifier(mode="default"):
-    training = Training(ClassifierSettings(mode), progress=lambda task, *_: trained.append((mode, task)))
+    training = Training(ClassifierSettings(mode=mode), progress=lambda task, *_: trained.append((mode, task)))
     return Classifier(training.run())
 
 
@@ -186,7 +186,7 @@ def test_each_distinct_text_is_classified_once(tmp_path, monkeypatch):
     first = classify_once(ads(JOB, FLAT, JOB), model, tmp_path)
     assert classify_once(ads(LOAN, JOB), model, tmp_path)["label"].to_list() == ["credit", "employment"]
     assert seen == [JOB, FLAT, LOAN]
-    for path in tmp_path.iterdir():
+    for path in tmp_path.rglob("*.parquet"):
         path.write_bytes(b"damaged")
     assert classify_once(ads(JOB, FLAT, JOB), model, tmp_path).equals(first)
 
@@ -222,7 +222,11 @@ def test_a_study_adds_to_a_word_list_and_takes_from_it(tmp_path):
 
 @pytest.mark.parametrize(
     ("section", "message"),
-    [('mode = "best"', "mode is 'best'"), ('model = "rules"', "no setting 'model'"), ("mode = 3", "must be text")],
+    [
+        ('mode = "best"', "mode: 'best' is not one of default, "),
+        ('model = "rules"', "no setting 'model'"),
+        ("mode = 3", "mode: 3 is not text"),
+    ],
 )
 def test_a_wrong_setting_is_named(new_study, section, message):
     saved(new_study.config, f"format = 1\n[classifier]\n{section}\n".encode())
@@ -259,7 +263,7 @@ def test_the_classify_command(tmp_path, monkeypatch):
     assert (job["job"]["pay_lower"], job["job"]["pay_upper"], job["job"]["pay_period"]) == (25, 30, "hour")
     assert [phrase["ground"] for phrase in job["wording"]] == ["origin"]
     assert (removed["id"], removed["label"], removed["subclasses"], removed["confidence"]) == ("b", "unclear", [], None)
-    assert list(tmp_path.iterdir()) == []
+    assert list(tmp_path.rglob("*.parquet")) == []
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ import polars as pl
 
 from audit_pipeline.enrich.models import calibration
 from audit_pipeline.enrich.models.naive_bayes import NaiveBayes
-from audit_pipeline.enrich.models.terms import Vocabulary, folded, strongest_terms, tokens, with_pairs
+from audit_pipeline.enrich.models.terms import Vocabulary, folded, names_by_row, strongest_terms, tokens, with_pairs
 from audit_pipeline.enrich.models.weights import Weights, nested, packed, part, unpacked
 from audit_pipeline.enrich.models.word_lists import Lists, Matcher, quoted_matches
 from audit_pipeline.tables.common import CLASSES, UNCLEAR
@@ -78,10 +78,7 @@ class Rules:
                 quoted_matches(matches.filter(list=number), ads.height), learned, separator=", ", ignore_nulls=True
             )
             reasons.append(pl.when(pl.Series(matched[:, number])).then(f"Rule for {name}: " + terms + "."))
-        labels = pl.Series(
-            [[name for name, hit in zip(_RULED, row, strict=True) if hit] for row in matched.tolist()],
-            dtype=pl.List(pl.String),
-        )
+        labels = names_by_row(matched, _RULED)
         reason = pl.concat_str(reasons, separator=" ", ignore_nulls=True).replace("", "No rule matched.")
         return scores, labels.to_frame("rule_labels").with_columns(reason=pl.when(plain != "").then(reason))
 

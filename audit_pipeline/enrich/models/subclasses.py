@@ -9,6 +9,7 @@ import polars as pl
 
 from audit_pipeline.enrich.models.features import Features
 from audit_pipeline.enrich.models.linear import fit_svms
+from audit_pipeline.enrich.models.terms import names_by_row
 from audit_pipeline.enrich.models.weights import Weights, nested, part
 from audit_pipeline.enrich.models.word_lists import Lists
 from audit_pipeline.tables.common import JOB_FAMILIES, SUBCLASSES
@@ -62,14 +63,11 @@ class Subclasses:
 
     def predict(self, ads: pl.DataFrame, labels: pl.Series) -> pl.Series:
         """Each ad's subclasses of the given label. A job has at most one family."""
-        found: list[list[str]] = [[] for _ in range(ads.height)]
-        for label, names in SUBCLASSES.items():
-            rows = (labels == label).arg_true()
-            if len(rows):
-                chosen = self._chosen(label, ads[rows])
-                for row, hits in zip(rows, chosen.tolist(), strict=True):
-                    found[row] = [name for name, hit in zip(names, hits, strict=True) if hit]
-        return pl.Series(found, dtype=pl.List(pl.String))
+        chosen = {label: np.zeros((ads.height, len(names)), bool) for label, names in SUBCLASSES.items()}
+        for label in SUBCLASSES:
+            if len(rows := (labels == label).arg_true()):
+                chosen[label][rows.to_numpy()] = self._chosen(label, ads[rows])
+        return names_by_row(np.hstack([*chosen.values()]), [name for names in SUBCLASSES.values() for name in names])
 
     def _chosen(self, label: str, ads: pl.DataFrame) -> Any:
         slopes = np.ascontiguousarray(self.weights[f"{label}.slopes"], np.float32)

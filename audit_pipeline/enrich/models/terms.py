@@ -1,5 +1,6 @@
 """Counts words and pairs of words. It gives what scikit-learn's CountVectorizer does, several times faster."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -93,6 +94,12 @@ def strongest_terms(matrix: Any, weights: Any, chosen: Any, terms: pl.Series, mo
     rows, columns = rows[helpful][order], matrix.indices[helpful][order]
     top = np.arange(len(rows)) - np.searchsorted(rows, rows) < most
     return joined_by_row(pl.DataFrame({"row": rows[top], "term": terms.gather(columns[top])}), matrix.shape[0])
+
+
+def names_by_row(is_chosen: Any, names: Sequence[str]) -> pl.Series:
+    """For each row of a boolean matrix, a list of the names of its true columns."""
+    named = (pl.when(pl.Series(column)).then(pl.lit(name)) for name, column in zip(names, is_chosen.T, strict=True))
+    return pl.select(pl.concat_list(named).list.drop_nulls()).to_series()
 
 
 def joined_by_row(found: pl.DataFrame, rows: int) -> pl.Series:
