@@ -19,15 +19,19 @@ seen AS (
         started_at::DATE AS started_at, stopped_at::DATE AS stopped_at  -- Some exports give only the day.
     FROM records JOIN repeated USING (source_sha256, position)
 ),
--- A field that an observation lacks is unknown, and no change: exports differ in what they hold. UNPIVOT drops NULLs.
-changes AS (
-    SELECT *, lag(later_value) OVER history AS earlier_value, lag(rank) OVER history AS earlier_rank
-    FROM (
-        UNPIVOT (SELECT ad_id, rank, COLUMNS(* EXCLUDE (ad_id, rank))::VARCHAR FROM seen)
-        ON COLUMNS(* EXCLUDE (ad_id, rank)) INTO NAME field VALUE later_value
+-- Each field beside its last known value. One that an observation lacks is no change: exports differ in what they hold.
+steps AS (
+    SELECT ad_id, rank, struct_pack(
+        later_value := COLUMNS(* EXCLUDE (ad_id, rank))::VARCHAR,
+        earlier_value := (lag(COLUMNS(* EXCLUDE (ad_id, rank)) IGNORE NULLS) OVER history)::VARCHAR,
+        earlier_rank := lag(if(COLUMNS(* EXCLUDE (ad_id, rank)) IS NULL, NULL, rank) IGNORE NULLS) OVER history
     )
-    WINDOW history AS (PARTITION BY ad_id, field ORDER BY rank DESC)
-    QUALIFY earlier_value != later_value
+    FROM seen WINDOW history AS (PARTITION BY ad_id ORDER BY rank DESC)
+),
+changes AS (
+    SELECT ad_id, rank, field, step.*
+    FROM (UNPIVOT steps ON COLUMNS(* EXCLUDE (ad_id, rank)) INTO NAME field VALUE step)
+    WHERE step.earlier_value != step.later_value
 )
 SELECT
     changes.ad_id, kind, field, earlier_value, later_value,

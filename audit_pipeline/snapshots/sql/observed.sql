@@ -11,6 +11,7 @@ SELECT
     if(counted IS NOT NULL, list_aggregate(
         [cell.reach FOR cell IN cells IF cell.country IS NULL OR cell.country IN getvariable('eu')], 'sum'
     ), NULL)::BIGINT AS counted_in_eu,
+    hash(cells) AS cells_hash,
     coalesce(eu_total_reach, counted) AS reach,
     reach AS grown_reach,
     impressions_lower AS grown_impressions,

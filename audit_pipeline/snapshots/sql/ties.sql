@@ -9,7 +9,7 @@ rivals AS (
         coalesce(used.grown_impressions = other.grown_impressions, false) AS is_one_record
     FROM (SELECT DISTINCT ON (ad_id) * FROM audiences ORDER BY rank) AS used
     JOIN audiences AS other USING (ad_id)
-    WHERE other.rank > used.rank
+    WHERE other.cells_hash != used.cells_hash
         -- Nothing that both give sets them apart. Between counts and shares, the day of stopping does not.
         AND (
             used.grown_reach != other.grown_reach
