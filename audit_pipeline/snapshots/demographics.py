@@ -12,4 +12,6 @@ def ad_demographics(sql: Sql, sources: pl.DataFrame) -> pl.DataFrame:
     # Regions are read only to test a country that was given on import.
     regions = "regions" if given["country"].count() else "[]::STRUCT(region TEXT, share DOUBLE)[] AS regions"
     records = sql(f"SELECT source_sha256, position, ad_id, reason, searched_countries, {regions} FROM records")
-    return sql(SQL / "ad_demographics.sql", placed=placed(records.lazy(), given))
+    audiences = sql(SQL / "ad_demographics.sql", placed=placed(records.lazy(), given))
+    # This is a study's longest table. Unnested here, an ad's rows share one copy of its id and its source's hash.
+    return audiences.sort("ad_id").explode("cells").unnest("cells")

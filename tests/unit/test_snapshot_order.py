@@ -226,6 +226,11 @@ def test_one_text_in_place_of_unrelated_pages_own_is_passed_over(before, after, 
     assert (ads["text"].to_list(), ads["impressions_lower"].min()) == (expected, 1000)
 
 
+def test_a_notice_is_known_by_pages_in_files_where_no_text_changed():
+    pages = [ad(1)], [ad(1, UNKNOWN_NOTICE, impressions=band(9000))], [ad(2, UNKNOWN_NOTICE, page_id="78")]
+    assert snapshot(*pages).ads["text"].to_list() == [JOB, UNKNOWN_NOTICE]
+
+
 def test_a_title_left_beside_a_notice_does_not_displace_the_body():
     later = ad(
         1, "This ad ran without a required disclaimer.", ad_creative_link_titles=["Jobs"], impressions=band(9000)

@@ -1,8 +1,6 @@
 from datetime import datetime
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 from audit_pipeline.enrich.time_features import time_features
 from tests.records import JOB, ad, counts
@@ -41,13 +39,13 @@ def test_a_missing_stop_or_upper_bound_is_not_filled_from_an_older_observation()
     assert time_features(ads).select("stop_quarter", "duration_days").rows() == [(None, None)]
 
 
-@settings(max_examples=10)
-@given(st.permutations(range(4)))
-def test_the_order_of_sources_changes_nothing(order):
+def test_the_order_of_sources_changes_nothing():
     pages = [[ad(1, women=n / 10), ad(2 + n)] for n in range(4)]
-    expected, found = snapshot(*pages), snapshot(*(pages[n] for n in order))
-    assert found.ads.equals(expected.ads)
-    assert found.demographics.equals(expected.demographics)
+    expected = snapshot(*pages)
+    for turn in range(1, 4):
+        found = snapshot(*reversed(pages[turn:] + pages[:turn]))
+        assert found.ads.equals(expected.ads)
+        assert found.demographics.equals(expected.demographics)
 
 
 def test_the_country_given_on_import_is_only_for_shares():

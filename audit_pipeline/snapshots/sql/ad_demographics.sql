@@ -7,7 +7,8 @@ files AS (
     FROM placed LEFT JOIN pulls USING (source_sha256)
 ),
 agreed AS (
-    SELECT ad_id, min(country) AS country FROM files WHERE is_own GROUP BY ad_id HAVING count(DISTINCT [country]) = 1
+    SELECT ad_id, min(country) AS country FROM files WHERE is_own
+    GROUP BY ad_id HAVING count(DISTINCT coalesce(country, '')) = 1
 ),
 chosen AS (
     -- What any file or pull says of an ad outweighs `--country`. Where they differ, the audience's own file counts.
@@ -15,14 +16,12 @@ chosen AS (
     FROM (SELECT DISTINCT ON (ad_id) source_sha256, position FROM observations WHERE has_demographics ORDER BY rank)
     LEFT JOIN files USING (source_sha256, position)
     LEFT JOIN agreed USING (ad_id)
-),
-audiences AS (
-    SELECT
-        ad_id, source_sha256, position, ungrouped_share, cells,
-        -- A file's country is only for an audience that names none at all.
-        if(list_count([cell.country FOR cell IN cells]) = 0, file_country, NULL) AS file_country
-    FROM records JOIN chosen USING (source_sha256, position)
-    ORDER BY ad_id  -- Far cheaper here than once there is a row for each cell.
 )
-SELECT * EXCLUDE (file_country) REPLACE (coalesce(country, file_country) AS country)
-FROM (SELECT * EXCLUDE (cells), unnest(list_sort(cells), recursive := true) FROM audiences);
+SELECT
+    ad_id, source_sha256, position, ungrouped_share,
+    -- A file's country is only for an audience that names none at all.
+    list_sort(CASE
+        WHEN list_count([cell.country FOR cell IN cells]) > 0 THEN cells
+        ELSE [struct_update(cell, country := file_country) FOR cell IN cells]
+    END) AS cells
+FROM records JOIN chosen USING (source_sha256, position);

@@ -22,8 +22,8 @@ WITH files AS (SELECT DISTINCT side_file, ads_file FROM side_pairs),
 names AS (
     SELECT source_sha256, list_filter(
         regexp_extract_all(lower(name), '\pL+|\pN+'),
-        lambda word: NOT regexp_full_match(word,
-            'ads?|demos?|demogr.*|regions?|regional|distributions?|audiences?|reach|tables?|[ct]sv|xlsx|gz|json|parquet')
+        lambda word: word NOT SIMILAR TO 'ads?|demos?|demogr.*|region(s|al)?|distributions?|audiences?|reach|tables?'
+            AND word NOT IN ('csv', 'tsv', 'xlsx', 'gz', 'json', 'parquet')
     ) AS words
     FROM (SELECT source_sha256, unnest(file_names) AS name FROM sources)
 ),
@@ -31,7 +31,9 @@ alike AS (
     SELECT
         side_file, ads_file, bool_or(side.words = whole.words) AS is_same_name,
         max(len(list_intersect(side.words, whole.words))) AS shared_words
-    FROM files JOIN names AS side ON side.source_sha256 = side_file JOIN names AS whole ON whole.source_sha256 = ads_file
+    FROM files
+    JOIN names AS side ON side.source_sha256 = side_file
+    JOIN names AS whole ON whole.source_sha256 = ads_file
     GROUP BY ALL
 ),
 together AS (
