@@ -83,7 +83,3 @@ def _not_pulled(latest: dict[tuple[Window, Query], Attempt], settings: CollectSe
                         "is_synthetic": attempt.is_synthetic,
                         "source_sha256s": [],
                     }
-
-
-def slice_pages(slices: pl.DataFrame) -> pl.DataFrame:
-    return slices.explode("source_sha256s").rename({"source_sha256s": "source_sha256"}).drop_nulls("source_sha256")
