@@ -38,18 +38,12 @@ def function_version(function: Callable[..., Any], skipping: str = "") -> str:
             visit(module, found)
 
     def visit(module: str, statement: ast.stmt) -> None:
-        if statement in statements:
-            return
-        statements.add(statement)
-        paths.update(_named_files(_path(module), _source(module, statement)))
-        attributes = {id(node.value): node.attr for node in ast.walk(statement) if isinstance(node, ast.Attribute)}
-        for node in ast.walk(statement):
-            if isinstance(node, ast.Name) and node.id != skipping:
-                found = _names(module).get(node.id)
-                if isinstance(found, tuple) and found[1] is None:
-                    follow(found[0], attributes.get(id(node)))
-                else:
-                    follow(module, node.id)
+        if statement not in statements:
+            statements.add(statement)
+            named_files, mentions = _mentions(module, statement)
+            paths.update(named_files)
+            for mention in mentions - {(module, skipping)}:
+                follow(*mention)
 
     line, home = function.__code__.co_firstlineno, function.__module__
     visit(home, next(statement for statement in _statements(home) if line <= (statement.end_lineno or 0)))
@@ -57,6 +51,21 @@ def function_version(function: Callable[..., Any], skipping: str = "") -> str:
         if (module := getattr(cell.cell_contents, "__module__", "")).startswith(_PACKAGE):
             follow(module, getattr(cell.cell_contents, "__name__", ""))
     return sha256_json([sorted(map(_statement_hash, statements)), _version(paths)])[:12]
+
+
+@cache
+def _mentions(module: str, statement: ast.stmt) -> tuple[list[Path], set[tuple[str, str | None]]]:
+    """The files that a statement names, and each name that it uses, with the module to look for it in."""
+    nodes, names = list(ast.walk(statement)), _names(module)
+    attributes = {node.value: node.attr for node in nodes if isinstance(node, ast.Attribute)}
+    mentions: set[tuple[str, str | None]] = set()
+    for node in nodes:
+        if isinstance(node, ast.Name) and (found := names.get(node.id)):
+            if isinstance(found, tuple) and found[1] is None:
+                mentions.add((found[0], attributes.get(node)))
+            else:
+                mentions.add((module, node.id))
+    return list(_named_files(_path(module), _source(module, statement))), mentions
 
 
 def _version(paths: set[Path]) -> str:
