@@ -19,7 +19,7 @@ class Measured:
     began: float
     seconds: float
     memory: list[tuple[float, float]]
-    """The time, and the gigabytes resident in the command's processes together."""
+    """The time, and the gigabytes resident in the command's largest process."""
     output: str
 
     def peak(self, start: float = 0, end: float = float("inf")) -> float:
@@ -34,10 +34,12 @@ def measure(*arguments: object) -> Measured:
     with tempfile.TemporaryFile("w+", encoding="utf-8", errors="replace") as output:
         began = time.time()
         process = psutil.Popen(command, stdout=output, stderr=output)
+        parts = (process,)
         while process.poll() is None:
             with suppress(psutil.Error):
-                parts = (process, *process.children(recursive=True))
-                memory.append((time.time(), sum(part.memory_info().rss for part in parts) / 1e9))
+                # Looking for children reads every process's status, which would slow what is measured.
+                parts = parts if len(memory) % 20 else (process, *process.children(recursive=True))
+                memory.append((time.time(), max(part.memory_info().rss for part in parts if part.is_running()) / 1e9))
             time.sleep(0.05)
         seconds = time.time() - began
         output.seek(0)
@@ -47,7 +49,7 @@ def measure(*arguments: object) -> Measured:
     return Measured(began, seconds, memory, printed)
 
 
-def by_stage(study: Study, run: Measured) -> dict[str, tuple[float, float | None]]:
+def by_stage(study: Study, run: Measured) -> dict[str, tuple[float, float]]:
     """Seconds and peak gigabytes, from the times at which Dagster started and ended each step."""
     from audit_pipeline.assets.graph import STEPS
     from audit_pipeline.assets.runs import open_instance
@@ -59,9 +61,9 @@ def by_stage(study: Study, run: Measured) -> dict[str, tuple[float, float | None
         if step.start_time and step.end_time and run.began <= step.start_time <= run.began + run.seconds:
             stage = STEPS[step.step_key].table.stage if step.step_key in STEPS else "raw"
             spans[stage].append((step.start_time, step.end_time))
-    stages: dict[str, tuple[float, float | None]] = {
+    stages = {
         stage: (sum(end - start for start, end in found), max(run.peak(*span) for span in found))
         for stage, found in spans.items()
         if found
     }
-    return {OVERHEAD: (run.seconds - sum(seconds for seconds, _ in stages.values()), None), **stages}
+    return {OVERHEAD: (run.seconds - sum(seconds for seconds, _ in stages.values()), run.peak()), **stages}

@@ -27,7 +27,7 @@ _WARM = ["dagster", "great_expectations", "pytest", "scipy.stats", "sqlalchemy"]
 _ROOM = 4096
 
 
-def _run(arguments, log, how, moment):
+def _run(arguments, log, how, moment, part_records):
     """A write is a file opened for writing, renamed or removed. Their number is left beside the log."""
     writes = count(1)
 
@@ -43,6 +43,9 @@ def _run(arguments, log, how, moment):
 
     for stream in (1, 2):
         os.dup2(os.open(log, os.O_WRONLY | os.O_CREAT | os.O_APPEND), stream)
+    from audit_pipeline.snapshots import ad_parts
+
+    ad_parts.PART_RECORDS = part_records
     sys.addaudithook(at_write)
     main(arguments, standalone_mode=bool(how))
     log.with_suffix(".writes").write_text(str(next(writes)))
@@ -97,11 +100,13 @@ class Trial:
         return study
 
     def _run(self, study, how=None, moment=0):
+        from audit_pipeline.snapshots import ad_parts
+
         context = multiprocessing.get_context("forkserver")
         context.set_forkserver_preload(_WARM)
         self._log.unlink(missing_ok=True)
         arguments = ["run", str(self.file), "--study", str(study.root)]
-        process = context.Process(target=_run, args=(arguments, self._log, how, moment))
+        process = context.Process(target=_run, args=(arguments, self._log, how, moment, ad_parts.PART_RECORDS))
         process.start()
         process.join(300)
         process.kill()

@@ -63,13 +63,16 @@ def write_database(
         return
     # DuckDB compresses one table's text on one core, so two tables are loaded at a time.
     with duckdb.connect(target, config=_SETTINGS) as database, ThreadPoolExecutor(2) as pool:
-        loads = [pool.submit(_load, database.cursor(), *table, None) for table in tables.items()]
-        loads += [pool.submit(_load, database.cursor(), *table, changed) for table in (patches or {}).items()]
+        loads = [(database.cursor(), *table, None) for table in tables.items()]
+        loads += [(database.cursor(), *table, changed) for table in (patches or {}).items()]
         try:
-            for load in loads:
-                load.result()
+            list(pool.map(lambda load: _load(*load), loads))
         finally:
+            for cursor, *_ in loads:  # So that a stopped build does not wait for a large table.
+                cursor.interrupt()
             pool.shutdown(cancel_futures=True)
+            for cursor, *_ in loads:
+                cursor.close()
 
 
 def _changes_to_copy(build: Inputs, tables: Sequence[Table], target: Path) -> pl.DataFrame | None:
@@ -113,6 +116,5 @@ def _load(database: duckdb.DuckDBPyConnection, table: Table, source: Source, cha
             f"DELETE FROM {name} WHERE ad_id IN (FROM changed_ads)",
             f"INSERT INTO {name} FROM new_rows WHERE ad_id IN (FROM changed_ads)",
         ]
-    with database:
-        bind(database, "new_rows", source)
-        database.execute(";".join(["SET enable_progress_bar = false", "BEGIN", *statements, "COMMIT"]))
+    bind(database, "new_rows", source)
+    database.execute(";".join(["SET enable_progress_bar = false", "BEGIN", *statements, "COMMIT"]))

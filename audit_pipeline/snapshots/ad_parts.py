@@ -1,7 +1,7 @@
 """Divides the ads into parts, and notes what each ad's rows follow from, so that a change to one ad is seen."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import polars as pl
@@ -27,6 +27,7 @@ AD_PARTS = Table(
         SOURCE,
         POSITION,
         Column("source_version", "text", "A hash of what the ledger says of the record's file.", required=True),
+        Column("batches_version", "text", "A hash of the sets of files that it came in, where that matters."),
         Column("is_text_suspect", "flag", "Whether the record's text seems to be a removal notice.", required=True),
         Column("queries", "text", "The country and kind of each API query that found the ad."),
     ),
@@ -53,7 +54,8 @@ def place_ads(
         part_records=PART_RECORDS,
     )
     for part in range((int(files["records"].sum()) - 1) // PART_RECORDS + 1):
-        yield placed.filter(part=part).join(files, on="arrival")
+        rows = placed.filter(part=part).join(files, on="arrival")
+        yield rows.with_columns(pl.when("needs_batches").then("batches_version"))
 
 
 def part_records(study: Study, part: pl.DataFrame, sources: pl.DataFrame) -> pl.LazyFrame:
@@ -76,9 +78,13 @@ def _files(sources: pl.DataFrame, ledger: list[Entry]) -> pl.DataFrame:
             batches[sha256].append(version)
     arrivals = pl.DataFrame({"source_sha256": sources_by_arrival(ledger)}, {"source_sha256": pl.String})
     files = arrivals.join(sources.drop_nulls("parsed_path"), on="source_sha256", maintain_order="left")
-    versions = [sha256_json([repr(row), batches[row[0]]])[:16] for row in files.iter_rows()]
     return files.select(
         *("source_sha256", "parsed_path", "records"),
-        source_version=pl.Series(versions, dtype=pl.String),
+        source_version=_hashes(map(repr, files.iter_rows())),
+        batches_version=_hashes(batches[sha256] for sha256 in files["source_sha256"]),
         records_before=pl.col("records").cum_sum() - pl.col("records"),
     ).with_row_index("arrival")
+
+
+def _hashes(values: Iterable[object]) -> pl.Series:
+    return pl.Series([sha256_json(value)[:16] for value in values], dtype=pl.String)

@@ -5,6 +5,8 @@ WITH accepted AS (
         arrival,
         position,
         suspects.position IS NOT NULL AS is_text_suspect,
+        -- Such a record may be a side table's, which takes its totals from a file that came with it.
+        coalesce(eu_total_reach, impressions_lower, spend_lower) IS NULL AND stopped_at IS NULL AS lacks_totals,
         records_before + position - 1 AS number
     FROM parsed
     JOIN files USING (source_sha256)
@@ -24,6 +26,7 @@ SELECT
     position,
     is_text_suspect,
     queries,
+    lacks_totals AND count(*) OVER (PARTITION BY ad_id) > 1 AS needs_batches,
     (max(number) OVER (PARTITION BY ad_id) // getvariable('part_records'))::INTEGER AS part
 FROM accepted
 LEFT JOIN found USING (ad_id)

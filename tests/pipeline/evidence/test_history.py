@@ -18,7 +18,7 @@ def test_a_second_pull_shows_what_was_edited_and_what_vanished(new_study):
         api.change(edited, ad_creative_bodies=[FLAT])
         api.vanish(gone)
         pull(new_study, api, waits, again=True)
-    names = "sources rejected_records observations api_slices ad_queries ad_changes vanished_ads"
+    names = "sources rejected_records api_slices ad_queries ad_parts observations ad_changes vanished_ads"
     with locked_build(new_study, STEPS) as build:
         *_, changes, vanished = [build.run(name, "test").head for name in names.split()]
     assert changes.select("ad_id", "field", "later_value", "is_order_known").rows() == [(edited, "text", FLAT, True)]

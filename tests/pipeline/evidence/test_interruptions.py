@@ -14,17 +14,16 @@ from tests.interruptions import Trial
 from tests.support import ROOT, adaudit, saved
 from tests.system.servers import wait_for
 
-# The real command, with one step made to stall in a pool of its own, as a large table's might.
+# The real command, with one step made to run a query that would take hours.
 STALLING = """
-import dataclasses, pathlib, sys, time
-from concurrent.futures import ThreadPoolExecutor
+import dataclasses, sys
 from audit_pipeline.assets.graph import STEPS
 from audit_pipeline.cli.main import main
 
 def stall(build):
-    with ThreadPoolExecutor() as pool:
-        pool.submit(time.sleep, 600)
-        (build.study.root / "stalled").touch()
+    build.sql("SELECT 1")
+    (build.study.root / "stalled").touch()
+    build.sql("SELECT sum(hash(range) % 2) FROM range(1_000_000_000_000)")
 
 STEPS["audit_duckdb"] = dataclasses.replace(STEPS["audit_duckdb"], compute=stall)
 main(sys.argv[1:])
@@ -33,12 +32,13 @@ main(sys.argv[1:])
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM], ids=["SIGINT", "SIGTERM"])
 def test_a_signal_stops_a_build_within_seconds_and_it_is_entered_as_interrupted(study, number):
-    saved(Build(study, STEPS).path("data_dictionary"), b"")
+    saved(Build(study, STEPS).files("data_dictionary")[0], b"")
     study.database.unlink()
     arguments = [sys.executable, "-c", STALLING, "run", "--study", study.root]
     with subprocess.Popen(arguments, cwd=ROOT, stderr=subprocess.PIPE, text=True) as command:
         try:
             wait_for(lambda: (study.root / "stalled").exists() or command.poll() is not None, "the step")
+            time.sleep(0.3)
             sent = time.monotonic()
             command.send_signal(number)
             told = command.communicate(timeout=60)[1]

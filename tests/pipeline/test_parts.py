@@ -1,0 +1,43 @@
+"""Work follows what changed, and ends where a fresh build would."""
+
+import pytest
+
+from audit_pipeline.assets.graph import STEPS
+from audit_pipeline.gate.build import Build
+from tests.histories import UNCHECKED, add_file, assert_same_as_fresh, build, live_through
+from tests.records import JOB, PIZZA, ad, counts
+from tests.support import query
+
+IN_PARTS = [name for name, step in STEPS.items() if step.in_parts]
+
+
+@pytest.fixture(autouse=True)
+def small_parts(monkeypatch):
+    monkeypatch.setattr("audit_pipeline.snapshots.ad_parts.PART_RECORDS", 20)
+
+
+def reached(ad_id, women):
+    return ad(ad_id, JOB if ad_id % 2 else PIZZA, age_country_gender_reach_breakdown=counts(b25_34=(women, 500)))
+
+
+def test_an_update_computes_only_the_newest_part_and_a_damaged_part_is_made_again(new_study):
+    add_file(new_study, [reached(ad_id, 500) for ad_id in range(1, 41)])
+    build(new_study, UNCHECKED)
+    untouched = Build(new_study, STEPS).files("ads")[1]
+    written = untouched.stat().st_mtime_ns
+    add_file(new_study, [reached(3, 1500), reached(41, 100)])
+    built = build(new_study)
+    assert {(built[name].metadata["parts"], built[name].metadata["parts_computed"]) for name in IN_PARTS} == {(3, 1)}
+    assert {verdict.rule.name: verdict.rows_checked for verdict in built["ads"].verdicts}["schema"] == 2
+    assert untouched.stat().st_mtime_ns == written
+    assert query(new_study, "select female_share from ad_skew where ad_id = '3'") == [(0.75,)]
+    # The rows of the other ads were left where they were.
+    assert query(new_study, "select rowid from ads where ad_id in ('3', '41') order by 1") == [(40,), (41,)]
+    untouched.write_bytes(b"damaged")
+    assert build(new_study, UNCHECKED)["ads"].metadata["parts_computed"] == 1
+    assert_same_as_fresh(new_study)
+
+
+def test_a_run_of_changes_gives_the_tables_of_one_fresh_build(new_study):
+    """tests/proofs/test_histories.py draws many more."""
+    live_through(new_study, ["pull", "correction", "import", "setting", "withdrawal"], seed=0)
