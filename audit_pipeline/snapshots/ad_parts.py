@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import polars as pl
+import pyarrow.parquet as pq
 
 from audit_pipeline.raw.register import import_batches, sources_by_arrival
 from audit_pipeline.raw.sources import scan_records
@@ -16,6 +17,7 @@ from audit_pipeline.tables.common import AD_ID, POSITION, SOURCE
 from audit_pipeline.tables.schema import Column, Table
 
 PART_RECORDS = 50_000
+_USUAL_CELLS = 16
 
 AD_PARTS = Table(
     "ad_parts",
@@ -41,7 +43,7 @@ def place_ads(
     study: Study, ledger: list[Entry], sources: pl.DataFrame, ad_queries: Source, suspects: pl.DataFrame, spill: Path
 ) -> Iterator[pl.DataFrame]:
     """One frame for each part. `suspects` has the key of each record whose text seems to be a notice."""
-    files = _files(sources, ledger)
+    files = _files(study, sources, ledger)
     if files.is_empty():
         return
     placed = run_sql(
@@ -53,7 +55,7 @@ def place_ads(
         suspects=suspects,
         part_records=PART_RECORDS,
     )
-    for part in range((int(files["records"].sum()) - 1) // PART_RECORDS + 1):
+    for part in range((int(files["size"].sum()) - 1) // PART_RECORDS + 1):
         rows = placed.filter(part=part).join(files, on="arrival")
         yield rows.with_columns(pl.when("needs_batches").then("batches_version"))
 
@@ -69,8 +71,8 @@ def imports_version(study: Study, ledger: list[Entry]) -> str:
     return sha256_json([sources_by_arrival(ledger), import_batches(ledger)])
 
 
-def _files(sources: pl.DataFrame, ledger: list[Entry]) -> pl.DataFrame:
-    """The parsed sources in their order of arrival, each with the number of records before it."""
+def _files(study: Study, sources: pl.DataFrame, ledger: list[Entry]) -> pl.DataFrame:
+    """The parsed sources in their order of arrival, each with its size and that of all before it."""
     batches = defaultdict(list)
     for batch in import_batches(ledger):
         version = sha256_json(batch)
@@ -78,12 +80,29 @@ def _files(sources: pl.DataFrame, ledger: list[Entry]) -> pl.DataFrame:
             batches[sha256].append(version)
     arrivals = pl.DataFrame({"source_sha256": sources_by_arrival(ledger)}, {"source_sha256": pl.String})
     files = arrivals.join(sources.drop_nulls("parsed_path"), on="source_sha256", maintain_order="left")
+    weights = pl.Series([_record_weight(study.root / path) for path in files["parsed_path"]], dtype=pl.Int64)
+    size = pl.col("records") * weights
     return files.select(
-        *("source_sha256", "parsed_path", "records"),
+        *("source_sha256", "parsed_path"),
         source_version=_hashes(map(repr, files.iter_rows())),
         batches_version=_hashes(batches[sha256] for sha256 in files["source_sha256"]),
-        records_before=pl.col("records").cum_sum() - pl.col("records"),
+        weight=weights,
+        size=size,
+        size_before=size.cum_sum() - size,
     ).with_row_index("arrival")
+
+
+def _record_weight(parsed: Path) -> int:
+    """A record that lists many countries counts as several, so that no part has too many cells."""
+    with pq.ParquetFile(parsed) as file:
+        footer = file.metadata
+    if not footer.num_rows:
+        return 1
+    cells = next(
+        number for number in range(footer.num_columns) if footer.schema.column(number).path.startswith("cells.")
+    )
+    values = sum(footer.row_group(group).column(cells).num_values for group in range(footer.num_row_groups))
+    return int(max(1, round(values / footer.num_rows / _USUAL_CELLS)))
 
 
 def _hashes(values: Iterable[object]) -> pl.Series:

@@ -7,7 +7,7 @@ WITH accepted AS (
         suspects.position IS NOT NULL AS is_text_suspect,
         -- Such a record may be a side table's, which takes its totals from a file that came with it.
         coalesce(eu_total_reach, impressions_lower, spend_lower) IS NULL AND stopped_at IS NULL AS lacks_totals,
-        records_before + position - 1 AS number
+        size_before + (position - 1) * weight AS number
     FROM parsed
     JOIN files USING (source_sha256)
     LEFT JOIN suspects USING (source_sha256, position)

@@ -4,6 +4,7 @@ import pytest
 
 from audit_pipeline.assets.graph import STEPS
 from audit_pipeline.gate.build import Build
+from audit_pipeline.tables.common import EU
 from tests.histories import UNCHECKED, add_file, assert_same_as_fresh, build, live_through
 from tests.records import JOB, PIZZA, ad, counts
 from tests.support import query
@@ -36,6 +37,13 @@ def test_an_update_computes_only_the_newest_part_and_a_damaged_part_is_made_agai
     untouched.write_bytes(b"damaged")
     assert build(new_study, UNCHECKED)["ads"].metadata["parts_computed"] == 1
     assert_same_as_fresh(new_study)
+
+
+def test_ads_in_many_countries_make_smaller_parts(new_study):
+    everywhere = [row for country in sorted(EU)[:16] for row in counts(country, b25_34=(5, 5), b35_44=(5, 5))]
+    add_file(new_study, [ad(ad_id, age_country_gender_reach_breakdown=everywhere) for ad_id in range(1, 11)])
+    steps = {name: UNCHECKED[name] for name in ("sources", "api_slices", "ad_queries", "ad_parts")}
+    assert [part.rows for part in build(new_study, steps)["ad_parts"].published.parts] == [5, 5]
 
 
 def test_a_run_of_changes_gives_the_tables_of_one_fresh_build(new_study):
