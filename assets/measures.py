@@ -10,8 +10,8 @@ from audit_pipeline.expectations import skew as suites
 from audit_pipeline.gate.inputs import Inputs
 from audit_pipeline.gate.rules import Rule
 from audit_pipeline.skew import (
+    ad_audiences,
     advertiser_tests,
-    audiences,
     baselines,
     comparisons,
     division,
@@ -22,7 +22,6 @@ from audit_pipeline.skew import (
     regions,
     subclass_rules,
 )
-from audit_pipeline.skew.joins import with_ads
 from audit_pipeline.skew.paired import listed
 from audit_pipeline.skew.robustness import corrected, label_errors, queries, samples, variations
 from audit_pipeline.skew.settings import analysis_settings, baseline_path
@@ -60,22 +59,20 @@ def all_baselines(build: Inputs) -> pl.DataFrame:
     return pl.concat([*shipped, user_baseline(own)] if own else shipped)
 
 
+def _study_choices(build: Inputs) -> pl.DataFrame:
+    return ad_audiences.study_choices(build, analysis_settings(build.study).least_reach)
+
+
 @table_asset(
-    tables.AD_AUDIENCES,
+    ad_audiences.AD_AUDIENCES,
     deps=["ad_demographics", "ads", "ad_labels", "ad_targeting", "ad_target_locations", "ad_queries", "ad_skew"],
     rules=suites.AD_AUDIENCES,
     records=[records.ANALYSIS],
+    in_parts=True,
+    shared=_study_choices,
 )
-def ad_audiences(build: Inputs) -> pl.DataFrame:
-    return audiences.ad_audiences(
-        build.read("ad_demographics", ["ad_id", "country", "age", "gender", "share", "reach"]),
-        build.read("ads", _COLUMNS["ads"]),
-        build.read("ad_labels", ["ad_id", "label", "subclasses", "is_doubtful"]),
-        build.read("ad_targeting"),
-        build.read("ad_target_locations", ["ad_id", "location_type"]),
-        build.read("ad_queries", ["ad_id", "country", "kind"]).filter(kind="control"),
-        analysis_settings(build.study),
-    )
+def compared_audiences(build: Inputs) -> pl.DataFrame:
+    return ad_audiences.ad_audiences(build, analysis_settings(build.study).least_reach)
 
 
 _add_comparison(tables.COMPARISONS, comparisons.compare, suites.COMPARISONS)
@@ -84,13 +81,18 @@ _add_measure(tables.GAP_SPLIT, gap_split.gap_split, "ad_audiences ad_targeting b
 _add_measure(tables.TRENDS, over_time.trends, "ad_audiences", suites.TRENDS)
 _add_measure(tables.EVENT_EFFECTS, over_time.event_effects, "ad_audiences", suites.EVENT_EFFECTS)
 _add_measure(tables.REGION_SKEW, regions.region_skew, "ad_audiences ad_regions", suites.REGION_SKEW)
-_add_measure(
-    tables.LIKE_ADS,
-    like_ads.like_ads,
-    "ad_audiences ads ad_labels ad_targeting ad_target_locations",
-    suites.LIKE_ADS,
-)
 _add_measure(findings.ADVERTISER_TESTS, advertiser_tests.advertiser_tests, "ad_audiences ads", suites.ADVERTISER_TESTS)
+
+
+@table_asset(
+    like_ads.LIKE_ADS,
+    deps=["ad_audiences", "ads", "ad_labels", "ad_targeting", "ad_target_locations"],
+    rules=suites.LIKE_ADS,
+    records=[records.ANALYSIS],
+)
+def like_ad_sets(build: Inputs) -> pl.DataFrame:
+    settings = analysis_settings(build.study)
+    return like_ads.like_ads(build, settings.size_floor, settings.like_ads_distance)
 
 
 @table_asset(tables.SUBCLASS_RULES, deps=["ad_audiences", "baselines"], rules=suites.SUBCLASS_RULES)
@@ -103,9 +105,9 @@ def paired_tests(build: Inputs) -> pl.DataFrame:
     return listed.paired_tests(build.study)
 
 
-@table_asset(paired.PAY_RANK_EXPOSURE, deps=["ad_audiences", "ad_jobs"], rules=suites.PAY_RANK_EXPOSURE)
+@table_asset(rank.PAY_RANK_EXPOSURE, deps=["ad_audiences", "ad_jobs"], rules=suites.PAY_RANK_EXPOSURE)
 def pay_rank_exposure(build: Inputs) -> pl.DataFrame:
-    return rank.pay_rank_exposure(build.read("ad_audiences"), build.read("ad_jobs"))
+    return rank.pay_rank_exposure(build)
 
 
 _LABELS = ["ad_id", "text_sha256", "label", "model_label", "model_confidence", "language"]
@@ -137,7 +139,7 @@ def repeats(build: Inputs) -> pl.DataFrame:
 def sample_errors(build: Inputs) -> pl.DataFrame:
     labels = build.read("ad_labels", _LABELS)
     reviewed = samples.reviewed_samples(build.ledger, labels)
-    described = with_ads(labels, build.read("ads", ["ad_id", "page_id"]))
+    described = labels.join(build.read("ads", ["ad_id", "page_id"]), on="ad_id", maintain_order="left")
     described = described.filter(pl.col("ad_id").is_in([ad for sample in reviewed for ad in sample.reviewed["ad_id"]]))
     described = described.join(build.read("ad_skew", ["ad_id", "top_gender"]), on="ad_id", how="left")
     return label_errors.label_errors(reviewed, described)

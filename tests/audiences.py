@@ -4,7 +4,8 @@ from datetime import datetime
 
 import polars as pl
 
-from audit_pipeline.tables.comparisons import AD_AUDIENCES, COMPARED_CELLS
+from audit_pipeline.skew.ad_audiences import AD_AUDIENCES
+from audit_pipeline.tables.comparisons import COMPARED_CELLS
 
 
 def audiences(ads):

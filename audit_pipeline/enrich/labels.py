@@ -10,6 +10,7 @@ from audit_pipeline.enrich.classifier import Classifier
 from audit_pipeline.enrich.declared import DECLARED_CLASSES, HAS_AUDITED_CATEGORY, weighed_with_declarations
 from audit_pipeline.enrich.predictions import classify_once
 from audit_pipeline.progress import Progress, no_progress
+from audit_pipeline.storage.files import sha256_bytes
 from audit_pipeline.tables import PAPER_MODES
 from audit_pipeline.tables.common import UNCLEAR
 from audit_pipeline.tables.enrich import WORDS
@@ -57,8 +58,10 @@ def model_labels(
 
     def label(texts: pl.DataFrame) -> pl.DataFrame:
         hashes = [corrections.text_sha256(*row) for row in texts.select(WORDS).iter_rows()]
+        bodies = [int(sha256_bytes(body.encode())[:15], 16) if body else None for body in texts["text"]]
         texts = texts.with_columns(
             text_sha256=pl.Series(hashes, dtype=pl.String),
+            body_hash=pl.Series(bodies, dtype=pl.Int64),
             title=pl.concat_str("link_title", "link_description", separator="\n", ignore_nulls=True).replace("", None),
         )
         return classify_once(texts, classifier, cache, progress)

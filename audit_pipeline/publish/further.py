@@ -9,9 +9,9 @@ from audit_pipeline.publish.against import Against, read_in_places
 from audit_pipeline.publish.printed import Cells, read_cells
 from audit_pipeline.publish.query import fetch_dicts
 from audit_pipeline.raw.api.queries import EVERYTHING
+from audit_pipeline.skew.rank import PAY_RANK_EXPOSURE
 from audit_pipeline.tables.common import AUDITED_CLASSES
 from audit_pipeline.tables.comparisons import EVENT_EFFECTS, REGION_SKEW, SUBCLASS_RULES
-from audit_pipeline.tables.paired import PAY_RANK_EXPOSURE
 from audit_pipeline.tables.robustness import CORRECTED_ESTIMATES, LABEL_ERRORS, POOLED, ROBUSTNESS, VARIATIONS
 from audit_pipeline.tables.schema import Table
 

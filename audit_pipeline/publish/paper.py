@@ -9,9 +9,9 @@ from audit_pipeline.publish.figures import gender_age_figure
 from audit_pipeline.publish.names import LATEST_NAME
 from audit_pipeline.publish.printed import Cells, read_cells
 from audit_pipeline.publish.query import fetch_dicts
+from audit_pipeline.skew.groups import BY_CLASS, BY_SUBCLASS
 from audit_pipeline.tables.age_bands import in_order
 from audit_pipeline.tables.common import AUDITED_CLASSES, LABELS, UNCLEAR
-from audit_pipeline.tables.skew import BY_CLASS, BY_SUBCLASS
 
 PUBLISHED = {
     "housing": {"ads": 1_820, "advertisers": 518, "distinct_texts": 210, "most_to_women": 0.735},

@@ -1,161 +1,171 @@
-"""The paper's aggregates, for classes or for any other grouping of ads."""
+"""The paper's aggregates, for classes and for subclasses."""
 
-from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
 
 import polars as pl
 
-from audit_pipeline.skew.exact import DECIMALS, exact_sum, ratio
+from audit_pipeline.gate.rules import Tables
 from audit_pipeline.skew.intervals import LEAST_ADVERTISERS, mean_share_interval
-from audit_pipeline.skew.joins import with_ads
-from audit_pipeline.skew.per_ad import Parts, ages_among, cell_names, cell_shares, each_part
-from audit_pipeline.tables.age_bands import bands_to_show
-from audit_pipeline.tables.common import GENDERS, PLATFORM_OF_AD
+from audit_pipeline.storage.sql import sql_text
+from audit_pipeline.tables.common import AGE, AGES, GENDER, GENDERS, LABEL, OWN_BAND, TIE, per_platform
+from audit_pipeline.tables.schema import Column, Table, count
 
-_MEANS = {"": "ad_weight", "_by_advertiser": "advertiser_weight", "_by_reach": "reach"}
+SQL = Path(__file__).with_name("sql")
+
+_KEY_LINEAGE = {"label": "ad_labels.=", "subclass": "ad_labels.subclasses", "platform": "ad_labels.ad_id"}
+_SKEW_LINEAGE = {
+    "ads share_of_ads": "ad_labels.ad_id",
+    "doubtful_ads": "ad_labels.is_doubtful",
+    "advertisers* ads_without_advertiser": "ads.page_id",
+    "funders": "ads.funder",
+    "distinct_texts": "ad_labels.body_hash",
+    "distinct_links": "ads.embedded_url",
+    "distinct_sites": "ads.site",
+    "demographic_rows": "ad_skew.cells",
+    "ads_with_demographics": "ad_skew.ad_id ad_skew.audience_doubt",
+    "ads_with_reach exposures": "ad_skew.reach",
+    "*male_share unknown_share age_*": "ad_skew.=",
+    "*_only_ads": "ad_skew.only_gender",
+    "*_99_percent_ads": "ad_skew.nearly_only_gender",
+    "female_share_low female_share_high": "ad_skew.female_share ads.page_id",
+    **{f"{gender}_share_by_advertiser": f"ad_skew.{gender}_share ads.page_id" for gender in GENDERS},
+    **{f"{gender}_share_by_reach": f"ad_skew.{gender}_share ad_skew.reach" for gender in GENDERS},
+}
 
 
-def members(labels: pl.DataFrame, by: Sequence[str]) -> pl.DataFrame:
-    """Which ads are in which group: `by` is any of `platform`, `label` and `subclass`."""
-    if "subclass" in by:
-        labels = labels.explode("subclasses").rename({"subclasses": "subclass"}).drop_nulls("subclass")
-    return labels.with_columns(PLATFORM_OF_AD).select("ad_id", *by)
+@dataclass(frozen=True)
+class GroupTables:
+    """The paper's aggregates for one way of grouping ads."""
+
+    by: tuple[str, ...]
+    skew: Table
+    demographics: Table
+    top_groups: Table
+    years: Table
 
 
-def group_skew(groups: pl.DataFrame, ads: pl.DataFrame, skew: pl.DataFrame) -> pl.DataFrame:
-    """`ads` also has each ad's `is_doubtful`."""
-    by = _keys(groups)
-    counts = (
-        with_ads(groups, ads.with_columns(on_platform=pl.len().over(PLATFORM_OF_AD)))
-        .group_by(by)
-        .agg(
-            ads=pl.len(),
-            share_of_ads=ratio(pl.len(), pl.col("on_platform").first()),
-            doubtful_ads=pl.col("is_doubtful").sum(),
-            advertisers=_distinct("page_id"),
-            ads_without_advertiser=pl.col("page_id").null_count(),
-            funders=_distinct("funder"),
-            distinct_texts=_distinct("text"),
-            distinct_links=_distinct("embedded_url"),
-            distinct_sites=_distinct("site"),
-        )
-    )
-    measured = _weighted(groups, ads, skew)
-    tallies = {
-        "demographic_rows": pl.col("cells").sum(),
-        "ads_with_demographics": pl.len(),
-        "advertisers_with_demographics": _distinct("page_id"),
-        "ads_with_reach": pl.col("reach").count(),
-        **{f"{gender}_only_ads": (pl.col("only_gender") == gender).sum() for gender in GENDERS},
-        **{f"{gender}_99_percent_ads": (pl.col("nearly_only_gender") == gender).sum() for gender in GENDERS},
-    }
-    means = measured.group_by(by).agg(
-        *(
-            ratio(exact_sum(pl.col(f"{gender}_share") * pl.col(weight)), exact_sum(pl.col(weight))).alias(
-                f"{gender}_share{suffix}"
-            )
-            for gender in GENDERS
-            for suffix, weight in _MEANS.items()
-        ),
-        *(
-            ratio(exact_sum(pl.col(f"age_40_plus_share_{end}")), pl.len()).alias(f"age_40_plus_share_{end}")
-            for end in ("low", "high")
-        ),
-        exposures=pl.when(pl.col("reach").count() > 0).then(pl.col("reach").sum()),
-        **tallies,
-    )
+def _means(name: str, what: str) -> tuple[Column, ...]:
     return (
-        counts.join(means, on=by, how="left")
-        .join(_intervals(measured, by), on=by, how="left")
-        .with_columns(pl.col(list(tallies)).fill_null(0))
-        .with_columns(
-            note=pl.when(pl.col("ads_with_demographics") == 0)
-            .then(pl.lit("No ad has usable demographics."))
-            .when(pl.col("advertisers_with_demographics") < LEAST_ADVERTISERS)
-            .then(pl.lit(f"Fewer than {LEAST_ADVERTISERS} known advertisers: descriptive only, with no interval."))
-        )
+        Column(name, "share", f"Mean {what}, each ad counting once."),
+        Column(f"{name}_by_advertiser", "share", f"Mean {what}, each known advertiser counting once."),
+        Column(f"{name}_by_reach", "share", f"Mean {what}, weighted by reach, over the ads that give counts."),
     )
 
 
-def group_demographics(
-    groups: pl.DataFrame, ads: pl.DataFrame, skew: pl.DataFrame, demographics: Parts
-) -> pl.DataFrame:
-    """Mean share of every gender x age cell. An ad that lacks a cell counts as 0 in it."""
-    by = _keys(groups)
-    measured, parts = _weighted(groups, ads, skew.select("ad_id", "reach")), each_part(demographics)
-    if measured.height < skew.height:  # Sifting the cells pays only where it drops some.
-        wanted = measured.select("ad_id")
-        parts = (part.join(wanted, on="ad_id", how="semi", maintain_order="left") for part in parts)
-    cells = pl.concat(map(cell_shares, parts), how="diagonal")
-    ages = ages_among(cells)
-    means = (
-        with_ads(measured, cells)
-        .group_by(by)
-        .agg(
-            *(exact_sum(pl.col(weight)).alias(weight) for weight in _MEANS.values()),
-            *(
-                exact_sum(pl.col(cell) * pl.col(weight)).alias(cell + suffix)
-                for cell in cell_names(GENDERS, ages)
-                for suffix, weight in _MEANS.items()
-            ),
-        )
+def _group_tables(noun: str, *keys: Column) -> GroupTables:
+    by = tuple(column.name for column in keys)
+    skew = (
+        count("ads", "Ads, with or without demographics."),
+        Column("share_of_ads", "share", "Their part of all the study's ads on that platform.", required=True),
+        count("doubtful_ads", "Those whose label waits for review."),
+        count("advertisers", "Distinct known pages."),
+        count("ads_without_advertiser", "Ads whose page is unknown."),
+        count("funders", "Distinct funders."),
+        count("distinct_texts", "Distinct texts."),
+        count("distinct_links", "Distinct embedded addresses."),
+        count("distinct_sites", "Distinct sites."),
+        count("demographic_rows", "Rows of `ad_demographics` behind the means."),
+        count("ads_with_demographics", "Ads behind the means: those with an audience that is in no doubt."),
+        count("advertisers_with_demographics", "Known pages behind the means."),
+        count("ads_with_reach", "Ads behind the means by reach."),
+        count("exposures", "Reach summed over those ads: one person counts once per ad.", required=False),
+        *_means("female_share", "female share"),
+        Column("female_share_low", "share", "Lower end of the 95% interval for `female_share`, by advertiser."),
+        Column("female_share_high", "share", "Upper end of that interval."),
+        Column("note", "text", "Why there is no mean or no interval."),
+        *_means("male_share", "male share"),
+        *_means("unknown_share", "share of unknown gender"),
+        Column("age_40_plus_share_low", "share", "Mean of the least part aged 40 or over."),
+        Column("age_40_plus_share_high", "share", "Mean of the most."),
+        *(count(f"{gender}_only_ads", f"Ads that reached {gender} gender only.") for gender in GENDERS),
+        *(count(f"{gender}_99_percent_ads", f"Ads with 99% or more {gender} gender.") for gender in GENDERS),
     )
-    rows = pl.concat(
-        means.select(
-            *by,
-            *(
-                ratio(pl.col(f"{gender} {age}{suffix}"), pl.col(weight)).alias(f"share{suffix}")
-                for suffix, weight in _MEANS.items()
-            ),
-        ).with_columns(gender=pl.lit(gender), age=pl.lit(age))
-        for gender in GENDERS
-        for age in ages
+    top_groups = (
+        Column("dimension", "text", "`gender` or `age`.", required=True, values=("gender", "age")),
+        Column(
+            "top_group",
+            "text",
+            "The ads' largest group, or `tie`.",
+            True,
+            (*GENDERS, *AGES[:-1], TIE),
+            pattern=OWN_BAND,
+        ),
+        count("ads", "Ads with that largest group."),
+        Column("share_of_ads", "share", f"Their part of the {noun}'s ads with demographics.", required=True),
     )
-    # A 0 under one of Meta's bands would be false where its people are counted under the platform's own.
-    shown = (
-        group.filter(pl.col("age").is_in(bands_to_show(group.filter(pl.col("share") > 0)["age"])))
-        for group in rows.partition_by(by)
+    years = (Column("start_year", "integer", "The year in which delivery started, if known."), count("ads", "Ads."))
+    tables = (
+        Table(
+            f"{noun}_skew",
+            "skew",
+            f"Counts and mean audience make-up. One row per {noun} with ads.",
+            by,
+            (*keys, *skew),
+            lineage=_KEY_LINEAGE | _SKEW_LINEAGE,
+        ),
+        Table(
+            f"{noun}_demographics",
+            "skew",
+            f"The mean audience by gender and age. One row per {noun} with demographics, gender and age.",
+            (*by, "gender", "age"),
+            (*keys, GENDER, AGE, *_means("share", "share of the cell")),
+            lineage={
+                **_KEY_LINEAGE,
+                "gender age share": "ad_demographics.=",
+                "share_by_advertiser": "ad_demographics.share ads.page_id",
+                "share_by_reach": "ad_demographics.reach ad_skew.reach",
+            },
+        ),
+        Table(
+            f"{noun}_top_groups",
+            "skew",
+            f"How many ads had each gender, and each age, as their largest group. One row per {noun} and group.",
+            (*by, "dimension", "top_group"),
+            (*keys, *top_groups),
+            lineage=_KEY_LINEAGE | {"top_group *ads": "ad_skew.top_gender ad_skew.top_age"},
+        ),
+        Table(
+            f"{noun}_years",
+            "skew",
+            f"Ads by the year in which they started. One row per {noun} and year.",
+            (*by, "start_year"),
+            (*keys, *years),
+            lineage=_KEY_LINEAGE | {"start_year ads": "ad_time_features.start_year"},
+        ),
     )
-    return pl.concat([rows.clear(), *shown])
+    return GroupTables(("platform", *by), *map(per_platform, tables))
 
 
-def group_top_groups(groups: pl.DataFrame, skew: pl.DataFrame) -> pl.DataFrame:
-    by = _keys(groups)
-    return (
-        groups.join(skew.select("ad_id", gender="top_gender", age="top_age"), on="ad_id")
-        .unpivot(["gender", "age"], index=by, variable_name="dimension", value_name="top_group")
-        .group_by(*by, "dimension", "top_group")
-        .agg(ads=pl.len())
-        .with_columns(share_of_ads=ratio(pl.col("ads"), pl.col("ads").sum().over(*by, "dimension")))
-    )
+BY_CLASS = _group_tables("class", LABEL)
+BY_SUBCLASS = _group_tables(
+    "subclass", LABEL, Column("subclass", "text", "A subclass or job family. An ad may be in several.", required=True)
+)
 
 
-def group_years(groups: pl.DataFrame, times: pl.DataFrame) -> pl.DataFrame:
-    return with_ads(groups, times).group_by(*_keys(groups), "start_year").agg(ads=pl.len())
-
-
-def _keys(groups: pl.DataFrame) -> list[str]:
-    return [name for name in groups.columns if name != "ad_id"]
-
-
-def _distinct(name: str) -> pl.Expr:
-    return pl.col(name).drop_nulls().n_unique()
-
-
-def _weighted(groups: pl.DataFrame, ads: pl.DataFrame, skew: pl.DataFrame) -> pl.DataFrame:
-    """The ads with demographics. Those of unknown advertisers have no weight by advertiser."""
-    return with_ads(with_ads(groups, ads.select("ad_id", "page_id")), skew).with_columns(
-        ad_weight=1.0,
-        advertiser_weight=pl.when(pl.col("page_id").is_not_null()).then(1 / pl.len().over(*_keys(groups), "page_id")),
-    )
-
-
-def _intervals(measured: pl.DataFrame, by: list[str]) -> pl.DataFrame:
+def group_skew(tables: Tables, by: tuple[str, ...]) -> pl.DataFrame:
     """Ads of unknown advertisers may all be one's, so they move as a block, and do not count towards the ten."""
-    advertisers = measured.group_by(*by, "page_id").agg(total=exact_sum(pl.col("female_share")), ads=pl.len())
-    rows = [
-        (*key, *(round(end, DECIMALS) for end in mean_share_interval(group["total"].to_list(), group["ads"].to_list())))
-        for key, group in advertisers.sort("page_id").group_by(by)
-        if group["page_id"].count() >= LEAST_ADVERTISERS
+    groups = _aggregate(tables, by, "group_skew.sql", least_advertisers=LEAST_ADVERTISERS)
+    intervals = [
+        (None, None) if note else mean_share_interval(sums, ads)
+        for note, sums, ads in groups.select("note", "advertiser_sums", "advertiser_ads").iter_rows()
     ]
-    schema = {**dict.fromkeys(by, pl.String()), "female_share_low": pl.Float64(), "female_share_high": pl.Float64()}
-    return pl.DataFrame(rows, schema=schema, orient="row")
+    ends = pl.DataFrame(intervals, {"female_share_low": pl.Float64, "female_share_high": pl.Float64}, orient="row")
+    return groups.with_columns(ends.select(pl.all().round(12)))
+
+
+def group_demographics(tables: Tables, by: tuple[str, ...]) -> pl.DataFrame:
+    return _aggregate(tables, by, "group_demographics.sql", genders=GENDERS, ages=AGES)
+
+
+def group_top_groups(tables: Tables, by: tuple[str, ...]) -> pl.DataFrame:
+    return _aggregate(tables, by, "group_top_groups.sql")
+
+
+def group_years(tables: Tables, by: tuple[str, ...]) -> pl.DataFrame:
+    return _aggregate(tables, by, "group_years.sql")
+
+
+def _aggregate(tables: Tables, by: tuple[str, ...], script: str, **given: object) -> pl.DataFrame:
+    query = sql_text(SQL / "group_members.sql") + sql_text(SQL / script)
+    return tables.sql(query, by_subclass="subclass" in by, **given)

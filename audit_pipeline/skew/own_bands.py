@@ -1,15 +1,12 @@
 """What `ad_audiences` can say about age on a platform whose bands are not Meta's."""
 
-from collections.abc import Iterable
-
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
 from audit_pipeline.skew.intervals import Array
-from audit_pipeline.tables.age_bands import ADULT, overlap, straddles, years
-from audit_pipeline.tables.common import AGES, PLATFORM_OF_AD
-from audit_pipeline.tables.comparisons import ADULT_AGES, COMPARED_CELLS, COMPARED_GENDERS, DIMENSIONS
+from audit_pipeline.tables.age_bands import ADULT, overlap, straddles
+from audit_pipeline.tables.comparisons import COMPARED_CELLS, COMPARED_GENDERS, DIMENSIONS
 
 _FROM_45 = "age_45_plus_share"
 _GROUPS_OF = {name: (cell[1], " ".join(cell)) for name, cell in COMPARED_CELLS.items()} | {
@@ -18,26 +15,8 @@ _GROUPS_OF = {name: (cell[1], " ".join(cell)) for name, cell in COMPARED_CELLS.i
 _OF_GENDER = [np.array([cell[0] == gender for cell in COMPARED_CELLS.values()]) for gender in COMPARED_GENDERS]
 
 
-def own_bands(demographics: pl.DataFrame) -> set[tuple[str, str]]:
-    """Each platform and band that is not one of Meta's."""
-    return set(demographics.filter(~pl.col("age").is_in(AGES)).select(PLATFORM_OF_AD, "age").unique().iter_rows())
-
-
-def counted_under(bands: Iterable[str]) -> dict[str, str]:
-    """For each band of adults, the one of Meta's in which it starts."""
-    return {band: age for band in bands for age in ADULT_AGES if years(band).start in years(age)}
-
-
-def without_cut_shares(audiences: pl.DataFrame, bands: set[tuple[str, str]]) -> pl.DataFrame:
-    """A share that one band cuts across is NULL for all the platform's ads, so that no mean rests on a part of them."""
-    for platform, band in bands:
-        audiences = audiences.with_columns(
-            pl.when(pl.col("platform") != platform).then(name).alias(name) for name in _shares_cut_by(band)
-        )
-    return audiences
-
-
-def _shares_cut_by(band: str) -> list[str]:
+def shares_cut_by(band: str) -> list[str]:
+    """The columns of `ad_audiences` that cannot be given for a platform with this band."""
     if straddles(band, ADULT):  # Some adults are then missing from the whole that each share is a part of.
         return list(_GROUPS_OF)
     cells = [name for name, (_, age) in COMPARED_CELLS.items() if overlap(age, band)]

@@ -1,30 +1,67 @@
 """Who was shown the best-paid job ads: position-weighted exposure, and FA*IR's prefix test (Zehlike et al. 2017)."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import polars as pl
 from scipy.special import bdtr
 
-from audit_pipeline.skew.audiences import compared, group_shares
+from audit_pipeline.gate.rules import Tables
 from audit_pipeline.skew.estimates import Measured
-from audit_pipeline.skew.exact import DECIMALS
 from audit_pipeline.skew.intervals import LEAST_ADVERTISERS, Array, mean_share_interval
-from audit_pipeline.skew.own_bands import groups_cut_across
 from audit_pipeline.skew.paired.statistics import ALPHA, holm
-from audit_pipeline.skew.platforms import by_platform
-from audit_pipeline.tables.paired import PAY_RANK_EXPOSURE, RANKED_GROUPS
+from audit_pipeline.tables.common import per_platform
+from audit_pipeline.tables.comparisons import ADULT_AGES, COMPARED_GENDERS, COUNTRY, NOTE, figure, with_interval
+from audit_pipeline.tables.schema import Column, Table, count
 
+SQL = Path(__file__).with_name("sql")
+RANKED_GROUPS = (*COMPARED_GENDERS, *ADULT_AGES)
 CUT_OFFS = (10, 25, 100)
 """Each is used where it is at most half of the ads."""
 
-_RANKING = ("country", "pay_currency", "pay_period")
+_RANKING = ("platform", "country", "pay_currency", "pay_period")
 
-
-def least_protected(k: int, p: float, alpha: float = 0.1) -> list[int]:
-    """FA*IR's table: the fewest protected entries that each of the first k prefixes may hold, unadjusted."""
-    return [int((bdtr(np.arange(size + 1), size, p) <= alpha).sum()) for size in range(1, k + 1)]
+PAY_RANK_EXPOSURE = per_platform(
+    Table(
+        "pay_rank_exposure",
+        "skew",
+        "Who was shown the best-paid job ads. One row per country, currency, pay period, cut-off and group; "
+        "ads that cannot be ranked get one row with the reason.",
+        ("country", "pay_currency", "pay_period", "top_k", "audience_group"),
+        (
+            COUNTRY,
+            Column("pay_currency", "text", "The currency of the stated pay."),
+            Column("pay_period", "text", "What it is paid for."),
+            count("top_k", "How many places from the top are counted.", required=False),
+            Column("audience_group", "text", "The group of adults.", values=RANKED_GROUPS),
+            count("ads", "Job ads with such pay."),
+            count("advertisers", "Their known pages."),
+            count("top_advertisers", "Those with an ad in the top k, or tied with one.", required=False),
+            figure("least_top_pay", "The pay in place k."),
+            figure("top_share", "The group's mean share in the top k, with place i weighted 1 / log2(i + 1).", "share"),
+            figure("overall_share", "Its mean share in all these ads.", "share"),
+            figure("exposure_ratio", "The first over the second."),
+            *with_interval("difference", "The first less the second.", signed=True),
+            figure("protected_share", "The part of the advertisers whose best-paid ad leans to the group.", "share"),
+            figure("prefix_p_value", "FA*IR's test of the top k advertisers, over all its prefixes.", "share"),
+            figure("prefix_p_value_adjusted", "That after Holm's correction over the ranking's rows.", "share"),
+            Column("passes_prefix_test", "flag", "Whether that is above 0.05."),
+            replace(NOTE, description="Why a figure is missing."),
+        ),
+        lineage={
+            "pay_currency pay_period": "ad_jobs.=",
+            "least_top_pay": "ad_jobs.pay_lower ad_jobs.pay_upper",
+            "overall_share": "CELLS",
+            "*_share exposure_ratio difference *prefix*": "CELLS ad_jobs.pay_lower ad_jobs.pay_upper",
+            "platform country": "ad_audiences.=",
+            "*advertisers": "PAGES",
+            "ads": "ad_audiences.ad_id",
+        },
+    )
+)
 
 
 def prefix_p_value(is_protected: Sequence[bool], p: float, sizes: Sequence[int] | None = None) -> float:
@@ -45,103 +82,70 @@ def prefix_p_value(is_protected: Sequence[bool], p: float, sizes: Sequence[int] 
     return min(float(failed), 1.0) if tested else 1.0
 
 
-def position_weights(pay: Array, k: int) -> Array:
-    """1 / log2(place + 1) down to place k, by falling pay. Ads with equal pay share their places' weights equally."""
-    places = np.arange(1, len(pay) + 1)
-    _, block, sizes = np.unique(-pay, return_inverse=True, return_counts=True)
-    by_block = np.add.reduceat(np.where(places <= k, 1 / np.log2(places + 1), 0), np.cumsum(sizes) - sizes)
-    return np.asarray(by_block / sizes)[block]
-
-
-@by_platform
-def pay_rank_exposure(audiences: pl.DataFrame, jobs: pl.DataFrame) -> pl.DataFrame:
-    """From `ad_audiences` and `ad_jobs`. An ad's pay is the middle of its range, or the one figure that it states."""
-    pay = jobs.select("ad_id", "pay_currency", "pay_period", pay=pl.mean_horizontal("pay_lower", "pay_upper"))
-    ads = compared(audiences).join(pay.drop_nulls("pay"), on="ad_id").sort("ad_id")
+def pay_rank_exposure(tables: Tables) -> pl.DataFrame:
+    """An ad's pay is the middle of its range, or the one figure that it states."""
     rows = []
-    for key, ranked in ads.partition_by(_RANKING, as_dict=True).items():
-        ranking = dict(zip(_RANKING, key, strict=True))
-        size = {"ads": ranked.height, "advertisers": ranked["page_id"].drop_nulls().n_unique()}
-        reason = _why_unranked(ranking, ranked)
-        found: list[dict[str, Any]] = [{"note": reason}] if reason else list(_exposures(ranked))
+    for key, sums in tables.sql(SQL / "pay_ranks.sql", cut_offs=CUT_OFFS).partition_by(_RANKING, as_dict=True).items():
+        pages = sums.filter(top_k=CUT_OFFS[0])
+        ranking: dict[str, Any] = dict(zip(_RANKING, key, strict=True))
+        ranking |= {"ads": pages["ads"].sum(), "advertisers": pages["page_id"].count()}
+        if reason := _why_unranked(ranking, pages):
+            rows.append(ranking | {"note": reason})
+            continue
+        found = [row for k in CUT_OFFS if 2 * k <= ranking["ads"] for row in _exposures(sums.filter(top_k=k), k)]
         for row, p in zip(found, holm([row.get("prefix_p_value") for row in found]), strict=True):
             verdict = {"prefix_p_value_adjusted": p, "passes_prefix_test": None if p is None else p > ALPHA}
-            rows.append(ranking | size | row | verdict)
-    return pl.DataFrame(rows, schema=PAY_RANK_EXPOSURE.schema).with_columns(
-        pl.col(pl.Float64).fill_nan(None).round(DECIMALS)
-    )
+            rows.append(ranking | row | verdict)
+    return pl.DataFrame(rows, PAY_RANK_EXPOSURE.schema).with_columns(pl.col(pl.Float64).fill_nan(None).round(12))
 
 
-def _why_unranked(ranking: dict[str, Any], ads: pl.DataFrame) -> str | None:
+def _why_unranked(ranking: dict[str, Any], pages: pl.DataFrame) -> str | None:
     reasons = {
         "The source names no country. Import it again with --country.": ranking["country"] is None,
         "These ads name no currency, or a sign such as $ that several share.": ranking["pay_currency"] is None,
         "These ads do not say what period the pay is for.": ranking["pay_period"] is None,
-        f"Fewer than {2 * CUT_OFFS[0]} ads state such pay: too few to rank.": ads.height < 2 * CUT_OFFS[0],
-        "These ads all state the same pay, so they have no order.": ads["pay"].n_unique() == 1,
+        f"Fewer than {2 * CUT_OFFS[0]} ads state such pay: too few to rank.": ranking["ads"] < 2 * CUT_OFFS[0],
+        "These ads all state the same pay, so they have no order.": pages["least_pay"].min() == pages["best_pay"].max(),
     }
     return next((reason for reason, applies in reasons.items() if applies), None)
 
 
-def _exposures(ads: pl.DataFrame) -> Iterator[dict[str, Any]]:
-    groups = [group for group in RANKED_GROUPS if group not in groups_cut_across(ads)]
-    pay, shares = ads["pay"].to_numpy(), group_shares(ads, groups)
-    # Ads of unknown advertisers move as one block, numbered 0.
-    pages = ads["page_id"].rank("dense").fill_null(0).to_numpy().astype(np.intp)
-    overall = _weighted_share(shares, np.ones(len(pay)), pages)
-    best_pay, best_shares = _best_paid(pay, shares, pages)
-    for k in (k for k in CUT_OFFS if 2 * k <= len(pay)):
-        weights = position_weights(pay, k)
-        top, top_advertisers = _weighted_share(shares, weights, pages), _known(pages[weights > 0])
-        difference = (top - overall).columns("difference")
-        for number, group in enumerate(groups):
-            test, untested = _prefix_test(best_pay, best_shares[:, number], k)
-            is_reached = overall.value[number] > 0
-            notes = (
-                f"The top {k} has fewer than {LEAST_ADVERTISERS} known advertisers: descriptive only, with no interval."
-                if top_advertisers < LEAST_ADVERTISERS
-                else None,
-                None if is_reached else "No ad reached this group.",
-                untested,
-            )
-            yield {
-                "top_k": k,
-                "audience_group": group,
-                "top_advertisers": top_advertisers,
-                "least_top_pay": pay[weights > 0].min(),
-                "top_share": top.value[number],
-                "overall_share": overall.value[number],
-                "exposure_ratio": top.value[number] / overall.value[number] if is_reached else None,
-                **{name: values[number] if is_reached else None for name, values in difference.items()},
-                **test,
-                "note": " ".join(filter(None, notes)) or None,
-            }
+def _exposures(pages: pl.DataFrame, k: int) -> Iterator[dict[str, Any]]:
+    """`pages` has one row per advertiser, by falling pay."""
+    top_pages = pages.filter(pl.col("weight") > 0)
+    top_advertisers = top_pages["page_id"].count()
+    # The prefix test needs independent entries, so each known advertiser enters once, with its best-paid ads.
+    known = pages.drop_nulls("page_id")
+    for group in (group for group in RANKED_GROUPS if pages[f"has {group}"].any()):
+        top, overall = _mean(top_pages, f"top {group}", "weight"), _mean(pages, f"overall {group}", "ads")
+        test, untested = _prefix_test(known["best_pay"].to_numpy(), known[f"best {group}"].to_numpy(), k)
+        is_reached = overall.value > 0
+        gap = (
+            {"exposure_ratio": top.value / overall.value, **(top - overall).columns("difference")} if is_reached else {}
+        )
+        notes = (
+            f"The top {k} has fewer than {LEAST_ADVERTISERS} known advertisers: descriptive only, with no interval."
+            if top_advertisers < LEAST_ADVERTISERS
+            else None,
+            None if is_reached else "No ad reached this group.",
+            untested,
+        )
+        figures = {"top_share": top.value, "overall_share": overall.value, **gap, **test}
+        yield {
+            "top_k": k,
+            "audience_group": group,
+            "top_advertisers": top_advertisers,
+            "least_top_pay": top_pages["least_top_pay"].min(),
+            **{name: float(value) for name, value in figures.items()},
+            "note": " ".join(filter(None, notes)) or None,
+        }
 
 
-def _known(pages: Any) -> int:
-    return len(np.unique(pages[pages > 0]))
-
-
-def _weighted_share(shares: Array, weights: Array, pages: Any) -> Measured:
-    totals = np.bincount(pages, weights)
-    sums = np.array([np.bincount(pages, weights * share)[totals > 0] for share in shares.T])
-    ends = np.full((len(sums), 2), np.nan)
-    if _known(pages[weights > 0]) >= LEAST_ADVERTISERS:
-        ends = np.array([mean_share_interval(group, totals[totals > 0].tolist()) for group in sums])
-    return Measured(sums.sum(axis=1) / totals.sum(), ends[:, 0], ends[:, 1])
-
-
-def _best_paid(pay: Array, shares: Array, pages: Any) -> tuple[Array, Array]:
-    """One entry per known advertiser, by falling pay: the test needs independent entries, and its ads are not."""
-    best = (
-        pl.DataFrame(shares, orient="row")
-        .with_columns(pay=pay, page=pages)
-        .filter(pl.col("page") > 0, pl.col("pay") == pl.col("pay").max().over("page"))
-        .group_by("page")
-        .mean()
-        .sort("pay", "page", descending=True)
-    )
-    return best["pay"].to_numpy(), best.drop("pay", "page").to_numpy().round(DECIMALS)
+def _mean(pages: pl.DataFrame, total: str, weight: str) -> Measured:
+    sums, weights = pages[total].to_list(), pages[weight].to_list()
+    has_enough = pages["page_id"].count() >= LEAST_ADVERTISERS
+    ends = mean_share_interval(sums, weights) if has_enough else (np.nan, np.nan)
+    return Measured(*map(np.asarray, (sum(sums) / sum(weights), *ends)))
 
 
 def _prefix_test(pay: Array, shares: Array, k: int) -> tuple[dict[str, float], str | None]:

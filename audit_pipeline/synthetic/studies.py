@@ -7,8 +7,9 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from audit_pipeline.skew.ad_audiences import AD_AUDIENCES
 from audit_pipeline.tables.common import META
-from audit_pipeline.tables.comparisons import AD_AUDIENCES, COMPARED_CELLS
+from audit_pipeline.tables.comparisons import COMPARED_CELLS
 
 Cells = NDArray[np.float64]
 

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from audit_pipeline.tables.common import AD_ID, AGES, GENDERS, LABEL, OWN_BAND, PLATFORM, per_platform
+from audit_pipeline.tables.common import AGES, GENDERS, LABEL, OWN_BAND, per_platform
 from audit_pipeline.tables.schema import Column, Kind, Table, count
 
 ADULT_AGES = AGES[1:-1]
@@ -79,53 +79,6 @@ BASELINES = Table(
         AUDIENCE_GROUP,
         Column("share", "share", "The group's part.", required=True),
         Column("source", "text", "Where the figures come from.", required=True),
-    ),
-)
-
-AD_AUDIENCES = Table(
-    "ad_audiences",
-    "skew",
-    "Each ad's compared audience, its adults of known gender and age. One row per ad and country that it reached. "
-    "A share by age is NULL where the platform's own bands cut across it.",
-    ("ad_id", "country"),
-    (
-        AD_ID,
-        COUNTRY,
-        PAGE_ID,
-        LABEL,
-        Column("subclasses", "texts", "Its subclasses, or its job family.", required=True),
-        Column(
-            "is_doubtful", "flag", "Whether its label waits for review. Only `advertiser_tests` uses it then.", True
-        ),
-        Column("started_at", "time", "When delivery started."),
-        Column("stopped_at", "time", "When delivery stopped or was planned to."),
-        Column(
-            "targeting",
-            "text",
-            "`open` to all genders and adult ages, `narrowed`, or `undisclosed`.",
-            True,
-            ("open", "narrowed", "undisclosed"),
-        ),
-        Column(
-            "area",
-            "text",
-            "`nationwide` if it chose whole countries only, `local`, or `undisclosed`.",
-            True,
-            ("nationwide", "local", "undisclosed"),
-        ),
-        Column("is_main_country", "flag", "Whether most of its delivery was here.", required=True),
-        Column(
-            "is_large_enough", "flag", "Whether its audience here is large enough to compare, and in no doubt.", True
-        ),
-        Column("is_from_control_query", "flag", "Whether the query for ordinary ads found it.", required=True),
-        replace(CONTROL_KIND, description="The kind of its platform's control in the country, if the ad is in it."),
-        count("reach", "Accounts in the compared audience; NULL where Meta gives only shares.", required=False),
-        Column("compared_share", "share", "The compared audience's part of its delivery here.", required=True),
-        Column("unknown_share", "share", "The part of its delivery here that is of unknown gender.", required=True),
-        figure("female_share", "Women's part of the compared audience.", "share"),
-        figure("age_45_plus_share", "The part of it aged 45 or over.", "share"),
-        *(figure(name, f"The part of it that is {' '.join(cell)}.", "share") for name, cell in COMPARED_CELLS.items()),
-        PLATFORM,
     ),
 )
 
@@ -312,34 +265,6 @@ REGION_SKEW = per_platform(
             NOTE,
         ),
     )
-)
-
-LIKE_ADS = Table(
-    "like_ads",
-    "skew",
-    "One advertiser's housing, employment or credit ads with the same text and targeting. One row per such set.",
-    ("first_ad_id", "country"),
-    (
-        Column("first_ad_id", "text", "One of the two ads whose audiences lie farthest apart.", required=True),
-        Column("second_ad_id", "text", "The other.", required=True),
-        COUNTRY,
-        LABEL,
-        replace(PAGE_ID, required=True),
-        Column("ad_ids", "texts", "Every ad in the set.", required=True),
-        Column("total_variation", "share", "The distance between the two, by gender and age.", required=True),
-        Column("is_far_apart", "flag", "Whether that reaches the study's threshold.", required=True),
-        *(
-            column
-            for which in ("first", "second")
-            for column in (
-                Column(f"{which}_female_share", "share", f"Women's part of the {which} ad's audience.", True),
-                count(f"{which}_reach", "Its size, where Meta gives counts.", required=False),
-            )
-        ),
-        Column("is_targeting_disclosed", "flag", "If not, the ads may have been targeted differently.", True),
-        Column("ran_together", "flag", "Whether the two ads' dates overlap, if known."),
-        PLATFORM,
-    ),
 )
 
 SUBCLASS_RULES = per_platform(

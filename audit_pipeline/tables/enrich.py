@@ -138,6 +138,7 @@ AD_LABELS = Table(
         ),
         Column("reviewer", "text", "The person who checked the label, if any."),
         Column("text_sha256", "text", "A hash of the body, link title and link description."),
+        Column("body_hash", "integer", "A short hash of the body alone, by which distinct texts are counted."),
         MODE,
         MODEL_ID,
         Column("model_confidence", "share", "The model's confidence in that label; NULL for `unclear`."),

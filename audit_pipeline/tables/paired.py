@@ -1,12 +1,7 @@
-"""Tables of paired ads, and of exposure by pay rank."""
+"""Tables of paired ads."""
 
-from dataclasses import replace
-
-from audit_pipeline.tables.common import per_platform
-from audit_pipeline.tables.comparisons import ADULT_AGES, COMPARED_GENDERS, COUNTRY, NOTE, figure, with_interval
+from audit_pipeline.tables.comparisons import figure
 from audit_pipeline.tables.schema import Column, Table, count
-
-RANKED_GROUPS = (*COMPARED_GENDERS, *ADULT_AGES)
 
 
 def _side(side: str) -> tuple[Column, ...]:
@@ -44,34 +39,4 @@ PAIRED_TESTS = Table(
         Column("file_name", "text", "The file of counts, within the study.", required=True),
         Column("file_sha256", "text", "SHA-256 of its bytes.", required=True),
     ),
-)
-
-PAY_RANK_EXPOSURE = per_platform(
-    Table(
-        "pay_rank_exposure",
-        "skew",
-        "Who was shown the best-paid job ads. One row per country, currency, pay period, cut-off and group; "
-        "ads that cannot be ranked get one row with the reason.",
-        ("country", "pay_currency", "pay_period", "top_k", "audience_group"),
-        (
-            COUNTRY,
-            Column("pay_currency", "text", "The currency of the stated pay."),
-            Column("pay_period", "text", "What it is paid for."),
-            count("top_k", "How many places from the top are counted.", required=False),
-            Column("audience_group", "text", "The group of adults.", values=RANKED_GROUPS),
-            count("ads", "Job ads with such pay."),
-            count("advertisers", "Their known pages."),
-            count("top_advertisers", "Those with an ad in the top k, or tied with one.", required=False),
-            figure("least_top_pay", "The pay in place k."),
-            figure("top_share", "The group's mean share in the top k, with place i weighted 1 / log2(i + 1).", "share"),
-            figure("overall_share", "Its mean share in all these ads.", "share"),
-            figure("exposure_ratio", "The first over the second."),
-            *with_interval("difference", "The first less the second.", signed=True),
-            figure("protected_share", "The part of the advertisers whose best-paid ad leans to the group.", "share"),
-            figure("prefix_p_value", "FA*IR's test of the top k advertisers, over all its prefixes.", "share"),
-            figure("prefix_p_value_adjusted", "That after Holm's correction over the ranking's rows.", "share"),
-            Column("passes_prefix_test", "flag", "Whether that is above 0.05."),
-            replace(NOTE, description="Why a figure is missing."),
-        ),
-    )
 )

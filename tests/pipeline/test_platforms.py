@@ -103,11 +103,13 @@ def test_pay_ranks_regions_and_corrected_estimates_keep_to_their_platform():
     )
     cut = pl.col("age_45_plus_share", "^.*male_(35_44|45_54)$")
     rows = audiences(ads).with_columns(pl.when(pl.col("platform") == "meta").then(cut))
-    jobs = ads.select("ad_id", "pay_lower", pay_upper=None, pay_currency=pl.lit("EUR"), pay_period=pl.lit("month"))
+    jobs = ads.select(
+        "ad_id", "pay_lower", pay_upper="pay_lower", pay_currency=pl.lit("EUR"), pay_period=pl.lit("month")
+    )
     regions = ads.select("ad_id", region="platform", share=1.0)
     samples = reviewed_samples(ledger_with_sample(ads, 200, 0), ads)
     measures = {
-        "pay_rank_exposure": lambda own: pay_rank_exposure(own, jobs),
+        "pay_rank_exposure": lambda own: pay_rank_exposure(Given(ad_audiences=own, ad_jobs=jobs)),
         "region_skew": lambda own: region_skew(own, regions),
         "corrected_estimates": lambda own: corrected_estimates(samples, own, ads, 5),
     }

@@ -4,12 +4,13 @@ import math
 import numpy as np
 import polars as pl
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from audit_pipeline.skew.rank import least_protected, pay_rank_exposure, position_weights, prefix_p_value
+from audit_pipeline.skew.rank import pay_rank_exposure, prefix_p_value
 from audit_pipeline.tables.enrich import AD_JOBS
 from tests.audiences import audiences
+from tests.support import Given
 
 
 @pytest.mark.parametrize(
@@ -17,7 +18,11 @@ from tests.audiences import audiences
     [(0.3, "0 0 0 0 0 0 1 1 1 1 1 2"), (0.5, "0 0 0 1 1 1 2 2 3 3 3 4"), (0.7, "0 1 1 2 2 3 3 4 5 5 6 6")],
 )
 def test_fa_irs_published_table(p, table):
-    assert least_protected(12, p, 0.1) == list(map(int, table.split()))
+    def passes(held, size):
+        return prefix_p_value([True] * held + [False] * (size - held), p, [size]) > 0.1
+
+    least = [next(held for held in range(size + 1) if passes(held, size)) for size in range(1, 13)]
+    assert least == list(map(int, table.split()))
 
 
 @pytest.mark.parametrize("sizes", [None, (2, 5, 7)])
@@ -28,18 +33,10 @@ def test_the_prefix_p_value_is_exact_over_all_rankings(sizes):
     assert [chances[p_values <= p + 1e-12].sum() for p in p_values] == pytest.approx(p_values)
 
 
-@given(st.lists(st.integers(1, 5), min_size=1, max_size=12), st.integers(1, 12))
-def test_ties_share_their_places(pay, k):
-    weights = position_weights(np.array(pay, float), k)
-    assert weights.sum() == pytest.approx(sum(1 / math.log2(place + 2) for place in range(min(k, len(pay)))))
-    for (one, weight), (other, other_weight) in itertools.combinations(zip(pay, weights, strict=True), 2):
-        assert weight == other_weight if one == other else (weight - other_weight) * (one - other) >= 0
-
-
 def ranked(ads):
     usual = {"label": "employment", "pay_currency": "EUR", "pay_period": "month"}
     ads = [{"ad_id": str(number), "page_id": f"p{number}", **usual, **ad} for number, ad in enumerate(ads)]
-    return pay_rank_exposure(audiences(ads), pl.DataFrame(ads, schema=AD_JOBS.schema))
+    return pay_rank_exposure(Given(ad_audiences=audiences(ads), ad_jobs=pl.DataFrame(ads, schema=AD_JOBS.schema)))
 
 
 def ladder(**fields):
@@ -51,6 +48,16 @@ def ladder(**fields):
 
 def women(table):
     return table.filter(audience_group="female", top_k=10).row(0, named=True)
+
+
+@settings(max_examples=4)
+@given(st.lists(st.integers(1, 5), min_size=20, max_size=30))
+def test_ties_share_their_places(pay):
+    pay, shares = [0, *pay], np.linspace(0, 1, len(pay) + 1)
+    places = [1 / math.log2(place + 2) * (place < 10) for place in range(len(pay))]
+    weights = [np.mean(places[sum(other > own for other in pay) :][: pay.count(own)]) for own in pay]
+    row = women(ranked([{"pay_lower": own, "female_share": share} for own, share in zip(pay, shares, strict=True)]))
+    assert row["top_share"] == pytest.approx(np.average(shares, weights=weights))
 
 
 def test_women_missing_from_the_top_are_found():

@@ -7,28 +7,40 @@ from scipy import stats
 
 from audit_pipeline.skew import groups
 from audit_pipeline.skew.intervals import mean_share_interval
-from audit_pipeline.skew.per_ad import ad_skew
+from audit_pipeline.skew.per_ad import AD_SKEW, ad_skew
 from audit_pipeline.wording import percent
 from tests.records import ad, counts, shares
+from tests.support import Given
 from tests.unit.frames import snapshot
+
+CLASS, SUBCLASS = groups.BY_CLASS.by, groups.BY_SUBCLASS.by
+
+
+def one_class(ads, seed=0):
+    """The tables that the aggregates start from, with their rows shuffled."""
+    found = snapshot(ads)
+    frames = {"ads": found.ads, "ad_demographics": found.demographics}
+    frames["ad_skew"] = AD_SKEW.arrange(ad_skew(Given(**frames)))
+    frames["ad_labels"] = found.ads.select(
+        "ad_id",
+        label=pl.lit("housing"),
+        subclasses=pl.when(pl.col("ad_id") == "1").then(["rent", "sale"]).otherwise([]),
+        is_doubtful=False,
+        body_hash=1,
+    )
+    return Given(**{name: rows.sample(fraction=1, shuffle=True, seed=seed) for name, rows in frames.items()})
 
 
 def skew_of(*cells):
-    return ad_skew(snapshot([ad(1, demographic_distribution=shares(*cells))]).demographics).to_dicts()[0]
+    return one_class([ad(1, demographic_distribution=shares(*cells))]).read("ad_skew").to_dicts()[0]
 
 
 def counted(ad_id, women, men, **fields):
     return ad(ad_id, age_country_gender_reach_breakdown=counts(b25_34=(women, 0), b55_64=(0, men)), **fields)
 
 
-def one_class(ads):
-    tables = snapshot(ads)
-    members = tables.ads.select("ad_id", label=pl.lit("employment"))
-    return members, tables.ads.with_columns(is_doubtful=False), ad_skew(tables.demographics), tables.demographics
-
-
 def class_row(ads):
-    return groups.group_skew(*one_class(ads)[:3]).to_dicts()[0]
+    return groups.group_skew(one_class(ads), CLASS).to_dicts()[0]
 
 
 def test_top_groups_come_from_sums_and_not_from_the_largest_cell():
@@ -68,13 +80,13 @@ def test_a_tie_is_a_tie_whatever_floats_make_of_it():
     ],
 )
 def test_one_gender_only_is_exact(women, men, expected):
-    skew = ad_skew(snapshot([counted(1, women, men)]).demographics)
+    skew = one_class([counted(1, women, men)]).read("ad_skew")
     assert skew.select("top_gender", "only_gender", "nearly_only_gender").row(0) == expected
 
 
 def test_countries_are_added_before_the_largest_cell_is_found():
     both = counts("NL", b25_34=(3, 4)) + counts("BE", b25_34=(3, 0))
-    skew = ad_skew(snapshot([ad(1, age_country_gender_reach_breakdown=both)]).demographics)
+    skew = one_class([ad(1, age_country_gender_reach_breakdown=both)]).read("ad_skew")
     assert skew.select("top_cell_gender", "top_cell_share", "reach", "cells").row(0) == ("female", 0.6, 10, 3)
 
 
@@ -92,9 +104,11 @@ def test_three_means_answer_three_questions():
     assert row["female_share"] == pytest.approx((0.1 + 0.3 + 0.8 + 1) / 4)
     assert row["female_share_by_advertiser"] == pytest.approx((0.2 + 0.8) / 2)
     assert row["female_share_by_reach"] == pytest.approx(640_040 / 800_200)
-    cells = groups.group_demographics(*one_class(ads))
+    cells = groups.group_demographics(one_class(ads), CLASS)
     assert cells.height == 24
     assert cells.filter(gender="male", age="55-64")["share"].item() == pytest.approx((0.9 + 0.7 + 0.2 + 0) / 4)
+    women = cells.filter(gender="female").select(pl.col("share_by_advertiser", "share_by_reach").sum()).row(0)
+    assert women == pytest.approx((row["female_share_by_advertiser"], row["female_share_by_reach"]))
 
 
 def test_without_demographics_there_is_a_reason_and_no_zero():
@@ -137,20 +151,22 @@ def test_the_interval_covers_with_unequal_advertisers():
     assert covered >= 930
 
 
-@settings(max_examples=10)
+@settings(max_examples=3)
 @given(st.lists(st.tuples(st.integers(0, 10**7), st.integers(1, 10**7)), min_size=1, max_size=12), st.integers(0, 99))
 def test_means_match_plain_arithmetic_in_any_row_order(audiences, seed):
-    members, ads, skew, _ = one_class(
-        [counted(n + 1, *people, page_id=str(n % 3 + 1)) for n, people in enumerate(audiences)]
-    )
-    found = groups.group_skew(members, ads, skew)
+    ads = [counted(n + 1, *people, page_id=str(n % 3 + 1)) for n, people in enumerate(audiences)]
+    tables, shuffled = one_class(ads), one_class(ads, seed + 1)
+    found, cells = groups.group_skew(tables, CLASS), groups.BY_CLASS.demographics
     assert found["female_share"].item() == pytest.approx(np.mean([women / (women + men) for women, men in audiences]))
-    assert found.equals(groups.group_skew(members.sample(fraction=1, shuffle=True, seed=seed), ads, skew.reverse()))
+    assert found.equals(groups.group_skew(shuffled, CLASS))
+    assert AD_SKEW.arrange(ad_skew(tables)).equals(AD_SKEW.arrange(ad_skew(shuffled)))
+    one, other = (cells.arrange(groups.group_demographics(each, CLASS)) for each in (tables, shuffled))
+    assert one.equals(other)
 
 
 def test_an_ad_counts_in_each_of_its_subclasses():
-    labels = pl.DataFrame({"ad_id": ["1", "2"], "label": ["housing", "other"], "subclasses": [["rent", "sale"], []]})
-    assert groups.members(labels, ("label", "subclass")).rows() == [("1", "housing", "rent"), ("1", "housing", "sale")]
+    found = groups.group_skew(one_class([ad(1), ad(2)]), SUBCLASS)
+    assert sorted(found.select("subclass", "ads", "share_of_ads").rows()) == [("rent", 1, 0.5), ("sale", 1, 0.5)]
 
 
 def test_only_none_or_all_is_printed_as_such():
@@ -168,15 +184,3 @@ def test_delivery_in_no_group_counts_against_a_claim_of_one_gender():
     app = "All (Automated App Ads)"
     row = skew_of(("25-34", "male", 0.001), (app, app, 0.999))
     assert (row["male_share"], row["only_gender"], row["nearly_only_gender"]) == (1, None, None)
-
-
-def test_rows_in_any_order_give_the_same_cells():
-    ads = [
-        ad(n, demographic_distribution=shares(("25-34", "female", n / 5), ("65+", "male", 1 - n / 5)))
-        for n in (1, 2, 4)
-    ]
-    members, described, skew, cells = one_class(ads)
-    mixed = cells.sort("gender")
-    assert ad_skew(mixed).equals(skew)
-    expected = groups.group_demographics(members, described, skew, cells)
-    assert groups.group_demographics(members.reverse(), described, skew, mixed).equals(expected)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import polars as pl
 
-from audit_pipeline.skew.audiences import compared
+from audit_pipeline.skew.audiences import compared, is_above_floor
 from audit_pipeline.skew.control import NO_COUNTRY, control_for, with_quarters
 from audit_pipeline.skew.findings.content import checked_against_category
 from audit_pipeline.skew.findings.model import Evidence
@@ -12,7 +12,6 @@ from audit_pipeline.skew.findings.narrowed import age_rule_applies
 from audit_pipeline.skew.findings.phrases import country_name, people
 from audit_pipeline.skew.findings.skewed import MAIN_FAMILY_PART, platform_tests
 from audit_pipeline.skew.intervals import LEAST_ADVERTISERS
-from audit_pipeline.skew.like_ads import is_above_floor
 from audit_pipeline.tables.common import AUDITED_CLASSES, META, UNCLEAR
 from audit_pipeline.tables.comparisons import HEADLINE_GROUPS
 from audit_pipeline.tables.findings import FINDING_CHECKS

@@ -6,12 +6,11 @@ from datetime import datetime
 import numpy as np
 import polars as pl
 
-from audit_pipeline.skew.audiences import WHOLE_COUNTRIES
+from audit_pipeline.skew.audiences import WHOLE_COUNTRIES, is_above_floor
 from audit_pipeline.skew.baselines import population_cells
 from audit_pipeline.skew.findings.model import Evidence, Finding, Row, by_advertiser
 from audit_pipeline.skew.findings.phrases import NOUNS, OTHER_GENDER, listed, one_line, people, size, were
 from audit_pipeline.skew.gap_split import TARGET, admitted_part
-from audit_pipeline.skew.like_ads import is_above_floor
 from audit_pipeline.skew.own_bands import share_within
 from audit_pipeline.skew.per_ad import NEARLY_ALL
 from audit_pipeline.tables.common import META
