@@ -165,7 +165,7 @@ class Build:
         hashes = {}
         for target, source in (staged.files | placed).items():
             path = target.relative_to(self.study.root).as_posix()
-            hashes[path] = known.get(target) or str(sha256_file(source))
+            hashes[path] = known.get(target) or str((self.stamps.sha256 if source == target else sha256_file)(source))
             if source != target:
                 move_into_place(source, target)
             self.stamps.note(path, hashes[path])

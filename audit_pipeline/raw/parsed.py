@@ -1,10 +1,9 @@
 """Each source's records as parquet, keyed by its hash and the readers' version, so that nothing is parsed twice."""
 
 import shutil
-from dataclasses import dataclass
-from functools import cache
+from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 import pyarrow.parquet as pq
@@ -13,48 +12,55 @@ from audit_pipeline.raw.containers.content import Content
 from audit_pipeline.raw.formats.mapped.mapping import Mappings, read_mappings
 from audit_pipeline.raw.options import UNITS, ImportOptions, Reading
 from audit_pipeline.raw.readers.parse import Parse, parse_to_parquet
-from audit_pipeline.raw.store import raw_path
-from audit_pipeline.storage.files import code_version, sha256_bytes, sha256_file, write_atomically, written_aside
+from audit_pipeline.raw.store import HashOf, raw_path
+from audit_pipeline.storage.files import sha256_file, sha256_json, write_atomically, written_aside
 from audit_pipeline.storage.study import Study
+from audit_pipeline.storage.versions import module_version
 
-_PACKAGE = Path(__file__).parents[1]
 
-
-@dataclass(frozen=True)
-class Parsed:
+class Parsed(NamedTuple):
     path: Path
     parse: Parse
+    accepted: int
+    rejected: int
+    """Both are counted in the parquet, apart from the reader's own count."""
 
 
 class _Receipt(msgspec.Struct):
     parquet_sha256: str | None
     parse: Parse
+    accepted: int
+    rejected: int
 
 
-@cache
 def reader_version() -> str:
-    readers = ("audience", "containers", "fields", "formats", "readers", "tables", "values", "limits.py")
-    parts = (*(f"raw/{part}" for part in readers), "storage/text.py", "tables/common.py", "tables/snapshots.py")
-    return code_version(*(_PACKAGE / part for part in parts))
+    return module_version("audit_pipeline.raw.readers.parse")
 
 
 def study_mappings(study: Study) -> Mappings:
-    return read_mappings(study.section("mappings"), study.config) if study.config.exists() else {}
+    return _mappings(study, study.config.read_bytes()) if study.config.exists() else {}
+
+
+@lru_cache(maxsize=1)
+def _mappings(study: Study, config: bytes) -> Mappings:
+    """Every file asks for them, so they are checked once for each content of study.toml."""
+    return read_mappings(study.section("mappings"), study.config)
 
 
 def parsing_version(study: Study) -> str:
     """The study's mappings decide how a table is parsed as much as the readers do."""
-    mappings = {name: mapping.model_dump() for name, mapping in study_mappings(study).items()}
-    return f"{reader_version()}-{sha256_bytes(msgspec.json.encode(mappings))[:12]}" if mappings else reader_version()
+    mappings = [[name, mapping.model_dump_json()] for name, mapping in study_mappings(study).items()]
+    return f"{reader_version()}-{sha256_json(mappings)[:12]}" if mappings else reader_version()
 
 
-def parsed_before(study: Study, sha256: str, reading: Reading) -> Parsed | None:
+def parsed_before(study: Study, sha256: str, reading: Reading, hash_of: HashOf = sha256_file) -> Parsed | None:
     path = _parsed_path(study, sha256, reading)
     try:
         receipt = msgspec.json.decode(path.with_suffix(".json").read_bytes(), type=_Receipt)
     except (FileNotFoundError, msgspec.DecodeError):
         return None
-    return Parsed(path, receipt.parse) if receipt.parquet_sha256 == sha256_file(path) else None
+    is_sound = receipt.parquet_sha256 == hash_of(path)
+    return Parsed(path, receipt.parse, receipt.accepted, receipt.rejected) if is_sound else None
 
 
 def parse_once(study: Study, sha256: str, data: Content, reading: Reading) -> Parsed:
@@ -66,8 +72,12 @@ def parse_once(study: Study, sha256: str, data: Content, reading: Reading) -> Pa
         parse = parse_to_parquet(
             data, sha256, temporary, reading.date_order, study_mappings(study), UNITS.get(reading.unit or "")
         )
-    write_atomically(path.with_suffix(".json"), msgspec.json.encode(_Receipt(sha256_file(path), parse)), flush=False)
-    return Parsed(path, parse)
+    with pq.ParquetFile(path) as file:
+        reasons = file.read(["reason"], use_threads=False)["reason"]
+    counts = reasons.null_count, len(reasons) - reasons.null_count
+    receipt = msgspec.json.encode(_Receipt(sha256_file(path), parse, *counts))
+    write_atomically(path.with_suffix(".json"), receipt, flush=False)
+    return Parsed(path, parse, *counts)
 
 
 def _parsed_path(study: Study, sha256: str, reading: Reading) -> Path:
@@ -89,21 +99,19 @@ def discard_other_versions(study: Study) -> None:
 
 
 def file_row(study: Study, sha256: str, parsed: Parsed | None) -> dict[str, Any]:
-    """A source's line in a table. Accepted and rejected are counted in the parquet, apart from the reader's count."""
+    """A source's line in a table."""
     row: dict[str, Any] = {
         "source_sha256": sha256,
         "raw_path": raw_path(study, sha256).relative_to(study.root).as_posix(),
     }
     if parsed:
-        with pq.ParquetFile(parsed.path) as file:
-            reasons = file.read(["reason"], use_threads=False)["reason"]
         row.update(
             shape=parsed.parse.format,
             encoding=parsed.parse.encoding,
             search_terms=parsed.parse.search_terms,
             records=parsed.parse.records,
-            accepted=reasons.null_count,
-            rejected=len(reasons) - reasons.null_count,
+            accepted=parsed.accepted,
+            rejected=parsed.rejected,
             ads=parsed.parse.ads,
             duplicates=parsed.parse.duplicates,
             ads_without_demographics=parsed.parse.ads_without_demographics,

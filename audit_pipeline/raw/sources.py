@@ -21,18 +21,21 @@ from audit_pipeline.raw.parsed import (
 from audit_pipeline.raw.readers.columnar import PARSED_SCHEMA
 from audit_pipeline.raw.register import Source, register_version, registered_sources
 from audit_pipeline.raw.values.targeting import declared_categories
-from audit_pipeline.storage.files import sha256_json
+from audit_pipeline.storage.files import sha256_file, sha256_json
 from audit_pipeline.storage.ledger import Entry
+from audit_pipeline.storage.stamps import Stamps
 from audit_pipeline.storage.study import Study
 from audit_pipeline.tables.raw import SOURCES
 
 
 def list_sources(study: Study, ledger: list[Entry], progress: Progress = no_progress) -> pl.DataFrame:
+    """A file that has kept its size and times since the last build is not read again."""
     discard_other_versions(study)
+    hash_of = Stamps(study).sha256
     sources = list(registered_sources(ledger).values())
     rows = []
     for done, source in enumerate(sources, 1):
-        rows.append(source_row(study, source))
+        rows.append(source_row(study, source, hash_of))
         progress("Checking stored files", done, len(sources))
     return pl.DataFrame(rows, schema=SOURCES.schema)
 
@@ -42,14 +45,14 @@ def sources_version(study: Study, ledger: list[Entry]) -> str:
     return sha256_json([register_version(study, ledger), parsing_version(study)])
 
 
-def source_row(study: Study, source: Source) -> dict[str, Any]:
+def source_row(study: Study, source: Source, hash_of: store.HashOf = sha256_file) -> dict[str, Any]:
     """A source that is left out is not opened, so withdrawing a damaged one unblocks the study."""
     parsed = is_intact = None
     status = source.status
     if source.status == "active":
-        is_intact = store.is_intact(study, source.sha256)
+        is_intact = store.is_intact(study, source.sha256, hash_of)
         try:
-            parsed = _parsed(study, source) if is_intact else None
+            parsed = _parsed(study, source, hash_of) if is_intact else None
         except OwnOutputError:  # An earlier release took some of its own exports in.
             status = "own_output"
         except SourceError as error:
@@ -71,8 +74,8 @@ def source_row(study: Study, source: Source) -> dict[str, Any]:
     }
 
 
-def _parsed(study: Study, source: Source) -> Parsed | None:
-    if parsed := parsed_before(study, source.sha256, source.reading):
+def _parsed(study: Study, source: Source, hash_of: store.HashOf) -> Parsed | None:
+    if parsed := parsed_before(study, source.sha256, source.reading, hash_of):
         return parsed
     data = store.raw_content(study, source.sha256)
     return None if data is None else parse_once(study, source.sha256, data, source.reading)

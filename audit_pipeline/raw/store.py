@@ -3,7 +3,7 @@
 import hashlib
 import io
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
@@ -17,6 +17,9 @@ from audit_pipeline.raw.limits import LARGEST_FILE
 from audit_pipeline.storage.files import sha256_file, write_atomically, written_aside
 from audit_pipeline.storage.study import Study
 from audit_pipeline.wording import quoted
+
+HashOf = Callable[[Path], str | None]
+"""Gives a file's SHA-256, or None if it is missing."""
 
 _CHUNK = 2**20
 
@@ -35,7 +38,7 @@ def read_raw(study: Study, sha256: str) -> bytes | None:
 
 def raw_content(study: Study, sha256: str) -> Content | None:
     """As `read_raw`, but a large source stays out of memory."""
-    return load(partial(_opened, study, sha256)) if has_its_hash(study, sha256) else None
+    return load(partial(_opened, study, sha256)) if _has_its_hash(study, sha256) else None
 
 
 def raw_chunks(study: Study, sha256: str) -> Iterator[bytes]:
@@ -47,21 +50,24 @@ def raw_chunks(study: Study, sha256: str) -> Iterator[bytes]:
                 raise SourceError(f"it unpacks to more than {LARGEST_FILE:,} bytes, which no source does")
 
 
-def has_its_hash(study: Study, sha256: str) -> bool:
+def _has_its_hash(study: Study, sha256: str) -> bool:
+    digest = hashlib.sha256()
     try:
-        return sha256_chunks(raw_chunks(study, sha256)) == sha256
+        for chunk in raw_chunks(study, sha256):
+            digest.update(chunk)
     except (FileNotFoundError, zstandard.ZstdError, SourceError):
         return False
+    return digest.hexdigest() == sha256
 
 
-def is_intact(study: Study, sha256: str) -> bool:
-    """As `has_its_hash`, but compressed bytes that have passed once are only hashed, and not unpacked again."""
-    packed = sha256_file(raw_path(study, sha256))
+def is_intact(study: Study, sha256: str, hash_of: HashOf = sha256_file) -> bool:
+    """Whether the stored copy has its hash. Compressed bytes that have passed once are not unpacked again."""
+    packed = hash_of(raw_path(study, sha256))
     receipt = study.derived / "verified" / sha256
     with suppress(FileNotFoundError):
         if packed and receipt.read_bytes() == packed.encode():
             return True
-    if not packed or not has_its_hash(study, sha256):
+    if not packed or not _has_its_hash(study, sha256):
         return False
     write_atomically(receipt, packed.encode(), flush=False)
     return True
@@ -78,13 +84,6 @@ def store_raw(study: Study, sha256: str, data: Content, size: int | None = None)
             file.write(packer.flush())
         except zstandard.ZstdError:
             raise SourceError("it changed while it was being read; import it once it is complete") from None
-
-
-def sha256_chunks(chunks: Iterable[bytes]) -> str:
-    digest = hashlib.sha256()
-    for chunk in chunks:
-        digest.update(chunk)
-    return digest.hexdigest()
 
 
 @contextmanager

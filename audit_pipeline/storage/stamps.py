@@ -1,6 +1,7 @@
 """Remembers files' hashes by their size and times, so that asking what is out of date need not read every file."""
 
 from contextlib import suppress
+from pathlib import Path
 
 import msgspec
 
@@ -26,6 +27,12 @@ class Stamps:
             is_untouched = trust_stamp and self._stored.get(path) == (expected, stamp)
             self._seen[path] = (expected if is_untouched else sha256_file(self._root / path)), stamp
         return self._seen[path][0] == expected
+
+    def sha256(self, file: Path) -> str | None:
+        """Of a file in the study, which is read only if it was touched since its hash was noted."""
+        path = file.relative_to(self._root).as_posix()
+        sha256, stamp = self._seen.get(path) or self._stored.get(path) or (None, ())
+        return sha256 if stamp == self._stamp(path) else sha256_file(file)
 
     def note(self, path: str, sha256: str) -> None:
         self._seen[path] = sha256, self._stamp(path)

@@ -18,14 +18,17 @@ from audit_pipeline.raw.containers import unpack
 from audit_pipeline.raw.containers.content import Stream
 from audit_pipeline.raw.intake import source_hashes
 from audit_pipeline.raw.records import raw_records
+from audit_pipeline.raw.sources import list_sources
 from audit_pipeline.raw.tokens import remove_tokens
-from audit_pipeline.storage.files import sha256_bytes
+from audit_pipeline.storage import stamps
+from audit_pipeline.storage.files import sha256_bytes, sha256_file
+from audit_pipeline.storage.ledger import read_ledger
 from audit_pipeline.storage.study import Study
 from tests import shapes
 from tests.records import TOKEN, ad, as_csv, as_lines, as_page
 from tests.shapes import SHAPES, parquet, table, workbook, zipped
 from tests.support import parse, saved
-from tests.unit.frames import imported, tables_of
+from tests.unit.frames import imported
 
 LINK = f"https://www.facebook.com/ads/archive/render_ad/?id=1&access_token={TOKEN}"
 LEAKY = [ad(1, ad_snapshot_url=LINK, paging={"links": [LINK]}), ad(2)]
@@ -124,15 +127,28 @@ def test_a_large_file_is_streamed_to_the_same_result(write, tmp_path, new_study,
     assert "39 https" in str(raw_records(new_study, streamed.sources["source_sha256"][0], [39])[39].content)
 
 
-def test_a_later_build_unpacks_and_parses_no_old_source_yet_notices_damage(new_study, tmp_path, monkeypatch):
-    (sha256,) = imported(new_study, saved(tmp_path / "a", as_page([ad(1)]))).sources["source_sha256"]
+def test_a_later_build_reads_no_untouched_file_yet_notices_damage(new_study, tmp_path, monkeypatch):
+    (first,) = imported(new_study, saved(tmp_path / "a", as_page([ad(1)]))).sources.rows(named=True)
+    raw, records = (new_study.root / first[name] for name in ("raw_path", "parsed_path"))
+    noted = stamps.Stamps(new_study)  # As a build notes them.
+    for name in ("raw_path", "parsed_path"):
+        noted.note(first[name], sha256_file(new_study.root / first[name]))
+    noted.save()
+
+    def listed():
+        return list_sources(new_study, read_ledger(new_study)).row(0, named=True)
+
     with monkeypatch.context() as patch:
-        patch.delattr(store, "_opened")
-        patch.delattr(parsed, "parse_to_parquet")
-        assert tables_of(new_study).sources["is_intact"].to_list() == [True]
-    path = store.raw_path(new_study, sha256)
-    path.write_bytes(path.read_bytes()[:-5])
-    assert not store.is_intact(new_study, sha256)
+        for module, reader in ((store, "_opened"), (parsed, "pq"), (stamps, "sha256_file")):
+            patch.delattr(module, reader)
+        assert listed() == first
+    sound = records.read_bytes()
+    records.write_bytes(sound[:-5])
+    assert listed() == first and records.read_bytes() == sound
+    raw.write_bytes(raw.read_bytes()[:-5])
+    assert not listed()["is_intact"]
+    raw.unlink()
+    assert not listed()["is_intact"]
 
 
 def sparse(path, start, size):

@@ -3,7 +3,7 @@
 import re
 import sys
 from collections.abc import Iterator
-from itertools import islice
+from itertools import chain, islice
 
 import msgspec
 
@@ -39,7 +39,10 @@ class _Table:
         self.sheet, self.layout = sheet, layout
         self.others = OtherColumns(sheet.header, layout, unread)
         self.twins = twins_of(layout.ad_columns | layout.group_columns | self.others.named, sheet.header)
-        sample = [row.cells for row in islice(self._merged_rows(), _SAMPLE) if not row.fault]
+        rows = (merged(row, self.twins, sheet.header) for row in sheet.rows())
+        first = list(islice(rows, _SAMPLE))
+        self.merged_rows = chain(first, rows)  # Reading the sample's rows twice would double a workbook's time.
+        sample = [row.cells for row in first if not row.fault]
         id_columns = (column for name in ("id", "_id", "page_id") for column in layout.fields.get(name, ()))
         found = {column: ids.rounding_among(cells[column] for cells in sample) for column in id_columns}
         self.roundings = {column: rounding for column, rounding in found.items() if rounding}
@@ -62,11 +65,8 @@ class _Table:
             else:
                 yield self._record(entries if self.layout.adds_repeats else counted_once(entries))
 
-    def _merged_rows(self) -> Iterator[Row]:
-        return (merged(row, self.twins, self.sheet.header) for row in self.sheet.rows())
-
     def _rows(self) -> Iterator[Row]:
-        for row in self._merged_rows():
+        for row in self.merged_rows:
             self.others.note_unread(row)
             for column, rounding in self.roundings.items():
                 row.cells[column] = ids.marked_if_rounded(row.cells[column], rounding)
