@@ -6,7 +6,7 @@ nux:
 run_monitoring:
   enabled: true
 run_coordinator:
-  module: dagster.core.run_coordinator
+  module: dagster
   class: QueuedRunCoordinator
   config:
     dequeue_interval_seconds: 1

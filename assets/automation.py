@@ -1,22 +1,22 @@
 """What the daemon does by itself: the schedule and the sensors."""
 
-from collections.abc import Callable
+import time
 from datetime import UTC, datetime, timedelta
-from functools import wraps
 from typing import Any
 
 import dagster as dg
-from dagster._core.definitions.asset_checks.asset_check_evaluation import AssetCheckEvaluationTargetMaterializationData
 
+from audit_pipeline.assets.display import evaluation, fault_metadata
 from audit_pipeline.assets.graph import STEPS
 from audit_pipeline.assets.imported import IMPORTS, imported_files
 from audit_pipeline.assets.jobs import build_job, pull_job
-from audit_pipeline.assets.pulled import fault_metadata
-from audit_pipeline.errors import AuditError
+from audit_pipeline.assets.observed import RECORDS, STUDY_TOML, observe_records, settings_result
+from audit_pipeline.assets.pulled import forget_other_windows
+from audit_pipeline.assets.resources import is_alive
 from audit_pipeline.gate.build import Build
 from audit_pipeline.raw.api.access import environment_access
 from audit_pipeline.raw.api.plan import Plan
-from audit_pipeline.raw.api.settings import CollectSettings, required_settings
+from audit_pipeline.raw.api.settings import CollectSettings, collect_settings, required_settings
 from audit_pipeline.raw.api.window_checks import EVERY_QUERY_FINISHED
 from audit_pipeline.raw.inbox import inbox_files
 from audit_pipeline.raw.inbox_tokens import clean_inbox
@@ -29,31 +29,22 @@ from audit_pipeline.tables.pulls import API_PULLS
 _EVERY_15_SECONDS: dict[str, Any] = {"minimum_interval_seconds": 15, "default_status": dg.DefaultSensorStatus.RUNNING}
 _LULL, _LULL_IN_A_QUEUE = timedelta(seconds=10), timedelta(minutes=3)
 """A build waits for a pause in the pulls. So a quick backfill ends in one build, and a slow one has several."""
+_RETRIES = 3
+"""For an interrupted build. More would go on for ever where it is the build that exhausts the memory."""
+_SECONDS_TO_BEGIN = 30
+_PARTITION, _STATE = "dagster/partition", "adaudit/state"
 
 
-def _skipping_on_error(evaluate: Callable[..., Any]) -> Callable[..., Any]:
-    """Shows what the user must put right as the tick's reason, without a traceback."""
-
-    @wraps(evaluate)
-    def guarded(context: Any) -> Any:
-        try:
-            return evaluate(context)
-        except AuditError as error:
-            return dg.SkipReason(str(error))
-
-    return guarded
-
-
-def pull_schedule(loaded: CollectSettings) -> dg.ScheduleDefinition:
-    is_on = loaded.queries and loaded.stand_in is None
+def pull_schedule(loaded: CollectSettings | None) -> dg.ScheduleDefinition:
+    """Without settings, which then have a fault, it stays on: each tick fails and names the fault."""
+    is_on = loaded is None or (loaded.queries and loaded.stand_in is None)
 
     @dg.schedule(
         job=pull_job,
-        cron_schedule=loaded.schedule,
+        cron_schedule=(loaded or CollectSettings()).schedule,
         execution_timezone="UTC",
         default_status=dg.DefaultScheduleStatus.RUNNING if is_on else dg.DefaultScheduleStatus.STOPPED,
     )
-    @_skipping_on_error
     def pull_newest(context: dg.ScheduleEvaluationContext) -> list[dg.RunRequest] | dg.SkipReason:
         """Pulls the newest window, those missed or incomplete, and those whose ads may have run on."""
         study = Study.at()
@@ -62,7 +53,7 @@ def pull_schedule(loaded: CollectSettings) -> dg.ScheduleDefinition:
             environment_access()
         due = Plan(settings, read_ledger(study)).scheduled()
         waiting = _unstarted(context.instance, pull_job.name)
-        keys = {window.key for window in due} - {run.tags.get("dagster/partition") for run in waiting}
+        keys = {window.key for window in due} - {run.tags.get(_PARTITION) for run in waiting}
         return [dg.RunRequest(run_key=key, partition_key=key) for key in sorted(keys)] or dg.SkipReason(
             "Nothing is due."
         )
@@ -70,38 +61,75 @@ def pull_schedule(loaded: CollectSettings) -> dg.ScheduleDefinition:
     return pull_newest
 
 
-@dg.sensor(job=build_job, **_EVERY_15_SECONDS)
-@_skipping_on_error
-def follow_ledger(context: dg.SensorEvaluationContext) -> dg.SensorResult:
-    """Restores the ledger's imports as partitions, and folds any number of changes to the record into one build."""
+@dg.sensor(**_EVERY_15_SECONDS)
+def observe_study(context: dg.SensorEvaluationContext) -> dg.SensorResult:
+    """Marks what a change to study.toml or the ledger makes stale, and fails the check of a mistyped study.toml."""
     study = Study.at()
-    ledger = without_builds(read_ledger(study))
-    known = context.instance.get_dynamic_partitions(str(IMPORTS.name))
-    missing = [key for key in import_ids(ledger) if key not in known]
-    restore = [IMPORTS.build_add_request(missing)] if missing else []
+    # A build has pinned the ledger, and must not be credited with what came after.
+    if not study.config.exists() or study.is_locked("build"):
+        return dg.SensorResult(skip_reason="There is no study yet, or a build is under way.")
+    observe_records(context.instance, study, read_ledger(study))
+    result = settings_result(study)
+    if (state := sha256_json(repr(result))) == context.cursor:
+        return dg.SensorResult(skip_reason="Observed.")
+    return dg.SensorResult(asset_events=[evaluation(STUDY_TOML.key, result)], cursor=state)
+
+
+@dg.sensor(job=build_job, **_EVERY_15_SECONDS)
+def follow_ledger(context: dg.SensorEvaluationContext) -> dg.SensorResult:
+    """Keeps one partition for each import in the ledger, and folds any number of changes into one build."""
+    study, instance = Study.at(), context.instance
+    whole_ledger = read_ledger(study)
+    ledger = without_builds(whole_ledger)
+    partitions = _partition_requests(instance, import_ids(ledger))
 
     def skip(reason: str, cursor: str | None = None) -> dg.SensorResult:
-        return dg.SensorResult(skip_reason=reason, cursor=cursor, dynamic_partitions_requests=restore)
+        return dg.SensorResult(skip_reason=reason, cursor=cursor, dynamic_partitions_requests=partitions)
 
     if not any(entry["kind"] in ("import", "pull") for entry in ledger):
         return skip("The study has no source yet.")
-    if study.is_locked("build") or _unstarted(context.instance, build_job.name):
+    if study.is_locked("build") or _unstarted(instance, build_job.name):
         return skip("A build is under way.")
-    lull = _LULL_IN_A_QUEUE if _unstarted(context.instance) else _LULL
+    lull = _LULL_IN_A_QUEUE if _unstarted(instance) else _LULL
     if ledger[-1]["kind"] == "pull" and datetime.now(UTC) - datetime.fromisoformat(ledger[-1]["at"]) < lull:
         return skip("Pulls are under way.")
-    # Each state of the record gets one build, so a build that fails is not tried again until something changes.
-    if (state := _state(study, ledger)) == context.cursor:
+    # A build that a step failed, or that someone terminated, is not tried again until something changes.
+    tags = {_STATE: _state(study.open(), ledger)}
+    ended = {entry["run_id"] for entry in whole_ledger if entry["kind"] == "build" and entry["outcome"] == "failed"}
+    failed = instance.get_runs(dg.RunsFilter(tags=tags, statuses=[dg.DagsterRunStatus.FAILURE]))
+    interruptions = sum(run.run_id not in ended for run in failed)
+    if (attempt := f"{tags[_STATE]} {min(interruptions, _RETRIES)}") == context.cursor:
         return skip("Nothing has changed.")
     if not (stale := Build(study, STEPS).out_of_date()):
-        return skip("Everything is up to date.", state)
-    request = dg.RunRequest(asset_selection=[dg.AssetKey(name) for name in stale])
-    return dg.SensorResult([request], cursor=state, dynamic_partitions_requests=restore)
+        return skip("Everything is up to date.", attempt)
+    request = dg.RunRequest(asset_selection=[dg.AssetKey(name) for name in stale], tags=tags)
+    return dg.SensorResult([request], cursor=attempt, dynamic_partitions_requests=partitions)
 
 
 def _state(study: Study, ledger: list[Entry]) -> str:
-    steps = [(step.code_version, [record.version(study, ledger) for record in step.records]) for step in STEPS.values()]
-    return sha256_json([ledger[-1]["hash"], sha256_file(study.config), steps])
+    versions = [*(step.code_version for step in STEPS.values()), *(record.version(study, ledger) for record in RECORDS)]
+    return sha256_json([ledger[-1]["hash"], sha256_file(study.config), versions])
+
+
+def _partition_requests(instance: dg.DagsterInstance, imports: list[str]) -> list[Any]:
+    known = instance.get_dynamic_partitions(str(IMPORTS.name))
+    missing = [key for key in imports if key not in known]
+    latest = (instance.get_runs(dg.RunsFilter(tags={_PARTITION: key}), limit=1) for key in set(known) - set(imports))
+    fruitless = [run.tags[_PARTITION] for runs in latest for run in runs if run.is_failure_or_canceled]
+    changes = ((IMPORTS.build_add_request, missing), (IMPORTS.build_delete_request, fruitless))
+    return [request(keys) for request, keys in changes if keys]
+
+
+@dg.sensor(**_EVERY_15_SECONDS)
+def fail_dead_runs(context: dg.SensorEvaluationContext) -> dg.SkipReason:
+    """Fails each run whose process has died, which would keep its place in the queue for ever."""
+    study, instance = Study.at(), context.instance
+    for run in instance.get_runs(dg.RunsFilter(statuses=[dg.DagsterRunStatus.STARTED])):
+        if not is_alive(study, run.run_id):
+            last = instance.get_records_for_run(run.run_id, limit=1, ascending=False).records
+            if all(time.time() - event.timestamp > _SECONDS_TO_BEGIN for event in last):
+                instance.report_run_failed(run, "The process of this run has died.")
+    return dg.SkipReason("Every run under way has a process.")
 
 
 def _remove_inbox_tokens(context: dg.HookContext) -> None:
@@ -148,14 +176,15 @@ def watch_inbox(context: dg.SensorEvaluationContext) -> dg.SensorResult:
 
 
 @dg.sensor(**_EVERY_15_SECONDS)
-@_skipping_on_error
 def follow_queries(context: dg.SensorEvaluationContext) -> dg.SensorResult:
-    """After the queries are edited, fails the check of each pulled window that lacks one of them."""
+    """After `[collect]` is edited, a window shows as pulled and passed only if it is so by the new settings."""
     study = Study.at()
-    settings = required_settings(study)
-    if (state := sha256_json([settings.partition, [query.id for query in settings.queries]])) == context.cursor:
-        return dg.SensorResult(skip_reason="The queries have not changed.")
+    settings = collect_settings(study)
+    state = sha256_json([settings.partition, settings.stand_in, [query.id for query in settings.queries]])
+    if state == context.cursor or not settings.queries:
+        return dg.SensorResult(skip_reason="There is no new query.")
     plan = Plan(settings, read_ledger(study))
+    forget_other_windows(context.instance, plan)
     verdicts = []
     for window in plan.begun:
         faults = EVERY_QUERY_FINISHED.faults(study, plan, window)
@@ -165,16 +194,14 @@ def follow_queries(context: dg.SensorEvaluationContext) -> dg.SensorResult:
 
 
 def _verdict(instance: dg.DagsterInstance, key: str, faults: list[str]) -> list[dg.AssetCheckEvaluation]:
-    """The UI shows a verdict only if it names the window's latest materialization. Without one, there is none."""
+    """The UI shows a verdict only if it names the window's latest materialization, as those of that run do."""
     asset = dg.AssetKey(API_PULLS.name)
-    latest = instance.fetch_materializations(dg.AssetRecordsFilter(asset, asset_partitions=[key]), limit=1).records
-    if not latest:
-        return []
-    target = AssetCheckEvaluationTargetMaterializationData(
-        storage_id=latest[0].storage_id, run_id=latest[0].run_id, timestamp=latest[0].timestamp
-    )
-    metadata = fault_metadata(faults)
-    return [dg.AssetCheckEvaluation(asset, EVERY_QUERY_FINISHED.name, not faults, metadata, target, partition=key)]
+    pulls = instance.fetch_materializations(dg.AssetRecordsFilter(asset, asset_partitions=[key]), limit=1).records
+    kind = dg.DagsterEventType.ASSET_CHECK_EVALUATION
+    events = [event for pull in pulls if pull.run_id for event in instance.all_logs(pull.run_id, kind)]
+    targets = [told.target_materialization_data for event in events if (told := event.asset_check_evaluation)]
+    name, metadata = EVERY_QUERY_FINISHED.name, fault_metadata(faults)
+    return [dg.AssetCheckEvaluation(asset, name, not faults, metadata, target, partition=key) for target in targets[:1]]
 
 
 def _unstarted(instance: dg.DagsterInstance, job: str | None = None) -> list[dg.DagsterRun]:

@@ -3,40 +3,57 @@
 import dagster as dg
 
 from audit_pipeline.assets import resources
-from audit_pipeline.assets.automation import follow_ledger, follow_queries, pull_schedule, watch_inbox
+from audit_pipeline.assets.add_files import add_files
+from audit_pipeline.assets.automation import (
+    fail_dead_runs,
+    follow_ledger,
+    follow_queries,
+    observe_study,
+    pull_schedule,
+    watch_inbox,
+)
 from audit_pipeline.assets.graph import BUILT_ASSETS
 from audit_pipeline.assets.imported import imported_files
 from audit_pipeline.assets.jobs import build_job, import_job, pull_job
-from audit_pipeline.assets.observed import RECORD_ASSETS
+from audit_pipeline.assets.observed import RECORD_ASSETS, STUDY_TOML, settings_are_valid
 from audit_pipeline.assets.pulled import category_job, pull_asset
 from audit_pipeline.errors import AuditError
 from audit_pipeline.raw.api.plan import Plan
 from audit_pipeline.raw.api.settings import CollectSettings, collect_settings
 from audit_pipeline.storage.ledger import read_ledger
 from audit_pipeline.storage.study import Study
+from audit_pipeline.tables.pulls import API_PULLS
+from audit_pipeline.tables.raw import SOURCES
 
 
 def definitions_for(study: Study) -> dg.Definitions:
     """The study's settings give the delivery windows and the schedule."""
     settings = _settings(study)
+    built = dg.map_asset_specs(_after_pulls, BUILT_ASSETS) if settings and settings.queries else BUILT_ASSETS
     return dg.Definitions(
-        assets=[pull_asset(settings), imported_files, *RECORD_ASSETS, *BUILT_ASSETS],
-        jobs=[pull_job, import_job, build_job, category_job],
+        assets=[pull_asset(settings or CollectSettings()), imported_files, STUDY_TOML, *RECORD_ASSETS, *built],
+        asset_checks=[settings_are_valid],
+        jobs=[add_files, pull_job, import_job, build_job, category_job],
         schedules=[pull_schedule(settings)],
-        sensors=[follow_ledger, watch_inbox, follow_queries],
+        sensors=[observe_study, follow_ledger, watch_inbox, follow_queries, fail_dead_runs],
         resources={"caller": resources.caller_resource(), "build": resources.build},
         # A process per step would spend longer on imports than on the work.
         executor=dg.in_process_executor,
     )
 
 
-def _settings(study: Study) -> CollectSettings:
-    """A fault in the study must not keep the UI from loading. Any run that it affects names it."""
+def _after_pulls(spec: dg.AssetSpec) -> dg.AssetSpec:
+    """So that a backfill of everything pulls first, and then builds."""
+    return spec.merge_attributes(deps=[API_PULLS.name]) if spec.key == dg.AssetKey(SOURCES.name) else spec
+
+
+def _settings(study: Study) -> CollectSettings | None:
+    """A fault in the study must not keep the UI from loading. The check of `study_toml` names it."""
     try:
         settings = collect_settings(study)
         return settings.spanning(Plan(settings, read_ledger(study)).begun) if settings.queries else settings
     except (AuditError, OSError):
-        return CollectSettings()
+        return None
 
 
 defs = definitions_for(Study.at())

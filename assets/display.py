@@ -1,6 +1,5 @@
 """How tables and verdicts show in the Dagster UI."""
 
-import os
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -68,6 +67,10 @@ def check_results(verdicts: Sequence[Verdict]) -> list[dg.AssetCheckResult]:
     return results
 
 
+def fault_metadata(faults: Sequence[object]) -> dict[str, Any]:
+    return {"failing_rows": dg.MetadataValue.text("\n".join(map(str, faults)))} if faults else {}
+
+
 def evaluation(asset: dg.AssetKey, result: dg.AssetCheckResult) -> dg.AssetCheckEvaluation:
     return dg.AssetCheckEvaluation(asset, str(result.check_name), result.passed, result.metadata)
 
@@ -82,12 +85,6 @@ def preview(frame: pl.DataFrame, rows: int = _PREVIEW_ROWS) -> dg.TableMetadataV
 
 def shown(value: Shown) -> Any:
     return dg.MetadataValue.md(value.text) if isinstance(value, Markdown) else value
-
-
-def report_link() -> dict[str, Any]:
-    """A browser opens no `file:` link from a page, so this leads to where `adaudit ui` now serves the report."""
-    url = os.environ.get(REPORT_URL_VARIABLE)
-    return {"report": dg.MetadataValue.url(url)} if url else {}
 
 
 @contextmanager

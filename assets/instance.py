@@ -21,7 +21,7 @@ INSTANCE_SETTINGS: dict[str, Any] = {
     "run_monitoring": {"enabled": True},
     "compute_logs": {"module": "dagster.core.storage.noop_compute_log_manager", "class": "NoOpComputeLogManager"},
     "run_coordinator": {
-        "module": "dagster.core.run_coordinator",
+        "module": "dagster",
         "class": "QueuedRunCoordinator",
         "config": {
             "dequeue_interval_seconds": 1,

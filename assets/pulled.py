@@ -9,7 +9,7 @@ from typing import Any
 import dagster as dg
 from pydantic import Field
 
-from audit_pipeline.assets.display import column_schema, plain_failure, preview
+from audit_pipeline.assets.display import column_schema, fault_metadata, plain_failure, preview
 from audit_pipeline.assets.graph import STEPS
 from audit_pipeline.assets.resources import Caller
 from audit_pipeline.enrich.further_queries import category_checks, undeclared_pages
@@ -17,6 +17,7 @@ from audit_pipeline.errors import AuditError
 from audit_pipeline.gate.build import locked_build
 from audit_pipeline.raw.api.access import StopError
 from audit_pipeline.raw.api.coverage import limits_on
+from audit_pipeline.raw.api.plan import Plan
 from audit_pipeline.raw.api.pulling import Puller, open_puller
 from audit_pipeline.raw.api.settings import CollectSettings, required_settings
 from audit_pipeline.raw.api.slices import window_slices
@@ -59,8 +60,14 @@ def delivery_windows(settings: CollectSettings) -> dg.TimeWindowPartitionsDefini
     )
 
 
-def fault_metadata(faults: list[str]) -> dict[str, Any]:
-    return {"failing_rows": dg.MetadataValue.text("\n".join(faults))} if faults else {}
+def forget_other_windows(instance: dg.DagsterInstance, plan: Plan) -> None:
+    """A window's key is its first day, so after a change of size a pulled week would pass for a pulled month."""
+    asset = dg.AssetKey(API_PULLS.name)
+    if instance.get_materialized_partitions(asset) - {window.key for window in plan.begun}:
+        instance.wipe_assets([asset])  # SQLite's event log cannot wipe single partitions.
+        for window in plan.begun:
+            if not plan.unfinished(window):
+                instance.report_runless_asset_event(dg.AssetMaterialization(asset, partition=window.key))
 
 
 @contextmanager

@@ -9,10 +9,10 @@ import dagster as dg
 
 from audit_pipeline.assets import resources
 from audit_pipeline.assets.graph import STEPS
-from audit_pipeline.assets.imported import IMPORTS, imported_files
+from audit_pipeline.assets.imported import IMPORTS, PartlyRefusedError, imported_files
 from audit_pipeline.assets.instance import QUIET, study_instance
 from audit_pipeline.assets.jobs import build_job, import_job, pull_job
-from audit_pipeline.assets.pulled import IncompleteError, category_job, pull_asset
+from audit_pipeline.assets.pulled import IncompleteError, category_job, forget_other_windows, pull_asset
 from audit_pipeline.assets.resources import Caller
 from audit_pipeline.assets.table_asset import dagster_asset
 from audit_pipeline.errors import AuditError
@@ -49,15 +49,14 @@ def run_import(
     options = options or ImportOptions()
     caller = Caller(study.create(), progress, list(paths))
     key = new_import_id()
-    config = {"config": {"country": options.country, "date_order": options.date_order, "unit": options.unit}}
+    config = {
+        "config": {"paths": [], "country": options.country, "date_order": options.date_order, "unit": options.unit}
+    }
     with open_instance(study) as instance:
         instance.add_dynamic_partitions(str(IMPORTS.name), [key])
-        try:
+        with suppress(PartlyRefusedError):
             job = _job(import_job, [imported_files], caller)
             _run(job, caller, instance, {"ops": {imported_files.op.name: config}}, partition_key=key)
-        finally:
-            if key not in import_ids(read_ledger(study)):
-                instance.delete_dynamic_partition(str(IMPORTS.name), key)
     assert caller.staged is not None
     return caller.staged
 
@@ -86,6 +85,7 @@ def run_pulls(
     config = {"ops": {API_PULLS.name: {"config": {"again": again}}}}
     plan = Plan(settings, read_ledger(study))
     with open_instance(study) as instance:
+        forget_other_windows(instance, plan)
         shown = instance.get_materialized_partitions(dg.AssetKey(API_PULLS.name))
         needed = [window for window in windows if again or plan.due(window) or window.key not in shown]
         fruitless = 0

@@ -1,5 +1,6 @@
 """The decorator that defines an asset of the build: a table that is computed, checked, and only then published."""
 
+import os
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -7,6 +8,7 @@ import dagster as dg
 import polars as pl
 
 from audit_pipeline.assets.display import (
+    REPORT_URL_VARIABLE,
     check_results,
     check_specs,
     column_schema,
@@ -14,7 +16,6 @@ from audit_pipeline.assets.display import (
     lineage_metadata,
     plain_failure,
     preview,
-    report_link,
     shown,
 )
 from audit_pipeline.assets.records import ANALYSIS
@@ -45,9 +46,6 @@ _KINDS = {
     "audit_duckdb": {"duckdb"},
     "report": {"html"},
 }
-# `sources` reads the ledger, and no import in particular. One that failed or brought nothing does not touch it.
-_IMPORTS = dg.AssetDep("imported_files", partition_mapping=dg.SpecificPartitionsPartitionMapping([]))
-_UPSTREAM = {SOURCES.name: [_IMPORTS, dg.AssetDep("api_pulls")]}
 
 
 def table_asset(
@@ -81,15 +79,17 @@ def step_asset(step: Step) -> dg.AssetsDefinition:
 
 def dagster_asset(step: Step, *, plans_checks: bool = True) -> dg.AssetsDefinition:
     """A check that a run has planned costs three events, and one that it only reports costs one. Both show alike."""
+    # A browser opens no `file:` link from a page, so this leads to where `adaudit ui` now serves the report.
+    url = os.environ.get(REPORT_URL_VARIABLE) if step.table is REPORT else None
 
     @dg.asset(
         name=step.name,
         group_name=step.table.stage,
-        description=step.table.description,
-        deps=[*_UPSTREAM.get(step.name, step.inputs), *(record.name for record in step.records)],
+        description=(f"**[Open the report]({url})**. " if url else "") + step.table.description,
+        deps=[*step.inputs, *(record.name for record in step.records)],
         kinds=_KINDS.get(step.name) or _KINDS.get(step.table.stage, {"duckdb", "parquet"}),
         code_version=step.code_version,
-        metadata=column_schema(step.table) | (report_link() if step.table is REPORT else {}),
+        metadata=column_schema(step.table) | ({"report": dg.MetadataValue.url(url)} if url else {}),
         check_specs=check_specs(step.table, step.rules) if plans_checks else None,
         required_resource_keys={"caller", "build"},
     )

@@ -7,12 +7,16 @@ import subprocess
 import sys
 import tempfile
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import click
+import psutil
 
+from audit_pipeline.assets.display import REPORT_URL_VARIABLE
 from audit_pipeline.assets.plain_path import plain_path
 from audit_pipeline.assets.runs import open_instance
+from audit_pipeline.cli.report_server import HOST, serving_report
 from audit_pipeline.cli.terminal import say
 from audit_pipeline.errors import AuditError
 from audit_pipeline.raw.api.access import environment_access
@@ -20,15 +24,13 @@ from audit_pipeline.raw.api.settings import collect_settings
 from audit_pipeline.raw.inbox import inbox_folder
 from audit_pipeline.storage.study import Study
 
-HOST = "127.0.0.1"
-
 _WORKSPACE = "load_from: [{python_module: {module_name: audit_pipeline.assets.definitions, location_name: adaudit}}]\n"
 _SECONDS_TO_STOP = 30
 
 
 def serve(study: Study, port: int) -> None:
     """Returns on Ctrl-C or SIGTERM, once Dagster's processes have stopped."""
-    open_instance(study.open()).dispose()
+    open_instance(study.create()).dispose()
     if _is_listening(port):
         raise AuditError(f"Port {port} is in use. Choose another with --port.")
     inbox_folder(study).mkdir(exist_ok=True)
@@ -37,13 +39,18 @@ def serve(study: Study, port: int) -> None:
     say(f"Starting the Dagster UI for {study.root}. Its log is {log}.")
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     # An empty working folder, since Dagster loads modules and a .env file from it.
-    with tempfile.TemporaryDirectory() as folder, log.open("wb") as output:
+    with tempfile.TemporaryDirectory() as folder, log.open("wb") as output, serving_report(study) as report_url:
         (Path(folder) / "workspace.yaml").write_text(_WORKSPACE)
         home = plain_path(study.dagster_home, as_pattern=True)
         server = subprocess.Popen(
             [sys.executable, "-m", "dagster", "dev", "--host", HOST, "--port", str(port)],
             cwd=folder,
-            env={**os.environ, "DAGSTER_HOME": str(home), "ADAUDIT_STUDY": str(study.root)},
+            env={
+                **os.environ,
+                "DAGSTER_HOME": str(home),
+                "ADAUDIT_STUDY": str(study.root),
+                REPORT_URL_VARIABLE: report_url,
+            },
             stdin=subprocess.DEVNULL,
             stdout=output,
             stderr=subprocess.STDOUT,
@@ -53,6 +60,8 @@ def serve(study: Study, port: int) -> None:
                 time.sleep(0.2)
             if server.poll() is None:
                 click.echo(f"http://{HOST}:{port}")
+                say(f"To add files, put them in {inbox_folder(study)}, or launch the job add_files.")
+                say(f"The report, once built, is at {report_url}")
                 say("Ready. Press Ctrl-C to stop.")
             server.wait()
         except KeyboardInterrupt:
@@ -76,8 +85,11 @@ def _is_listening(port: int) -> bool:
 
 
 def _stop(server: subprocess.Popen[bytes]) -> None:
-    server.terminate()
-    try:
-        server.wait(_SECONDS_TO_STOP)
-    except (subprocess.TimeoutExpired, KeyboardInterrupt):
-        server.kill()
+    """Dagster would leave its runs going, so each process is asked to stop. A run then records how far it came."""
+    processes = [root := psutil.Process(server.pid), *root.children(recursive=True)]
+    for stop in (psutil.Process.terminate, psutil.Process.kill):
+        for process in processes:
+            with suppress(psutil.NoSuchProcess):
+                stop(process)
+        with suppress(KeyboardInterrupt):
+            processes = psutil.wait_procs(processes, _SECONDS_TO_STOP)[1]

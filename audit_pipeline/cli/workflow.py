@@ -22,7 +22,7 @@ from audit_pipeline.raw.api.template import has_own_queries, write_section
 from audit_pipeline.raw.importing import NothingImportedError
 from audit_pipeline.raw.options import ImportOptions
 from audit_pipeline.raw.tokens import without_tokens
-from audit_pipeline.standin.demo import demo_category_checks, demo_section
+from audit_pipeline.standin.demo import BACKFILL, demo_category_checks, demo_section
 from audit_pipeline.storage.ledger import read_ledger
 from audit_pipeline.storage.study import Study
 from audit_pipeline.synthetic.generator import PLANTED_FEMALE_SHARE, generate_ads
@@ -57,7 +57,7 @@ def demo(study: Study, seed: int) -> None:
     ads = generate_ads(seed, with_cases=True)
     settings = write_section(study, demo_section(seed, ads))
     say("Pulling synthetic ads from a local stand-in for the Ad Library API.")
-    pull_windows(study, settings, settings.windows())
+    pull_windows(study, settings, [window for window in settings.windows() if window != BACKFILL])
     if checks := demo_category_checks(ads):
         from audit_pipeline.assets.runs import run_category_checks
 

@@ -46,6 +46,12 @@ def record_refusals(study: Study, refusals: Sequence[Refusal], import_id: str | 
         append_entry(study, "refusal", {"beside_import": import_id, "refused": list(refusals)})
 
 
+def refused_beside(ledger: list[Entry], import_id: str) -> list[str]:
+    """The files that came with this import and were refused, each with its cause."""
+    files = (file for entry in ledger if entry.get("beside_import") == import_id for file in entry["refused"])
+    return [f"{file['name']}: {file['cause']}." for file in files if file["outcome"] == "refused"]
+
+
 def refusals_version(study: Study, ledger: list[Entry]) -> str:
     """The same file, refused again for the same cause, makes nothing out of date."""
     return sha256_json(_rows(ledger))

@@ -16,17 +16,21 @@ from audit_pipeline.assets.graph import STEPS
 from audit_pipeline.assets.pulled import delivery_windows
 from audit_pipeline.assets.runs import open_instance, run_pulls
 from audit_pipeline.enrich.further_queries import suggest_terms
+from audit_pipeline.errors import AuditError
 from audit_pipeline.gate.build import locked_build
 from audit_pipeline.publish.further import read_coverage
 from audit_pipeline.raw.api.plan import Plan
-from audit_pipeline.raw.api.settings import checked_settings
+from audit_pipeline.raw.api.pulling import open_puller
+from audit_pipeline.raw.api.settings import checked_settings, collect_settings
 from audit_pipeline.raw.api.slices import list_slices
 from audit_pipeline.raw.api.windows import SIZES, Window, archive_day
 from audit_pipeline.raw.register import registered_sources, withdraw
 from audit_pipeline.raw.sources import list_sources
+from audit_pipeline.standin.demo import BACKFILL, study_access
 from audit_pipeline.standin.server import serving
 from audit_pipeline.standin.service import StandIn
 from audit_pipeline.storage.ledger import read_ledger
+from audit_pipeline.synthetic.generator import generate_ads
 from tests.collecting import (
     WEEK,
     Waits,
@@ -159,9 +163,19 @@ def test_editing_the_queries_marks_the_windows_that_lack_them(new_study, api, mo
     with open_instance(new_study) as instance, dg.build_schedule_context(instance=instance) as context:
         assert [request.partition_key for request in pull_schedule(settings)(context)] == [week.key for week in WEEKS]
         monkeypatch.delenv("META_ACCESS_TOKEN")
-        assert "META_ACCESS_TOKEN" in pull_schedule(settings)(context).skip_message
+        with pytest.raises(AuditError, match="META_ACCESS_TOKEN"):
+            pull_schedule(settings)(context)
     configure(new_study, start=WEEKS[0].start)
     assert tick() == [(week.key, True) for week in WEEKS[:2]]
+
+    def shown():
+        with open_instance(new_study) as instance:
+            return instance.get_materialized_partitions(dg.AssetKey("api_pulls"))
+
+    # A week and its Monday have the same key.
+    configure(new_study, start=WEEKS[0].start, partition="day")
+    assert shown() == {week.key for week in WEEKS[:2]}
+    assert (tick(), shown()) == ([], set())
 
 
 def test_the_schedule_revisits_running_ads_until_their_window_has_settled(new_study, api):
@@ -237,6 +251,11 @@ def test_the_demo_shows_its_windows_and_leaves_a_users_queries_alone(demo, new_s
     with open_instance(demo) as instance:
         assert len(instance.get_materialized_partitions(dg.AssetKey("api_pulls"))) == 8
     assert query(demo, "select distinct is_synthetic, status != 'incomplete' from api_slices") == [(True, True)]
+    plan = Plan(settings := collect_settings(demo), read_ledger(demo))
+    assert [window for window in settings.windows() if plan.unfinished(window)] == [BACKFILL]
+    with study_access(settings) as access, open_puller(new_study.create(), settings, access, print, "run") as puller:
+        assert max(attempt.ads for attempt in puller.pull_window(BACKFILL)) > 20
+    assert query(demo, "select count(*) from ads") == [(len(generate_ads(with_cases=True)),)]
     assert "insurance" in adaudit(demo, "terms").stdout
     configure(new_study)
     assert "its own queries" in adaudit(new_study, "demo", exit_code=1).stderr

@@ -3,7 +3,7 @@ import pytest
 import yaml
 
 from audit_pipeline.assets.automation import follow_ledger, watch_inbox
-from audit_pipeline.assets.definitions import definitions_for, defs
+from audit_pipeline.assets.definitions import defs
 from audit_pipeline.assets.graph import BUILT_ASSETS, STEPS
 from audit_pipeline.assets.instance import INSTANCE_SETTINGS
 from audit_pipeline.assets.runs import open_instance, run_build, run_import
@@ -109,11 +109,6 @@ def test_an_inbox_file_loses_its_token_even_when_nothing_is_imported(new_study, 
         job = defs.resolve_job_def(watch_inbox.job_name)
         assert not job.execute_in_process(request.run_config, instance, key, raise_on_error=False).success
     assert (cut.read_text(), files_with_token(new_study)) == ('{"data": [{"id": "1", "url": "REMOVED", ', [])
-
-
-def test_the_definitions_load_whatever_is_wrong_with_study_toml(new_study):
-    new_study.create().config.write_text("format = 1\n[collect]\ncountries = 5\n")
-    dg.Definitions.validate_loadable(definitions_for(new_study))
 
 
 def test_an_import_launched_with_config_and_then_checked_again(new_study, tmp_path, monkeypatch):

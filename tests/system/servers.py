@@ -56,8 +56,12 @@ def asset_states(address):
     return {node["assetKey"]["path"][0]: node["staleStatus"] for node in nodes}
 
 
+def stale_assets(address):
+    return {name for name, status in asset_states(address).items() if status == "STALE"}
+
+
 def runs(address):
-    found = graphql(address, "{runsOrError {... on Runs {results {status jobName tags {key value}}}}}")
+    found = graphql(address, "{runsOrError {... on Runs {results {runId status jobName tags {key value}}}}}")
     return [
         run | {"tags": {tag["key"]: tag["value"] for tag in run["tags"]}} for run in found["runsOrError"]["results"]
     ]

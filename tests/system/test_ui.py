@@ -6,14 +6,15 @@ from pathlib import Path
 from playwright.sync_api import expect
 
 from audit_pipeline.assets.graph import STEPS
+from audit_pipeline.assets.observed import RECORDS
 from audit_pipeline.storage.manifest import read_manifest
 from tests.collecting import attempts, configure, environment, last_weeks
 from tests.records import ad, as_page
 from tests.support import ROOT, query, saved
 from tests.system.backfill import backfill_and_repair, stand_in_for
-from tests.system.servers import asset_states, graphql, run_statuses, runs, serving, wait_for
+from tests.system.servers import asset_states, graphql, run_statuses, runs, serving, stale_assets, wait_for
 
-ASSETS = {"api_pulls", "imported_files", *STEPS}
+ASSETS = {"api_pulls", "imported_files", "study_toml", *(record.name for record in RECORDS), *STEPS}
 
 
 def test_materialize_the_graph_and_follow_a_table_to_its_raw_file(study, page):
@@ -21,6 +22,9 @@ def test_materialize_the_graph_and_follow_a_table_to_its_raw_file(study, page):
     with serving([sys.executable, "-m", "audit_pipeline", "ui", "--study", study.root]) as address:
         assert set(asset_states(address)) == ASSETS
         assert "enabled: false" in graphql(address, "{instance {info}}")["instance"]["info"].split("telemetry:")[1]
+        page.goto(f"{address}/assets/class_skew?view=checks")  # Those of the command line's build.
+        expect(page.get_by_text("rows_checked").first).to_be_visible(timeout=90_000)
+        assert stale_assets(address) == set()
         page.goto(f"{address}/asset-groups")
         page.get_by_role("button", name="Materialize all").click()
         page.get_by_role("button", name="Launch").click()
@@ -32,6 +36,7 @@ def test_materialize_the_graph_and_follow_a_table_to_its_raw_file(study, page):
 
         wait_for(is_built_again, "every run of the backfill", 900, 2)
         assert query(study, "select count(*) from ads") == [(5,)]
+        assert stale_assets(address) == set()
 
         page.goto(f"{address}/assets/class_skew?view=lineage&lineageScope=upstream&lineageDepth=10")
         page.get_by_text("sources", exact=True).first.click()
