@@ -20,12 +20,13 @@ test: install
 test-unit: install
 	$(BIN)/pytest --numprocesses 2 --dist worksteal tests/unit
 
-# mypy does not follow the mapping of assets/ and expectations/ into the package, so it is given links.
+# mypy and import-linter do not follow the mapping of assets/ and expectations/ into the package, so they get links.
 lint: install
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	rm -rf .mypy_path && mkdir -p .mypy_path/audit_pipeline
 	ln -s $(addprefix ../../,$(wildcard audit_pipeline/*) assets expectations) .mypy_path/audit_pipeline/
+	cd .mypy_path && ../$(BIN)/lint-imports --no-cache --no-logo ../pyproject.toml
 	cd .mypy_path && ../$(BIN)/mypy --config-file ../pyproject.toml --cache-dir ../.mypy_cache --package audit_pipeline
 
 # Needs uv. The lock holds names and versions only, so it works with any package index.

@@ -6,27 +6,23 @@ from audit_pipeline.assets import records
 from audit_pipeline.assets.table_asset import table_asset
 from audit_pipeline.expectations import skew as suites
 from audit_pipeline.gate.inputs import Inputs
-from audit_pipeline.skew import (
-    plan,
-)
-from audit_pipeline.skew.findings import checks, listing, model
-from audit_pipeline.skew.robustness import samples
+from audit_pipeline.skew.findings import listing
+from audit_pipeline.skew.findings.evidence import INPUTS, each_platform
+from audit_pipeline.skew.findings.tables import FINDING_CHECKS, FINDINGS
+from audit_pipeline.skew.plan import was_fixed_before_data
+from audit_pipeline.skew.robustness.samples import reviewed_samples
 from audit_pipeline.skew.settings import analysis_settings
-from audit_pipeline.tables import findings
 
 
-@table_asset(findings.FINDINGS, deps=model.INPUTS, rules=suites.FINDINGS, records=[records.PLAN, records.SAMPLES])
-def ranked_findings(build: Inputs) -> pl.DataFrame:
-    evidence = model.Evidence(build, analysis_settings(build.study))
-    reviewed = samples.reviewed_samples(build.ledger, build.read("ad_labels", ["ad_id", "text_sha256"]))
-    return listing.findings(evidence, plan.was_fixed_before_data(build.study, build.ledger), reviewed)
+@table_asset(FINDINGS, deps=INPUTS, rules=suites.FINDINGS, records=[records.PLAN, records.SAMPLES])
+def findings(build: Inputs) -> pl.DataFrame:
+    settings = analysis_settings(build.study)
+    samples = reviewed_samples(build.ledger, build.read("ad_labels", ["ad_id", "text_sha256"]))
+    hypotheses = settings.hypotheses if was_fixed_before_data(build.study, build.ledger) else ()
+    return listing.findings(each_platform(build, settings, samples), hypotheses)
 
 
-@table_asset(
-    findings.FINDING_CHECKS,
-    deps=(*model.INPUTS, "findings"),
-    rules=suites.FINDING_CHECKS,
-    records=[records.ANALYSIS],
-)
+@table_asset(FINDING_CHECKS, deps=(*INPUTS, "findings"), rules=suites.FINDING_CHECKS, records=[records.ANALYSIS])
 def finding_checks(build: Inputs) -> pl.DataFrame:
-    return checks.finding_checks(model.Evidence(build, analysis_settings(build.study)), build.read("findings"))
+    found = build.read("findings", ["platform", "kind", "label"])
+    return listing.finding_checks(each_platform(build, analysis_settings(build.study)), found)

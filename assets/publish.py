@@ -11,7 +11,7 @@ from audit_pipeline.expectations import publish as suites
 from audit_pipeline.gate.inputs import Inputs
 from audit_pipeline.gate.step import Markdown, Output, Record, Shown
 from audit_pipeline.publish import database, dictionary
-from audit_pipeline.publish.report import compose_report
+from audit_pipeline.publish.report.compose import compose_report
 from audit_pipeline.snapshots.ad_parts import AD_PARTS
 from audit_pipeline.storage.files import sha256_json
 from audit_pipeline.tables.publish import AUDIT_DUCKDB, DATA_DICTIONARY, REPORT

@@ -1,23 +1,11 @@
 """Spreads Python-bound work over the machine's cores."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
-from threading import Thread
 from typing import Any, TypeVar
 
 T = TypeVar("T")
 
 _MOST_WORKERS = 4
-
-
-def warm_up(load: Callable[[], object]) -> None:
-    """Loads something in the background. Whatever needs it later tries again, and reports what is wrong."""
-
-    def attempt() -> None:
-        with suppress(Exception):
-            load()
-
-    Thread(target=attempt).start()
 
 
 def in_order(work: Callable[..., T], tasks: Sequence[tuple[Any, ...]], *, spread: bool) -> Iterator[T]:

@@ -18,7 +18,7 @@ from audit_pipeline.skew.audiences import group_shares
 from audit_pipeline.skew.baselines import population_baseline, population_cells
 from audit_pipeline.skew.comparisons import compare, distances
 from audit_pipeline.skew.control import with_control
-from audit_pipeline.skew.findings.skewed import platform_tests
+from audit_pipeline.skew.findings.kinds.platform_skew import platform_tests
 from audit_pipeline.skew.gap_split import gap_split
 from audit_pipeline.skew.intervals import mean_share_interval
 from audit_pipeline.skew.settings import AnalysisSettings

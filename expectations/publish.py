@@ -7,7 +7,7 @@ import polars as pl
 
 from audit_pipeline.gate.inputs import Inputs
 from audit_pipeline.gate.rules import Rule, Tables, equal, unique
-from audit_pipeline.publish.printed import key_text, marked_figures, styled
+from audit_pipeline.publish.report.cell_references import key_text, marked_figures, styled
 from audit_pipeline.tables.schema import Table
 from audit_pipeline.wording import percent
 

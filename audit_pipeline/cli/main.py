@@ -10,12 +10,12 @@ from typing import Any
 import click
 
 from audit_pipeline import __version__
-from audit_pipeline.cli import collect, evidence, paired, publish
-from audit_pipeline.cli.collect import demo
-from audit_pipeline.cli.label import label
+from audit_pipeline.cli.commands import collect, evidence, paired, publish
+from audit_pipeline.cli.commands.collect import demo
+from audit_pipeline.cli.commands.label import label
+from audit_pipeline.cli.commands.review import review
+from audit_pipeline.cli.commands.run import run
 from audit_pipeline.cli.options import STUDY_HELP, named_folder, study_option
-from audit_pipeline.cli.review import review
-from audit_pipeline.cli.run import run
 from audit_pipeline.errors import AuditError
 from audit_pipeline.storage.files import failed_to_write
 from audit_pipeline.storage.study import Study

@@ -9,10 +9,10 @@ import click
 import duckdb
 
 from audit_pipeline.cli.terminal import print_table
-from audit_pipeline.publish.headlines import Answer, read_answer
-from audit_pipeline.publish.overview import Overview, interval_text, mostly_rejected_files, overview_of, read_overview
+from audit_pipeline.publish.overview import Overview, interval_text, mostly_rejected_files, overview_of
 from audit_pipeline.publish.platforms import each_platform
-from audit_pipeline.publish.query import open_database
+from audit_pipeline.publish.query import OWN_MEMORY, open_database
+from audit_pipeline.publish.report.headlines import Answer, read_answer
 from audit_pipeline.storage.study import Study
 from audit_pipeline.wording import counted, name_of_platform, percent, printable
 
@@ -23,15 +23,14 @@ _TRY_THE_ENCODER = (
 
 
 def summarise(study: Study) -> None:
-    overview = read_overview(study)
-    if overview.is_synthetic:
-        click.echo("SYNTHETIC DATA: generated ads from fictional advertisers.")
-    click.echo(printable(f"{overview.scope}\n"))
-    with open_database(study) as database:
-        mostly_rejected = mostly_rejected_files(database)
+    with open_database(study, OWN_MEMORY) as database:
+        overview, mostly_rejected = overview_of(database), mostly_rejected_files(database)
+        if overview.is_synthetic:
+            click.echo("SYNTHETIC DATA: generated ads from fictional advertisers.")
+        click.echo(printable(f"{overview.scope}\n"))
         for platform in each_platform(database):
-            own = overview_of(database)
-            if own.platforms != overview.platforms:
+            own = overview.of_one_platform(database)
+            if own is not overview:
                 click.secho(f"On {name_of_platform(platform)}: {own.scope}\n", bold=True)
             _print_platform(study, database, own)
     if overview.classes:
@@ -77,7 +76,7 @@ def _print_answer(study: Study, answer: Answer) -> None:
     for leads, command in answer.lead_checks:
         _print_item(f"{leads}. To check: {command}{elsewhere}")
     if not answer.on_platform:
-        for check in answer.of_kind("platform_skew"):
+        for check in answer.checks_across_advertisers:
             status = check["status"].replace("_", " ")
             _print_item(f"{check['label'].capitalize()} ads across advertisers: {status}. {check['note']}")
     click.echo()

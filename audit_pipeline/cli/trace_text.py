@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from textwrap import indent
 
 from audit_pipeline.evidence.trace import Row
+from audit_pipeline.skew.findings.kinds import KINDS
 from audit_pipeline.tables.common import META
 from audit_pipeline.wording import counted, name_of_platform, percent
 
@@ -30,6 +31,8 @@ def _subject(kind: str, row: Row) -> Iterator[str]:
     where = "" if row.get("platform", META) == META else f" on {name_of_platform(row['platform'])}"
     if kind == "finding":
         yield f"Finding {row['finding_id']} ({row['kind']})"
+        if row["kind"] in KINDS:  # A bundle may come from another release.
+            yield f"  {KINDS[row['kind']].description}"
         yield from (f"  {row[name]}" for name in ("sentence", "caveat", "evidence"))
         if row["baseline"] == "control":
             yield (

@@ -8,14 +8,13 @@ from pathlib import Path
 import click
 
 from audit_pipeline.assets.graph import STEPS
-from audit_pipeline.cli.importing import import_files
-from audit_pipeline.cli.pulling import pull_windows
+from audit_pipeline.cli.imports import import_files
+from audit_pipeline.cli.pulls import pull_windows
 from audit_pipeline.cli.summary import summarise
 from audit_pipeline.cli.terminal import progress_display, say
 from audit_pipeline.enrich.retraining import request_retraining
 from audit_pipeline.errors import AuditError
 from audit_pipeline.gate.build import locked_build
-from audit_pipeline.publish import figures
 from audit_pipeline.publish.query import open_database
 from audit_pipeline.raw import register
 from audit_pipeline.raw.api.template import has_own_queries, write_section
@@ -85,7 +84,7 @@ def retrain(study: Study) -> None:
     build_stale(study.open())
     with open_database(study) as database:
         labelled = database.sql(
-            "FROM ad_labels JOIN (SELECT * EXCLUDE declared_categories FROM ads) USING (ad_id)"
+            "FROM ad_labels JOIN (SELECT * EXCLUDE declared_categories FROM ads) USING (ad_id) ORDER BY ad_id"
         ).pl()
     if not (examples := request_retraining(study, labelled)):
         raise AuditError(
@@ -110,7 +109,6 @@ def build_stale(study: Study) -> list[str]:
         with locked_build(study, STEPS, progress) as build:
             stale = build.out_of_date()
         if stale:
-            figures.load_ahead()
             progress("Building", 0, len(STEPS))
             from audit_pipeline.assets.runs import run_build
 

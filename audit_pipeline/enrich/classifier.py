@@ -10,7 +10,7 @@ from audit_pipeline.enrich.models.calibration import CHANCES, PRIORS
 from audit_pipeline.enrich.models.encoder import Encoder
 from audit_pipeline.enrich.models.linear import Linear
 from audit_pipeline.enrich.models.naive_bayes import NaiveBayes
-from audit_pipeline.enrich.models.rules import Rules, Strict
+from audit_pipeline.enrich.models.rules import Strict, TermClassifier
 from audit_pipeline.enrich.models.sentence_encoder import SentenceEncoder
 from audit_pipeline.enrich.models.subclasses import Subclasses
 from audit_pipeline.enrich.models.weights import Weights, part, unpacked
@@ -95,10 +95,12 @@ def _model(mode: str, weights: Weights, settings: ClassifierSettings, progress: 
         case "naive_bayes":
             return NaiveBayes(part("naive_bayes", weights))
         case "rules":
-            return Rules(part("rules", weights))
+            return TermClassifier(part("rules", weights))
         case "strict":
             return Strict(
-                NaiveBayes(part("naive_bayes", weights)), Rules(part("rules", weights)), part("strict", weights)
+                NaiveBayes(part("naive_bayes", weights)),
+                TermClassifier(part("rules", weights)),
+                part("strict", weights),
             )
         case "encoder":
             encoder = SentenceEncoder(settings.encoder, may_use_gpu=settings.device != "cpu")

@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from audit_pipeline.enrich.models import calibration
-from audit_pipeline.tables.common import AUDITED_CLASSES, CLASSES
+from audit_pipeline.tables.common import AUDITED_CLASSES, CATEGORY_CLASSES, CLASSES
 
 LIKELIHOOD_RATIOS = {
     "employment": {"employment": 200.0},
@@ -21,7 +21,7 @@ _LEAST_CHANCE = 0.01
 """No text rules out a job, since the offer may be in the image."""
 
 DECLARED_CLASSES = (
-    pl.col("declared_categories").list.eval(pl.element().replace("financial", "credit")).list.unique().list.sort()
+    pl.col("declared_categories").list.eval(pl.element().replace(CATEGORY_CLASSES)).list.unique().list.sort()
 )
 HAS_AUDITED_CATEGORY = DECLARED_CLASSES.list.eval(pl.element().is_in(AUDITED_CLASSES)).list.any()
 

@@ -12,7 +12,7 @@ from audit_pipeline.enrich.classifier import Classifier
 from audit_pipeline.enrich.labels import SURE_LABEL, model_labels
 from audit_pipeline.enrich.loaded import loaded_once
 from audit_pipeline.enrich.models.naive_bayes import NaiveBayes
-from audit_pipeline.enrich.models.rules import Rules, Strict
+from audit_pipeline.enrich.models.rules import Strict, TermClassifier
 from audit_pipeline.enrich.models.weights import Weights, part
 from audit_pipeline.enrich.training import Training
 from audit_pipeline.tables import MODES, PAPER_MODES
@@ -65,7 +65,9 @@ def _classifier(training: Training, mode: str) -> Classifier:
 
 def _strict(training: Training) -> Strict:
     weights = _trained(training, "strict")
-    return Strict(NaiveBayes(part("naive_bayes", weights)), Rules(part("rules", weights)), part("strict", weights))
+    return Strict(
+        NaiveBayes(part("naive_bayes", weights)), TermClassifier(part("rules", weights)), part("strict", weights)
+    )
 
 
 def _paper_labels(ads: pl.DataFrame, training: Training, version: str, cache: Path | None) -> pl.DataFrame:

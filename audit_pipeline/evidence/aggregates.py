@@ -35,7 +35,7 @@ def published_files(study: Study, tables: Iterable[Table]) -> dict[str, bytes]:
     with open_unnamed(study) as database:
         stored = {name for (name,) in database.execute("SHOW TABLES").fetchall()}
         for table in (table for table in publishable(tables) if table.name in stored):
-            frame = table.arrange(database.sql(f'FROM "{table.name}"').pl())
+            frame = table.arrange(database.sql(f'FROM "{table.name}" ORDER BY ALL').pl())
             write_parquet(frame, parquet := io.BytesIO())
             files[f"tables/{table.name}.parquet"] = parquet.getvalue()
             files[f"tables/{table.name}.csv"] = as_csv(frame)

@@ -16,7 +16,7 @@ from audit_pipeline.gate.step import Step
 from audit_pipeline.progress import Progress
 from audit_pipeline.publish.database import write_database
 from audit_pipeline.publish.query import open_database
-from audit_pipeline.publish.report import write_report
+from audit_pipeline.publish.report.compose import write_report
 from audit_pipeline.snapshots.ad_parts import AD_PARTS
 from audit_pipeline.storage.files import sha256_file
 from audit_pipeline.storage.ledger import Entry

@@ -3,19 +3,21 @@
 from typing import Any
 
 from audit_pipeline.errors import AuditError
-from audit_pipeline.publish.ad_cards import LIBRARY, ad_cards
-from audit_pipeline.publish.against import read_against
-from audit_pipeline.publish.further import read_coverage
-from audit_pipeline.publish.headlines import read_findings
-from audit_pipeline.publish.names import LATEST_NAME, OTHER_NAMES
-from audit_pipeline.publish.pages import render
+from audit_pipeline.publish.overview import overview_of
 from audit_pipeline.publish.platforms import each_platform, only_platform, platform_of_page
-from audit_pipeline.publish.printed import Cells, read_cells
-from audit_pipeline.publish.query import fetch_dicts, open_database
-from audit_pipeline.publish.results import read_results
-from audit_pipeline.publish.spreads import read_spreads
+from audit_pipeline.publish.query import OWN_MEMORY, fetch_dicts, open_database
+from audit_pipeline.publish.report.ad_cards import LIBRARY, ad_cards
+from audit_pipeline.publish.report.cell_references import Cells, read_cells
+from audit_pipeline.publish.report.comparisons import read_comparisons
+from audit_pipeline.publish.report.distributions import read_distributions
+from audit_pipeline.publish.report.headlines import read_findings
+from audit_pipeline.publish.report.names import LATEST_NAME, OTHER_NAMES
+from audit_pipeline.publish.report.pages import render
+from audit_pipeline.publish.report.results import read_results
+from audit_pipeline.publish.report.robustness import read_coverage
 from audit_pipeline.publish.unnamed import open_unnamed
-from audit_pipeline.skew.law import all_rules, rules_named
+from audit_pipeline.skew.findings.kinds import ACROSS_ADVERTISERS
+from audit_pipeline.skew.law import all_provisions, provisions_named
 from audit_pipeline.storage.study import Study
 from audit_pipeline.tables.common import AUDITED_CLASSES
 from audit_pipeline.tables.findings import ADVERTISER_TESTS
@@ -68,8 +70,8 @@ def find_advertiser(study: Study, name: str) -> str:
 
 
 def advertiser_dossier(study: Study, page_id: str, most_ads: int | None = None) -> str:
-    with open_database(study) as database, only_platform(database, platform_of_page(database, page_id)):
-        against = read_against(database, page_id)
+    with open_database(study, OWN_MEMORY) as database, only_platform(database, platform_of_page(database, page_id)):
+        comparisons = read_comparisons(database, page_id)
         (subject,) = fetch_dicts(database, _SUBJECT, [page_id])
         if most_ads is None:
             most_ads = min(max(subject["audited_ads"], _FILLED_TO), _MOST_ADS)
@@ -78,11 +80,12 @@ def advertiser_dossier(study: Study, page_id: str, most_ads: int | None = None) 
             "advertiser.html.jinja",
             study,
             database,
+            overview_of(database),
             subject={"page_id": page_id, **subject},
             **_findings(read_findings(database, "page_id = ?", page_id)),
             tests=read_cells(database, ADVERTISER_TESTS, "page_id = ?", page_id),
-            against=against,
-            spreads=read_spreads(database, against.leading, page_id),
+            comparisons=comparisons,
+            distributions=read_distributions(database, comparisons.leading, page_id),
             cards=cards,
             library=LIBRARY,
             sources=fetch_dicts(database, _SOURCES, [[card["source"] for card in cards]]),
@@ -92,21 +95,23 @@ def advertiser_dossier(study: Study, page_id: str, most_ads: int | None = None) 
 def platform_dossier(study: Study) -> str:
     """The results across advertisers. It names none of them, and no search."""
     with open_unnamed(study) as database:
+        overview = overview_of(database)
         return render(
             "platform.html.jinja",
             study,
             database,
-            parts=[read_results(database, platform) for platform in each_platform(database)],
-            **_findings(read_findings(database, "kind = 'platform_skew'")),
+            overview,
+            parts=[read_results(database, platform, overview) for platform in each_platform(database)],
+            **_findings(read_findings(database, f"kind IN {ACROSS_ADVERTISERS}")),
             coverage=read_coverage(database),
         )
 
 
 def _findings(findings: list[Cells]) -> dict[str, Any]:
-    """The findings, and the rules that they name."""
-    named = [rule for finding in findings for rule in rules_named(finding["rules"], finding["country"])]
+    """The findings, and the provisions that they name."""
+    named = [entry for finding in findings for entry in provisions_named(finding["rules"], finding["country"])]
     return {
         "findings": findings,
         "leads": [finding for finding in findings if finding["status"] == "lead"],
-        "rules": [rule for rule in all_rules() if rule in named],
+        "provisions": [entry for entry in all_provisions() if entry in named],
     }

@@ -5,9 +5,8 @@ from typing import Any
 
 import duckdb
 
-from audit_pipeline.publish.query import fetch_dicts, open_database
-from audit_pipeline.storage.study import Study
-from audit_pipeline.tables.common import AUDITED_CLASSES, LABELS, META
+from audit_pipeline.publish.query import fetch_dicts
+from audit_pipeline.tables.common import AUDITED_CLASSES, CATEGORY_CLASSES, LABELS, META
 from audit_pipeline.tables.raw import MOST_REJECTED
 from audit_pipeline.tables.snapshots import AUDIENCE_DOUBTS
 from audit_pipeline.wording import counted, listed, name_of_platform, percent
@@ -24,10 +23,10 @@ SELECT count(*) AS ads, count(DISTINCT page_id) AS advertisers, count(*) - count
        count(*) FILTER (is_synthetic) AS synthetic_ads,
        min(started_at)::DATE AS first_start, max(started_at)::DATE AS last_start, count(started_at) AS dated_ads,
        (SELECT count(*) FROM ad_skew WHERE audience_doubt IS NULL) AS ads_with_demographics,
-       list_sort(list_distinct(list(platform))) AS platforms,
+       list_sort(list(DISTINCT platform)) AS platforms,
        min(requested_at)::DATE AS first_request, max(requested_at)::DATE AS last_request,
-       if(len(platforms) = 1, (SELECT avg(female_share) FROM ad_skew WHERE audience_doubt IS NULL), NULL)
-           AS female_share,
+       -- In decimals, whose sum is the same in any order.
+       (SELECT avg(female_share::DECIMAL(18, 15)) FROM ad_skew WHERE audience_doubt IS NULL) AS female_share,
        (SELECT mode FROM classifier) AS mode,
        (SELECT count(reviewer) FROM ad_labels) AS reviewed,
        (SELECT count(reviewer) FROM ad_labels WHERE label IN {AUDITED_CLASSES}) AS reviewed_audited,
@@ -38,8 +37,7 @@ SELECT count(*) AS ads, count(DISTINCT page_id) AS advertisers, count(*) - count
        (SELECT count(*) FROM ad_labels WHERE label = 'unclear') AS unclear,
        (SELECT count(*) FROM ad_labels WHERE label = 'unclear' AND is_language_supported IS NULL) AS wordless,
        (SELECT histogram(label_source) FROM ad_labels) AS label_sources,
-       (SELECT histogram(replace(category, 'financial', 'credit'))
-        FROM (SELECT unnest(declared_categories) AS category FROM ad_labels)) AS declared,
+       (SELECT histogram(category) FROM (SELECT unnest(declared_categories) AS category FROM ad_labels)) AS declared,
        (SELECT count(*) FROM observations) AS observations,
        (SELECT histogram(audience_doubt) FROM ads) AS audience_doubts,
        (SELECT count(DISTINCT ad_id) FROM observations WHERE is_text_suspect) AS suspect_texts,
@@ -60,6 +58,10 @@ FROM ads
 class Overview:
     totals: Row
     classes: list[Row]
+
+    def of_one_platform(self, database: duckdb.DuckDBPyConnection) -> "Overview":
+        """The same, from the study's database while it shows one platform."""
+        return overview_of(database) if len(self.totals["platforms"] or ()) > 1 else self
 
     @property
     def is_synthetic(self) -> bool:
@@ -105,7 +107,7 @@ class Overview:
             f"{counted(totals['ads'], 'ad')} from {counted(totals['advertisers'], 'known advertiser')}, "
             f"in {counted(totals['sources'], 'file')}; {totals['ads_with_demographics']:,} with {self.demographics}."
         )
-        if totals["female_share"] is not None:
+        if totals["female_share"] is not None and not totals["platforms"][1:]:
             sentence += f" Women were {percent(totals['female_share'])} of the average ad's audience."
         return sentence
 
@@ -130,7 +132,9 @@ class Overview:
         return f"{totals['unclear']:,} of {counted(totals['ads'], 'ad')} could not be read: {why}." if why else ""
 
     def _none_labelled(self, label: str) -> str:
-        declared = (self.totals["declared"] or {}).get(label)
+        declared = sum(
+            ads for name, ads in (self.totals["declared"] or {}).items() if CATEGORY_CLASSES.get(name) == label
+        )
         if not (declared or self.unlabelled):
             return f"No {label} ads were found in these files."
         though = (
@@ -183,13 +187,10 @@ class Overview:
         return gaps + [f"{counted(number, noun)} {rest}" for number, noun, rest in tallies if number]
 
 
-def read_overview(study: Study) -> Overview:
-    with open_database(study) as database:
-        return overview_of(database)
-
-
 def overview_of(database: duckdb.DuckDBPyConnection) -> Overview:
-    classes = sorted(fetch_dicts(database, "FROM class_skew"), key=lambda row: LABELS.index(row["label"]))
+    classes = sorted(
+        fetch_dicts(database, "FROM class_skew ORDER BY platform"), key=lambda row: LABELS.index(row["label"])
+    )
     return Overview(fetch_dicts(database, _TOTALS)[0], classes)
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import duckdb
@@ -9,15 +10,21 @@ import duckdb
 from audit_pipeline.errors import AuditError
 from audit_pipeline.storage.study import Study
 
+OWN_MEMORY = "400MB"
+"""The limit for adaudit's own queries, beyond which they spill to disk. A user's get DuckDB's default."""
+
 
 @contextmanager
-def open_database(study: Study) -> Iterator[duckdb.DuckDBPyConnection]:
+def open_database(study: Study, memory_limit: str | None = None) -> Iterator[duckdb.DuckDBPyConnection]:
     """A connection that can change nothing and reach no other file. DuckDB's errors become AuditError."""
     if not study.open().database.exists():
         raise AuditError(f"{study.database} has not been built. Run `adaudit run`.")
+    config: dict[str, Any] = {"autoinstall_known_extensions": False}
+    if memory_limit:
+        config |= {"memory_limit": memory_limit, "threads": 2}  # Each thread takes a share of the memory.
     try:
         # Attaching, unlike connecting, sees the newest file even if this process still holds an older one open.
-        with duckdb.connect(config={"autoinstall_known_extensions": False}) as database:
+        with TemporaryDirectory() as spill, duckdb.connect(config={**config, "temp_directory": spill}) as database:
             path = str(study.database).replace("'", "''")
             database.execute(f"ATTACH '{path}' AS audit (READ_ONLY); USE audit")
             database.execute(

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 import duckdb
 
-from audit_pipeline.publish.query import open_database
+from audit_pipeline.publish.query import OWN_MEMORY, open_database
 from audit_pipeline.raw.api.plan import NOT_PULLED
 from audit_pipeline.raw.api.queries import AD_TYPES, ANY_TYPE, EVERYTHING
 from audit_pipeline.storage.study import Study
@@ -61,7 +61,7 @@ _REPLACED = {
 @contextmanager
 def open_unnamed(study: Study) -> Iterator[duckdb.DuckDBPyConnection]:
     """Comparisons lack their rows on single advertisers, and searches have numbers. Tables of ads are as stored."""
-    with open_database(study) as database:
+    with open_database(study, OWN_MEMORY) as database:
         ((salt,),) = database.execute(_SALT).fetchall()
         database.execute(_SEARCHES, {"everything": EVERYTHING, "harmless": _NAMING_NOTHING, "salt": salt})
         database.execute("USE memory")

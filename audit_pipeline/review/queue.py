@@ -2,6 +2,7 @@
 
 from audit_pipeline.enrich.corrections import latest_corrections
 from audit_pipeline.review.items import Item, select_ads, select_items
+from audit_pipeline.skew.findings.kinds import ACROSS_ADVERTISERS
 from audit_pipeline.storage.ledger import read_ledger
 from audit_pipeline.storage.study import Study
 from audit_pipeline.tables.common import AUDITED_CLASSES
@@ -14,10 +15,10 @@ _ORDER = """
 """
 
 
-WITH_LEAD_RANK = """
+WITH_LEAD_RANK = f"""
     LEFT JOIN (
         SELECT ad_id, min(rank) AS lead_rank
-        FROM (SELECT unnest(unconfirmed_ad_ids) AS ad_id, rank FROM findings WHERE kind <> 'platform_skew')
+        FROM (SELECT unnest(unconfirmed_ad_ids) AS ad_id, rank FROM findings WHERE kind NOT IN {ACROSS_ADVERTISERS})
         GROUP BY ad_id
     ) USING (ad_id)
 """

@@ -62,7 +62,7 @@ def _draw(study: Study, ledger: list[Entry], size: int, seed: int) -> dict[str, 
     draw = {
         "size": size,
         "seed": seed,
-        "model_id": ads[0][3],
+        "model_id": min(model_id for *_, model_id in ads),
         "strata": {name: {"population": len(strata[name]), "drawn": drawn[name]} for name in sorted(strata)},
         "items": items,
     }

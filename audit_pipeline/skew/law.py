@@ -1,4 +1,4 @@
-"""Which rules a finding bears on, from law.toml. Where none clearly applies, none is named."""
+"""Which provisions of law or policy a finding bears on, from law.toml. Where none clearly applies, none is named."""
 
 import tomllib
 from collections.abc import Collection, Iterable, Mapping
@@ -14,7 +14,7 @@ _SUBCLASSES = frozenset(name for names in SUBCLASSES.values() for name in names)
 
 @dataclass(frozen=True)
 class Facts:
-    """What a rule may turn on, other than the country."""
+    """What a provision may turn on, other than the country."""
 
     kind: str
     label: str
@@ -27,7 +27,7 @@ class Facts:
 
 
 @dataclass(frozen=True)
-class LegalRule:
+class Provision:
     name: str
     """Fit to follow "It bears on"."""
     places: list[str]
@@ -40,7 +40,7 @@ class LegalRule:
     checked: str
     """What this entry was compared with, and what was not."""
     since: date | None = None
-    """Left out where the rule is older than the Ad Library."""
+    """Left out where the provision is older than the Ad Library."""
     protects_from_age: int = 0
     not_for: Collection[str] = ()
     """Subclasses, and kinds of wording, that it does not clearly cover."""
@@ -56,7 +56,7 @@ class LegalRule:
         return (
             facts.kind in self.kinds
             and facts.label in self.labels
-            and (facts.ground in self.grounds or facts.kind == "not_in_category")
+            and facts.ground in self.grounds
             and (not self.platforms or facts.platform in self.platforms)
             and facts.began >= (self.since or date.min)
             and all(facts.began >= self.extended_to.get(name, date.min) for name in facts.subclasses)
@@ -68,27 +68,27 @@ class LegalRule:
 
 
 @cache
-def _law() -> tuple[dict[str, list[str]], list[LegalRule]]:
-    data = tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8"))
-    return data["regions"], [LegalRule(**entry) for entry in data["rules"]]
+def _law() -> tuple[dict[str, list[str]], list[Provision]]:
+    data = tomllib.loads(Path(__file__).with_name("law.toml").read_text(encoding="utf-8"))
+    return data["regions"], [Provision(**entry) for entry in data["provisions"]]
 
 
-def all_rules() -> list[LegalRule]:
+def all_provisions() -> list[Provision]:
     return list(_law()[1])
 
 
-def rules_named(names: Collection[str], country: str | None) -> list[LegalRule]:
-    """The entries behind a finding's `rules`. Of a rule with several versions, that is the one for its country."""
-    return [rule for rule in _rules_in(country) if rule.name in names]
+def provisions_named(names: Collection[str], country: str | None) -> list[Provision]:
+    """The entries behind a finding's `rules`. Of one with several versions, that is its country's."""
+    return [provision for provision in _provisions_in(country) if provision.name in names]
 
 
-def _rules_in(country: str | None) -> list[LegalRule]:
-    regions, rules = _law()
+def _provisions_in(country: str | None) -> list[Provision]:
+    regions, provisions = _law()
     places = {country, *(region for region, members in regions.items() if country in members)}
-    return [rule for rule in rules if not places.isdisjoint(rule.places)]
+    return [provision for provision in provisions if not places.isdisjoint(provision.places)]
 
 
-def rules_for(
+def provisions_for(
     kind: str,
     label: str,
     country: str | None,
@@ -99,11 +99,11 @@ def rules_for(
     details: Iterable[str] = (),
     platform: str | None = None,
 ) -> list[str]:
-    """The names of the rules that a finding bears on, law before policy.
+    """The names of the provisions that a finding bears on, law before policy.
 
     `on` is the day that the ads began, `oldest_affected` the highest age that was left out or under-served, and
-    `details` the ads' subclasses and the `rule` of their wording. A rule that turns on a date or an age is named only
-    if that is given. `platform` is where the ads ran; None stands for Meta.
+    `details` the ads' subclasses and the `rule` of their wording. A provision that turns on a date or an age is named
+    only if that is given. `platform` is where the ads ran; None stands for Meta.
     """
     # The `rule` of a phrase begins with its language, as in `en.nationality`.
     names = frozenset(detail.rpartition(".")[2] for detail in details)
@@ -117,4 +117,4 @@ def rules_for(
         subclasses=names & _SUBCLASSES,
         wording=names - _SUBCLASSES,
     )
-    return [rule.name for rule in _rules_in(country) if rule.covers(facts)]
+    return [provision.name for provision in _provisions_in(country) if provision.covers(facts)]

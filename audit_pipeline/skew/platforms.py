@@ -1,21 +1,15 @@
 """Keeps platforms apart. A measure is written for one platform, and is run once for each."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import wraps
-from pathlib import Path
 from typing import Concatenate, ParamSpec
 
 import polars as pl
 
-from audit_pipeline.gate.rules import Tables
 from audit_pipeline.skew.own_bands import groups_cut_across
-from audit_pipeline.tables.common import META, PLATFORM_OF_AD
+from audit_pipeline.tables.common import META
 
 P = ParamSpec("P")
-
-_ABOUT_NO_AD = ("baselines", "corrections", "api_slices")
-_ACROSS_ADS = ("comparisons", "advertiser_tests", "findings")
 
 
 def platforms_in(rows: pl.DataFrame) -> list[str]:
@@ -40,21 +34,3 @@ def by_platform(
         return pl.concat(frames, how="diagonal_relaxed")
 
     return on_each
-
-
-@dataclass(frozen=True)
-class PlatformTables:
-    """A study's tables, as if it held no other platform's ads."""
-
-    tables: Tables
-    platform: str
-
-    def read(self, name: str, columns: list[str] | None = None) -> pl.DataFrame:
-        if name in _ABOUT_NO_AD:
-            return self.tables.read(name, columns)
-        key, platform = ("platform", pl.col("platform")) if name in _ACROSS_ADS else ("ad_id", PLATFORM_OF_AD)
-        rows = self.tables.read(name, list(dict.fromkeys([key, *columns])) if columns else None)
-        return rows.filter(platform == self.platform).select(columns or pl.all())
-
-    def sql(self, query: str | Path, /, **given: object) -> pl.DataFrame:
-        return self.tables.sql(query, platform=self.platform, **given)

@@ -10,12 +10,12 @@ from typing import Annotated
 from pydantic import AfterValidator, BeforeValidator, Field, field_validator
 
 from audit_pipeline.raw.options import country_code
+from audit_pipeline.skew.findings import KIND_NAMES
 from audit_pipeline.storage.settings import Each, Section, Text, number, one_of, read_section, text
 from audit_pipeline.storage.study import Study
 from audit_pipeline.tables import MODES
 from audit_pipeline.tables.common import AUDITED_CLASSES, META, OWN_BAND, SUBCLASSES, platform_code
 from audit_pipeline.tables.comparisons import AUDIENCE_GROUPS
-from audit_pipeline.tables.findings import KINDS
 from audit_pipeline.wording import quoted
 
 Count = Annotated[int, number(1, 10**9, whole=True)]
@@ -39,7 +39,7 @@ class Event(Section):
 class Hypothesis(Section):
     """A finding that was expected. What is left out matches anything, but a subclass must be named."""
 
-    kind: Annotated[str, one_of(KINDS)]
+    kind: Annotated[str, one_of(KIND_NAMES)]
     label: Annotated[str, one_of(AUDITED_CLASSES)]
     subclass: Annotated[str, one_of([*chain(*SUBCLASSES.values())])] | None = None
     country: Country | None = None

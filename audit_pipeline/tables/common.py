@@ -34,6 +34,8 @@ PLATFORM_OF_AD = pl.col("ad_id").str.extract(r"^(\w+):").fill_null(META).alias("
 
 AUDITED_CLASSES = ("housing", "employment", "credit")
 CLASSES = (*AUDITED_CLASSES, "political", "other")
+CATEGORY_CLASSES = {**{name: name for name in AUDITED_CLASSES}, "financial": "credit"}
+"""The audited class that each of Meta's special ad categories stands for."""
 UNCLEAR = "unclear"
 LABELS = (*CLASSES, UNCLEAR)
 

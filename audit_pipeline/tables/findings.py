@@ -1,30 +1,18 @@
-"""The findings, and the tests behind them."""
+"""The tests behind findings on one advertiser's delivery."""
 
 from dataclasses import replace
 
-from audit_pipeline.tables.common import AUDITED_CLASSES, IS_SYNTHETIC, LABEL, PLATFORM, per_platform
+from audit_pipeline.tables.common import AUDITED_CLASSES, LABEL, per_platform
 from audit_pipeline.tables.comparisons import (
-    ANY_GROUP,
     CONTROL_KIND,
     COUNTRY,
     HEADLINE_GROUP,
     NOTE,
     PAGE_ID,
-    SUBCLASS,
     figure,
-    with_interval,
 )
 from audit_pipeline.tables.schema import Column, Table, count
 
-KINDS = (
-    *("platform_skew", "gender_targeted", "age_targeted", "location_excluded"),
-    *("not_in_category", "single_gender_delivery", "delivery_skew", "exclusionary_wording"),
-)
-
-CHECK_LEADS, CHECK_BY_SAMPLE = "adaudit review --leads", "adaudit review --sample 200"
-"""The commands that check a lead on one advertiser, and one across advertisers."""
-
-_KIND = Column("kind", "text", "The kind of finding.", True, KINDS)
 _AUDITED = replace(LABEL, description="The class of the ads.", values=AUDITED_CLASSES)
 _Q_VALUE = figure(
     "q_value", "The least false discovery rate at which it stands, over its platform's tests of its kind.", "share"
@@ -59,87 +47,6 @@ ADVERTISER_TESTS = per_platform(
             figure("detectable_above", "Or over this one; NULL if never.", "share"),
             Column("is_finding", "flag", "Whether it is a `delivery_skew` finding.", required=True),
             NOTE,
-        ),
-    )
-)
-
-FINDINGS = Table(
-    "findings",
-    "skew",
-    "What the study found, each in one sentence. One row per lead or confirmed finding. None asserts a breach.",
-    ("finding_id",),
-    (
-        Column("finding_id", "text", "A hash of what it is about, which stays as ads are added.", required=True),
-        Column("rank", "integer", "1 for the largest shortfall; those without one follow.", True, bounds=(1, None)),
-        _KIND,
-        _AUDITED,
-        SUBCLASS,
-        replace(COUNTRY, description="The country compared, or where most of the ads' delivery was."),
-        replace(PAGE_ID, description="The advertiser's page; NULL for the platform, or if unknown."),
-        Column("page_name", "text", "Its name."),
-        Column(
-            "ground",
-            "text",
-            "What it concerns.",
-            True,
-            ("gender", "age", "disability", "origin", "family", "location", "category"),
-        ),
-        replace(ANY_GROUP, description="The under-served group, where there is one.", required=False),
-        Column("sentence", "text", "The finding, with what it rests on.", required=True),
-        Column("caveat", "text", "What it cannot show, to be quoted with it.", required=True),
-        Column("evidence", "text", "The figures, settings or phrases behind it.", required=True),
-        Column("rules", "texts", "Rules that it bears on; none where none clearly applies.", required=True),
-        Column("ad_ids", "texts", "Its ads.", required=True),
-        count("ads", "How many."),
-        count("advertisers", "Their known pages."),
-        count("exposures", "Reach summed over the ads that give counts: not people.", required=False),
-        figure("shortfall", "How many more of those the group would have had at the baseline.", signed=True),
-        figure("share", "The group's share of the audience.", "share"),
-        Column("baseline", "text", "What that is compared with.", values=("control", "population")),
-        figure("baseline_share", "The group's share of it.", "share"),
-        CONTROL_KIND,
-        *with_interval("difference", "The share less the baseline's.", signed=True),
-        _Q_VALUE,
-        figure("least_confidence", "The lowest confidence among its ads' labels.", "share"),
-        count("reviewed_ads", "Its ads whose label a person has checked."),
-        Column("is_exploratory", "flag", "False only if the ledger has its hypothesis from before the data.", True),
-        IS_SYNTHETIC,
-        Column(
-            "status",
-            "text",
-            "`lead` until its labels are confirmed. Name nobody on a lead.",
-            True,
-            ("confirmed", "lead"),
-        ),
-        Column("status_note", "text", "What confirms it, or what it still needs.", required=True),
-        Column(
-            "unconfirmed_ad_ids",
-            "texts",
-            "Its ads whose label no person checked, and that the declared category and the text do not both give.",
-            required=True,
-        ),
-        PLATFORM,
-    ),
-)
-
-FINDING_CHECKS = per_platform(
-    Table(
-        "finding_checks",
-        "skew",
-        "What could be looked for, so that no finding is not read as no skew. One row per kind and class.",
-        ("kind", "label"),
-        (
-            _KIND,
-            _AUDITED,
-            Column("status", "text", "The outcome.", True, ("found", "nothing_found", "too_little_data")),
-            count("findings", "Findings."),
-            count("examined_ads", "Ads that had what this kind of finding needs."),
-            count("doubtful_ads", "Ads of the class with a doubtful label. They count in leads on advertisers only."),
-            replace(
-                NOTE,
-                description="What was examined or what was lacking, and the smallest detectable gap.",
-                required=True,
-            ),
         ),
     )
 )

@@ -18,7 +18,7 @@ from audit_pipeline.assets.runs import open_instance, run_pulls
 from audit_pipeline.enrich.further_queries import suggest_terms
 from audit_pipeline.errors import AuditError
 from audit_pipeline.gate.build import locked_build
-from audit_pipeline.publish.further import read_coverage
+from audit_pipeline.publish.report.robustness import read_coverage
 from audit_pipeline.raw.api.plan import Plan
 from audit_pipeline.raw.api.pulling import open_puller
 from audit_pipeline.raw.api.settings import checked_settings, collect_settings

@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 import pytest
 import xlsxwriter
 
-from audit_pipeline.cli.importing import summary
+from audit_pipeline.cli.imports import summary
 from audit_pipeline.errors import AuditError, SourceError
 from audit_pipeline.raw import limits, parsed, store
 from audit_pipeline.raw.containers import unpack

@@ -9,8 +9,8 @@ import polars as pl
 import pytest
 
 from audit_pipeline.errors import AuditError
-from audit_pipeline.publish import workbook
-from audit_pipeline.publish.export import chosen_tables, write_files
+from audit_pipeline.publish.exports import workbook
+from audit_pipeline.publish.exports.files import chosen_tables, write_files
 from audit_pipeline.wording import spreadsheet_text
 from tests.support import adaudit, all_tables, query
 
@@ -19,6 +19,8 @@ TEXTS = [
     *("=1+1", "+31 20", "-5% off", "@here", " \t=A1", "{=SUM(A1)}", "<r><t>rich</t></r>", "https://example.org", "007"),
     *('a "quote", and\na line', "مرحبا 🚚", "x" * 32_767),
 ]
+KEYS = {"ads": ("ad_id", "text")}
+FORMULA = sorted(TEXTS).index("=1+1")
 
 
 @pytest.fixture
@@ -35,35 +37,43 @@ def database():
 
 
 def test_in_excel_ids_and_ad_text_stay_text(database, tmp_path):
-    assert workbook.write_workbook(database, chosen_tables(database), [], tmp_path / "a.xlsx") == []
+    assert workbook.write_workbook(chosen_tables(database, KEYS), [], tmp_path / "a.xlsx") == []
     book = openpyxl.load_workbook(tmp_path / "a.xlsx")
     rows = list(book["ads"].iter_rows(min_row=2))
-    assert [(row[1].value, row[1].data_type) for row in rows] == [(text, "s") for text in TEXTS]
+    assert [(row[1].value, row[1].data_type) for row in rows] == [(text, "s") for text in sorted(TEXTS)]
     started = datetime(2024, 3, 15, 10, 30)
-    assert [cell.value for cell in rows[0]] == [LONG_ID, "=1+1", -0.5, '["=é"]', started, "9007199254740993", None]
+    assert [cell.value for cell in rows[FORMULA]] == [
+        LONG_ID,
+        "=1+1",
+        -0.5,
+        '["=é"]',
+        started,
+        "9007199254740993",
+        None,
+    ]
     assert list(book["data_dictionary"].values) == [("table_name",), ("ads",)]
 
 
 def test_what_excel_cannot_hold_is_said(database, tmp_path, monkeypatch):
     database.execute("UPDATE ads SET text = repeat('🚚', 20000) WHERE text = '007'")
-    tables, target = chosen_tables(database), tmp_path / "a.xlsx"
-    assert workbook.write_workbook(database, tables, [], target) == ["ads has 1 text cut to Excel's 32,767 characters."]
+    tables, target = chosen_tables(database, KEYS), tmp_path / "a.xlsx"
+    assert workbook.write_workbook(tables, [], target) == ["ads has 1 text cut to Excel's 32,767 characters."]
 
     monkeypatch.setattr(workbook, "SHEET_ROWS", 5)
     with pytest.raises(AuditError, match="ads has 12 rows, more than a sheet holds"):
-        workbook.write_workbook(database, tables, [], target)
-    (loss,) = workbook.write_workbook(database, tables, [], target, skip_long=True)
+        workbook.write_workbook(tables, [], target)
+    (loss,) = workbook.write_workbook(tables, [], target, skip_long=True)
     book = openpyxl.load_workbook(target)
     assert (book.sheetnames, book["About"]["A1"].value) == (["About", "data_dictionary"], loss)
 
 
 def test_csv_guards_text_and_leaves_numbers_alone(database, tmp_path):
-    write_files(database, chosen_tables(database), [], tmp_path, "csv")
+    write_files(chosen_tables(database, KEYS), [], tmp_path, "csv")
     assert all(file.read_bytes().startswith(codecs.BOM_UTF8) for file in tmp_path.glob("*.csv"))
     with (tmp_path / "ads.csv").open(encoding="utf-8-sig", newline="") as file:
         rows = list(csv.DictReader(file))
-    assert [row["text"] for row in rows] == [spreadsheet_text(text) for text in TEXTS]
-    first = rows[0]
+    assert [row["text"] for row in rows] == [spreadsheet_text(text) for text in sorted(TEXTS)]
+    first = rows[FORMULA]
     assert (first["text"], first["ad_id"], first["gap"], first["spend"]) == ("'=1+1", LONG_ID, "-0.5", "")
     assert (json.loads(first["terms"]), first["started_at"]) == (["=é"], "2024-03-15 10:30:00")
 

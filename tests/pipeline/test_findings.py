@@ -4,9 +4,9 @@ from datetime import datetime
 
 import pytest
 
+from audit_pipeline.skew.findings.kinds import KINDS
 from audit_pipeline.skew.plan import current_plan
 from audit_pipeline.synthetic.studies import modelled_pool
-from audit_pipeline.tables.findings import KINDS
 from benchmarks import simulation
 from tests.analysis import WHOLE_COUNTRY, Analysis, advertisers, eu_ad
 from tests.records import shares

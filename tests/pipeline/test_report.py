@@ -12,14 +12,15 @@ from audit_pipeline.assets.graph import STEPS
 from audit_pipeline.cli.summary import summarise
 from audit_pipeline.gate.build import locked_build
 from audit_pipeline.gate.validate import FailedChecksError
-from audit_pipeline.publish import explorer, report
-from audit_pipeline.publish.ad_cards import ad_cards
 from audit_pipeline.publish.dossier import advertiser_dossier, platform_dossier
-from audit_pipeline.publish.headlines import read_answer
-from audit_pipeline.publish.overview import read_overview
-from audit_pipeline.publish.paper import read_paper
-from audit_pipeline.publish.printed import styled
-from audit_pipeline.publish.scales import scale_for
+from audit_pipeline.publish.overview import overview_of
+from audit_pipeline.publish.query import open_database
+from audit_pipeline.publish.report import compose, explorer
+from audit_pipeline.publish.report.ad_cards import ad_cards
+from audit_pipeline.publish.report.cell_references import styled
+from audit_pipeline.publish.report.headlines import read_answer
+from audit_pipeline.publish.report.paper import read_paper
+from audit_pipeline.publish.report.scales import scale_for
 from tests.pipeline.evidence.support import edit_database
 from tests.support import copy_of, query
 
@@ -35,12 +36,12 @@ def database(demo, tmp_path):
 
 
 def test_the_gate_stops_a_page_that_misprints_a_figure(study, monkeypatch):
-    good, render = study.report.read_bytes(), report.render
+    good, render = study.report.read_bytes(), compose.render
 
     def misprint(*arguments, **values):
         return re.sub(r'("comparisons\.share"[^>]*>)[^<]*', r"\g<1>1.2%", render(*arguments, **values), count=1)
 
-    monkeypatch.setattr(report, "render", misprint)
+    monkeypatch.setattr(compose, "render", misprint)
     with locked_build(study, STEPS) as build, pytest.raises(FailedChecksError, match=r"cells_match(?s:.*)1\.2%"):
         build.run("report", "test")
     assert study.report.read_bytes() == good
@@ -106,7 +107,8 @@ def test_an_audience_in_doubt_is_marked_on_its_card(database):
 def test_the_overview_leaves_an_audience_in_doubt_out_and_counts_it_once(study):
     for table in ("ads", "ad_skew"):
         edit_database(study, f"UPDATE {table} SET audience_doubt = 'tie' WHERE ad_id <> '2'")
-    overview = read_overview(study)
+    with open_database(study) as database:
+        overview = overview_of(database)
     assert overview.scope.endswith("1 with usable demographics. Women were 70.0% of the average ad's audience.")
     assert [gap[:16] for gap in overview.gaps if "tie" in gap or "demographics" in gap] == ["4 ads with a tie"]
 
@@ -119,7 +121,7 @@ def test_a_stored_file_that_is_mostly_unread_is_named_but_not_in_what_is_shared(
     summarise(study)
     told = "old.csv is mostly unread: 6 of its 10 records cannot be read"
     assert f"<b>{told}" in capsys.readouterr().out
-    assert f"&lt;b&gt;{told}" in report.compose_report(study).page.partition("<h2>The data")[2]
+    assert f"&lt;b&gt;{told}" in compose.compose_report(study).page.partition("<h2>The data")[2]
     shared = platform_dossier(study)
     assert "1 stored file with more than half" in shared
     assert "old.csv" not in shared
@@ -154,7 +156,7 @@ def test_a_study_without_a_country_or_sure_labels_says_so_beside_its_figures(dem
         for table in ("ad_audiences", "comparisons"):
             database.execute(f"UPDATE {table} SET country = NULL WHERE label = 'housing'")
     ((ads,),) = query(demo, "select ads from class_skew where label = 'credit'")
-    text = words(report.compose_report(study).page)
+    text = words(compose.compose_report(study).page)
     assert text.count(f"{ads - 1} of {ads} doubtful") == 4
     assert "Housing, country not given" in text
 

@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from audit_pipeline.cli.importing import summary
+from audit_pipeline.cli.imports import summary
 from audit_pipeline.errors import AuditError
 from audit_pipeline.storage.ledger import read_ledger
 from tests.pipeline.test_mappings import configured

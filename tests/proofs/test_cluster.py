@@ -11,7 +11,7 @@ from collections import Counter
 import pytest
 
 from audit_pipeline.assets.runs import run_import
-from audit_pipeline.cli.pulling import pull_windows
+from audit_pipeline.cli.pulls import pull_windows
 from audit_pipeline.deployment import SCHEDULER_VARIABLE
 from audit_pipeline.errors import AuditError
 from audit_pipeline.raw.api.windows import archive_day

@@ -15,7 +15,7 @@ from itertools import takewhile
 import pytest
 import sqlalchemy
 
-from audit_pipeline.cli.pulling import pull_windows
+from audit_pipeline.cli.pulls import pull_windows
 from audit_pipeline.deployment import DATABASE_VARIABLE, SCHEDULER_VARIABLE, deployment
 from audit_pipeline.raw.api.windows import archive_day
 from audit_pipeline.raw.store import read_raw

@@ -7,9 +7,10 @@ import pycountry
 import pytest
 
 from audit_pipeline.enrich.exclusionary import RULES, exclusionary_wording
-from audit_pipeline.skew.law import Facts, all_rules, rules_for, rules_named
+from audit_pipeline.skew.findings import KIND_NAMES
+from audit_pipeline.skew.findings.kinds import KINDS
+from audit_pipeline.skew.law import Facts, all_provisions, provisions_for, provisions_named
 from audit_pipeline.tables.common import AUDITED_CLASSES, EU, SUBCLASSES
-from audit_pipeline.tables.findings import KINDS
 from tests.analysis import Analysis, eu_ad
 
 META = "Meta's special ad category policy"
@@ -36,42 +37,44 @@ NOW = date(2025, 6, 1)
         (("age_targeted", "credit", "US", "age"), [META]),
         (("age_targeted", "housing", "US", "age"), [META]),
         (("exclusionary_wording", "housing", "US", "age"), []),
-        (("not_in_category", "credit", "DE", "age"), [META]),
+        (("not_in_category", "credit", "DE", "category"), [META]),
         (("platform_skew", "employment", "RE", "gender"), [SEX_DIRECTIVE, DSA]),
         (("delivery_skew", "housing", "DE", "gender"), [SERVICES_DIRECTIVE]),
     ],
 )
 def test_rules_follow_the_country_class_and_ground(finding, names):
-    assert rules_for(*finding, on=NOW) == names
+    assert provisions_for(*finding, on=NOW) == names
 
 
 def test_a_platform_answers_only_to_its_own_policy():
     finding = ("gender_targeted", "employment", "AX", "gender")
-    assert rules_for(*finding, on=NOW) == rules_for(*finding, on=NOW, platform="meta") == [SEX_DIRECTIVE, META]
-    assert rules_for(*finding, on=NOW, platform="tiktok") == [SEX_DIRECTIVE]
+    assert (
+        provisions_for(*finding, on=NOW) == provisions_for(*finding, on=NOW, platform="meta") == [SEX_DIRECTIVE, META]
+    )
+    assert provisions_for(*finding, on=NOW, platform="tiktok") == [SEX_DIRECTIVE]
 
 
 @pytest.mark.parametrize(("country", "place"), [("US", "US"), ("CA", "CA"), ("IE", "EU"), ("GB", "GB")])
 def test_a_country_has_one_version_of_the_policy(country, place):
-    (version,) = rules_named([META], country)
+    (version,) = provisions_named([META], country)
     assert place in version.places
 
 
 def test_a_rule_is_named_only_once_in_force():
     finding = ("platform_skew", "housing", "CZ", "age")
-    assert rules_for(*finding, on=datetime(2023, 8, 28, 9)) == [DSA]
-    assert rules_for(*finding, on=date(2023, 8, 27)) == rules_for(*finding) == []
+    assert provisions_for(*finding, on=datetime(2023, 8, 28, 9)) == [DSA]
+    assert provisions_for(*finding, on=date(2023, 8, 27)) == provisions_for(*finding) == []
 
 
 def test_us_age_law_protects_only_those_from_40():
     finding = ("age_targeted", "employment", "US", "age")
-    assert rules_for(*finding, oldest_affected=39) == rules_for(*finding) == []
-    assert "623(e)" in rules_for(*finding, oldest_affected=40)[0]
+    assert provisions_for(*finding, oldest_affected=39) == provisions_for(*finding) == []
+    assert "623(e)" in provisions_for(*finding, oldest_affected=40)[0]
 
 
 def test_metas_policy_covers_insurance_only_in_the_us_and_only_from_2025():
     def named(country, on):
-        return META in rules_for("gender_targeted", "credit", country, "gender", on=on, details=["insurance"])
+        return META in provisions_for("gender_targeted", "credit", country, "gender", on=on, details=["insurance"])
 
     assert named("US", date(2025, 1, 14))
     assert not any([named("US", date(2025, 1, 13)), named("US", None), named("CA", NOW), named("NL", NOW)])
@@ -79,14 +82,14 @@ def test_metas_policy_covers_insurance_only_in_the_us_and_only_from_2025():
 
 def test_the_digital_services_act_is_named_only_for_designated_platforms():
     finding = ("platform_skew", "employment", "NL", "gender")
-    assert rules_for(*finding, on=NOW, platform="TikTok") == [SEX_DIRECTIVE, DSA]
-    assert rules_for(*finding, on=NOW, platform="local_job_board") == [SEX_DIRECTIVE]
+    assert provisions_for(*finding, on=NOW, platform="TikTok") == [SEX_DIRECTIVE, DSA]
+    assert provisions_for(*finding, on=NOW, platform="local_job_board") == [SEX_DIRECTIVE]
 
 
 @pytest.mark.parametrize(("country", "body"), [("NL", "College voor de Rechten"), ("FR", "Défenseur des droits")])
 def test_a_decision_about_metas_delivery_is_named_for_nothing_else(country, body):
     def named(kind, platform=None):
-        names = rules_for(kind, "employment", country, "gender", on=NOW, platform=platform)
+        names = provisions_for(kind, "employment", country, "gender", on=NOW, platform=platform)
         return any(body in name and "non-binding" in name for name in names)
 
     assert named("platform_skew")
@@ -94,7 +97,7 @@ def test_a_decision_about_metas_delivery_is_named_for_nothing_else(country, body
 
 
 def test_the_eu_is_the_same_as_for_collecting():
-    assert {country.alpha_2 for country in pycountry.countries if rules_named([DSA], country.alpha_2)} == EU
+    assert {country.alpha_2 for country in pycountry.countries if provisions_named([DSA], country.alpha_2)} == EU
 
 
 WORDING = [
@@ -145,7 +148,7 @@ def possible_facts():
         "delivery_skew": ["gender", "age"],
         "platform_skew": ["gender", "age"],
     }
-    assert {*grounds, "exclusionary_wording"} == set(KINDS)
+    assert {*grounds, "exclusionary_wording"} == set(KINDS) == set(KIND_NAMES)
     sorts = [(kind, label, ground, ()) for kind in grounds for ground in grounds[kind] for label in AUDITED_CLASSES]
     for name, (ground, _, labels) in RULES.items():
         sorts += [("exclusionary_wording", label, ground, (name,)) for label in labels]
@@ -156,7 +159,7 @@ def possible_facts():
 
 def test_every_name_in_a_rule_decides_some_finding():
     possible = list(possible_facts())
-    for rule in all_rules():
+    for rule in all_provisions():
         for key in ("labels", "grounds", "kinds", "not_for", "allows", "extended_to"):
             names = getattr(rule, key)
             for name in names:
@@ -166,9 +169,11 @@ def test_every_name_in_a_rule_decides_some_finding():
 
 
 def test_every_rule_is_sourced_and_stands_once_in_a_country():
-    for rule in all_rules():
+    for rule in all_provisions():
         assert rule.source.startswith("https://") and rule.scope and rule.checked
         assert all(re.fullmatch("[a-z]+", platform) for platform in rule.platforms)
         for place in rule.places:
             assert place == "EU" or pycountry.countries.get(alpha_2=place)
-            assert all(rules_named([rule.name], country) == [rule] for country in (EU if place == "EU" else [place]))
+            assert all(
+                provisions_named([rule.name], country) == [rule] for country in (EU if place == "EU" else [place])
+            )

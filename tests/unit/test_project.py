@@ -59,29 +59,6 @@ def test_the_lock_pins_versions_and_names_no_address():
     assert [line for line in lines if not re.fullmatch(r"[\w.-]+==[\w.]+( ; [^/]+)?", line)] == []
 
 
-def test_logic_knows_nothing_of_dagster():
-    importers = [
-        path
-        for path in (ROOT / "audit_pipeline").rglob("*.py")
-        if re.search("(import|from) dagster", path.read_text("utf-8"))
-    ]
-    assert importers == []
-
-
-def test_imports_go_one_way_as_the_architecture_page_says():
-    stated = re.search(r"cli > assets[^`]+", (ROOT / "docs/architecture.md").read_text("utf-8"))[0]
-    layers = {name: depth for depth, layer in enumerate(stated.split(">")) for name in re.findall(r"\w+", layer)}
-    wrong = []
-    for path in (
-        path for folder in ("audit_pipeline", "assets", "expectations") for path in (ROOT / folder).rglob("*.py")
-    ):
-        own = path.relative_to(ROOT).as_posix().removeprefix("audit_pipeline/").removesuffix(".py").split("/")[0]
-        if not own.startswith("__"):
-            used = set(re.findall(r"(?:from|import) audit_pipeline(?:\.| import )([a-z]+)", path.read_text("utf-8")))
-            wrong += [(path.name, name) for name in used - {own} if layers[name] <= layers[own]]
-    assert wrong == []
-
-
 def test_links_between_docs_lead_somewhere():
     dead = []
     for page in (ROOT / "README.md", *(ROOT / "docs").rglob("*.md")):

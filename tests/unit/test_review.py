@@ -19,9 +19,9 @@ from audit_pipeline.review.app import review_app
 from audit_pipeline.review.queue import lead_queue, review_queue, selected_texts
 from audit_pipeline.review.sample import allocate, open_sample, unlabelled_items
 from audit_pipeline.review.session import Session
+from audit_pipeline.skew.findings.tables import FINDINGS
 from audit_pipeline.storage.ledger import append_entry, read_ledger
 from audit_pipeline.tables.enrich import AD_LABELS
-from audit_pipeline.tables.findings import FINDINGS
 from audit_pipeline.tables.snapshots import ADS
 
 

@@ -56,7 +56,7 @@ def _scores(present: Any, vectors: Any, listed: Any) -> Any:
     return np.log1p(np.column_stack([points, np.full(len(points), POINTS_TO_MATCH - 0.5)]))
 
 
-class Rules:
+class TermClassifier:
     def __init__(self, weights: Weights) -> None:
         self.weights = weights
         is_telling = weights["vectors"].any(axis=1)
@@ -98,7 +98,7 @@ def train_strict(ads: pl.DataFrame, naive_bayes: Weights, rules: Weights) -> Wei
 class Strict:
     """Naive Bayes' label, if a rule gives it too; `other`, if that is its label and no rule matches."""
 
-    def __init__(self, naive_bayes: NaiveBayes, rules: Rules, weights: Weights) -> None:
+    def __init__(self, naive_bayes: NaiveBayes, rules: TermClassifier, weights: Weights) -> None:
         self.naive_bayes, self.rules, self.weights = naive_bayes, rules, weights
 
     def predict(self, ads: pl.DataFrame) -> pl.DataFrame:

@@ -16,7 +16,7 @@ from audit_pipeline.review.queue import WITH_LEAD_RANK
 from audit_pipeline.storage.files import sha256_json
 from audit_pipeline.storage.ledger import Entry, read_ledger
 from audit_pipeline.storage.study import Study
-from audit_pipeline.tables.common import AUDITED_CLASSES
+from audit_pipeline.tables.common import AUDITED_CLASSES, CATEGORY_CLASSES
 
 SCREEN = 0.05
 """The least chance of an audited class, by the study's model, at which a text is sent."""
@@ -43,7 +43,7 @@ def texts_to_send(study: Study, model: str) -> list[Item]:
     items = select_items(
         study,
         f"{WITH_LEAD_RANK} WHERE model_label IN {AUDITED_CLASSES} OR audited_probability >= $1 "
-        f"OR NOT is_language_supported OR list_has_any(declared_categories, {[*AUDITED_CLASSES, 'financial']}) "
+        f"OR NOT is_language_supported OR list_has_any(declared_categories, {list(CATEGORY_CLASSES)}) "
         f"QUALIFY row_number() OVER (PARTITION BY text_sha256 ORDER BY {_ORDER}) = 1 ORDER BY {_ORDER}",
         SCREEN,
     )

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from audit_pipeline import wording
-from audit_pipeline.skew.findings.model import Row
+from audit_pipeline.skew.findings.evidence import Row
 from audit_pipeline.tables.common import META
 from audit_pipeline.wording import counted, name_of_country, name_of_platform, printable
 
@@ -53,14 +53,14 @@ def page_name(ads: Sequence[Row]) -> str | None:
     return named[-1][1] if named else None
 
 
-def subject(ads: Sequence[Row], is_platform: bool, subclass: str | None) -> str:
+def subject(ads: Sequence[Row], is_across_advertisers: bool, subclass: str | None) -> str:
     """Says whose ads they are and who classed them, since a sentence may be quoted alone."""
     classer = wording.listed(sorted({_CLASSERS[ad["label_source"]] for ad in ads}), "or")
     noun = NOUNS[ads[0]["label"]]
     kind = f"{noun} ads" if len(ads) > 1 else f"a {noun} ad"
     if subclass:
         kind += f" ({subclass.replace('_', ' ')})"
-    if is_platform:
+    if is_across_advertisers:
         owner = counted(len({ad["page_id"] for ad in ads} - {None}), "advertiser")
     elif name := page_name(ads):
         owner = f"the page “{one_line(name)}”"

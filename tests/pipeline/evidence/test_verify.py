@@ -12,7 +12,7 @@ from audit_pipeline.assets.graph import DATABASE_TABLES, STEPS
 from audit_pipeline.enrich.corrections import Correction, record_corrections
 from audit_pipeline.evidence.integrity import recorded_losses
 from audit_pipeline.gate.build import locked_build
-from audit_pipeline.publish.report import write_report
+from audit_pipeline.publish.report.compose import write_report
 from audit_pipeline.raw.store import raw_path, read_raw, store_raw
 from audit_pipeline.storage.ledger import append_entry, as_lines, head_path, read_ledger
 from audit_pipeline.storage.manifest import read_manifest

@@ -1,0 +1,1 @@
+"""The commands' arguments and help. Each imports what does its work only when it runs."""

@@ -1,0 +1,1 @@
+"""The database's tables as files for other programs."""

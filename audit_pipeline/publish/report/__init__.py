@@ -1,0 +1,1 @@
+"""The report, and the parts that the dossiers share with it."""

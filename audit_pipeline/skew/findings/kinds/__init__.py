@@ -1,0 +1,28 @@
+"""Every kind of finding, in the report's order. Each is a module of its own name, which defines `KIND`."""
+
+from audit_pipeline.skew.findings.kinds import (
+    age_targeted,
+    delivery_skew,
+    exclusionary_wording,
+    gender_targeted,
+    location_excluded,
+    not_in_category,
+    platform_skew,
+    single_gender_delivery,
+)
+
+KINDS = {
+    kind.name: kind
+    for kind in (
+        platform_skew.KIND,
+        delivery_skew.KIND,
+        single_gender_delivery.KIND,
+        gender_targeted.KIND,
+        age_targeted.KIND,
+        location_excluded.KIND,
+        not_in_category.KIND,
+        exclusionary_wording.KIND,
+    )
+}
+
+ACROSS_ADVERTISERS = [name for name, kind in KINDS.items() if kind.is_across_advertisers]

@@ -1,0 +1,211 @@
+"""A class's or subclass's openly targeted ads, across advertisers, against the control."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from audit_pipeline.skew.comparisons import compare
+from audit_pipeline.skew.control import NO_COUNTRY, SHARES_PERIOD, control_for, with_control, with_quarters
+from audit_pipeline.skew.division import other_platforms_cells
+from audit_pipeline.skew.estimates import q_values
+from audit_pipeline.skew.findings.against_control import (
+    NO_OPEN_AD,
+    OPPOSITE,
+    convenience,
+    tested_finding,
+    under_served,
+    undisclosed,
+)
+from audit_pipeline.skew.findings.evidence import Evidence, Row
+from audit_pipeline.skew.findings.model import Checks, Finding, Kind
+from audit_pipeline.skew.findings.phrases import country_name, people
+from audit_pipeline.skew.intervals import LEAST_ADVERTISERS
+from audit_pipeline.skew.settings import AnalysisSettings
+from audit_pipeline.tables.common import AUDITED_CLASSES
+from audit_pipeline.wording import counted, percent
+
+MAIN_FAMILY_PART, OTHER_FAMILY_PART = 0.5, 0.25
+"""Parts of the false discovery rate: for whole classes by gender, which is the paper's question, and for other tests.
+The rest is held back, since a t test of skewed shares is only approximate."""
+
+
+_COMPARISONS = """
+FROM comparisons WHERE platform = getvariable('platform') AND level <> 'advertiser' AND baseline = 'control'
+ORDER BY dimension
+"""
+_CONTROLS = """
+SELECT DISTINCT country, control_kind, targeting FROM ad_audiences WHERE platform = getvariable('platform')
+"""
+_ANY_SELECTED = """
+SELECT 1 FROM ad_labels
+WHERE platform_of(ad_id) = getvariable('platform')
+      AND if(is_doubtful, unselected_label <> 'unclear',
+             (label, subclasses) <> (unselected_label, unselected_subclasses))
+      AND ad_id IN (SELECT ad_id FROM ad_audiences)
+LIMIT 1
+"""
+_UNSELECTED = """
+SELECT ad_audiences.* REPLACE (unselected_label AS label, unselected_subclasses AS subclasses, false AS is_doubtful)
+FROM ad_audiences JOIN ad_labels USING (ad_id) WHERE ad_audiences.platform = getvariable('platform')
+ORDER BY ad_id, country
+"""
+
+
+def find(evidence: Evidence) -> Iterator[Finding]:
+    """One finding by gender and one by age for a set of ads, each about the group with the largest gap."""
+    found = _tests(evidence).filter("is_finding")
+    gaps: dict[tuple[str, str | None, str, bool], Row] = {}
+    for test in found.sort(pl.col("risk_difference").abs().round(9), "audience_group").iter_rows(named=True):
+        if _under_served_group(test) is None:
+            continue
+        gaps[test["label"], test["subclass"], test["country"], test["dimension"] == "gender"] = test
+    unselected = _unselected_gaps(evidence) if gaps else None
+    for (label, subclass, country, is_gender), test in gaps.items():
+        whole = gaps.get((label, None, country, is_gender))
+        if subclass and whole and _only_echoes(test, whole, evidence.settings.platform_gap):
+            continue
+        ads = evidence.compared_ads.filter(label=label, country=country)
+        if subclass:
+            ads = ads.filter(pl.col("subclasses").list.contains(subclass))
+        holds = unselected is None or _gap(test) in unselected
+        yield replace(_finding(evidence, test, ads.to_dicts()), holds_unselected=holds)
+
+
+def check(evidence: Evidence) -> Checks:
+    tests = _tests(evidence)
+    return {label: _check(evidence, label, tests) for label in AUDITED_CLASSES}
+
+
+def platform_tests(comparisons: pl.DataFrame, audiences: pl.DataFrame, settings: AnalysisSettings) -> pl.DataFrame:
+    """Those of one platform's comparisons that are tested for `platform_skew`, with `is_main` and `q_value`.
+
+    Both sides must be known to be openly targeted. Of two groups that sum to 1, only one is a test.
+    """
+    impure = audiences.filter(pl.col("control_kind").is_not_null(), pl.col("targeting") != "open")["country"].unique()
+    tests = comparisons.filter(
+        pl.col("level") != "advertiser",
+        pl.col("label").is_in(AUDITED_CLASSES),
+        pl.col("dimension") != "gender_age",
+        ~pl.col("audience_group").is_in(["male", "18-44"]),
+        ~pl.col("country").is_in(impure.to_list()),
+        pl.col("p_value").is_not_null(),
+        SHARES_PERIOD,
+        ad_set="open",
+        baseline="control",
+    )
+    # A platform's own bands may include 45+, which is then in two dimensions.
+    tests = tests.unique(["label", "subclass", "country", "audience_group"], keep="first", maintain_order=True)
+    tests = tests.with_columns(is_main=(pl.col("level") == "class") & (pl.col("dimension") == "gender"))
+    q_value, is_main = tests["p_value"].to_numpy().copy(), tests["is_main"].to_numpy()
+    for family, part in ((is_main, MAIN_FAMILY_PART), (~is_main, OTHER_FAMILY_PART)):
+        q_value[family] = np.minimum(q_values(q_value[family]) / part, 1)
+    return tests.with_columns(q_value=pl.Series(q_value, dtype=pl.Float64)).with_columns(
+        is_finding=(pl.col("q_value") <= settings.false_discovery_rate)
+        & (pl.col("risk_difference").abs() >= settings.platform_gap)
+        & (pl.col("risk_difference_low") * pl.col("risk_difference_high") > 0)
+    )
+
+
+def _tests(evidence: Evidence) -> pl.DataFrame:
+    return platform_tests(evidence.sql(_COMPARISONS), evidence.sql(_CONTROLS), evidence.settings)
+
+
+def _unselected_gaps(evidence: Evidence) -> set[tuple[str | None, ...]] | None:
+    """What the tests find under `unselected_label`. None if those labels are the study's own."""
+    if evidence.sql(_ANY_SELECTED).is_empty():
+        return None
+    audiences, tables, settings = with_control(evidence.sql(_UNSELECTED)), evidence.tables, evidence.settings
+    comparisons = compare(audiences, tables.read("baselines"), settings, other_platforms_cells(tables))
+    return set(map(_gap, platform_tests(comparisons, audiences, settings).filter("is_finding").iter_rows(named=True)))
+
+
+def _gap(test: Row) -> tuple[str | None, ...]:
+    return test["label"], test["subclass"], test["country"], _under_served_group(test)
+
+
+def _under_served_group(test: Row) -> str | None:
+    return OPPOSITE.get(test["audience_group"]) if test["risk_difference"] > 0 else test["audience_group"]
+
+
+def _only_echoes(subclass: Row, whole: Row, least_gap: float) -> bool:
+    """A subclass that leans as its class does, and little more, would count one thing twice."""
+    own, of_class = subclass["risk_difference"], whole["risk_difference"]
+    is_same_way = subclass["audience_group"] == whole["audience_group"] and own * of_class > 0
+    return bool(is_same_way and abs(own) < abs(of_class) + least_gap)
+
+
+def _finding(evidence: Evidence, test: Row, ads: list[Row]) -> Finding:
+    sign = -1 if test["risk_difference"] > 0 else 1
+    group, figures = under_served(test["audience_group"], test["share"], test["baseline_share"])
+    low, high = sorted(sign * test[f"risk_difference_{end}"] for end in ("low", "high"))
+    shortfall = None if test["shortfall"] is None else sign * test["shortfall"]
+    control = f"{counted(test['control_ads'], 'ordinary ad')} from {counted(test['control_advertisers'], 'advertiser')}"
+    caveat = (
+        f"This concerns the platform, and no one advertiser. {undisclosed(evidence.platform)} It holds for the ads in "
+        f"this study, which are no random sample, and for the labels that they were given.{convenience(test)}"
+    )
+    if shortfall is not None and shortfall <= 0:
+        caveat += " Weighted by reach, the gap disappears or reverses."
+    return tested_finding(
+        group,
+        ads,
+        test,
+        f"were open to all genders and adult ages in {country_name(test['country'])}, and {people(group)} were on "
+        f"average {percent(figures['share'])} of their adult audience, against {percent(figures['baseline_share'])} "
+        f"for ordinary ads, counting no advertiser for more than {counted(evidence.settings.advertiser_cap, 'ad')} "
+        f"(a gap of {-100 * figures['difference']:.1f} points; 95% interval {-100 * high:.1f} to "
+        f"{-100 * low:.1f}).",
+        caveat,
+        f"Compared with {control}. Of the ads, {test['local_ads'] or 'none'} targeted only part of the country. "
+        f"Unknown gender was {percent(test['unknown_share'])} of their audience, and is not compared.",
+        figures | {"difference_low": low, "difference_high": high, "shortfall": shortfall},
+    )
+
+
+def _check(evidence: Evidence, label: str, tests: pl.DataFrame) -> tuple[int, str]:
+    from scipy.special import ndtri
+
+    own = tests.filter("is_main", label=label)
+    if own.is_empty():
+        return 0, _why_untested(evidence, label)
+    level = evidence.settings.false_discovery_rate * MAIN_FAMILY_PART / tests.filter("is_main").height
+    widths = (own["risk_difference_high"] - own["risk_difference_low"]).to_numpy()
+    gap = max(widths.min() / 2 * ndtri(level / 2) / ndtri(0.025), evidence.settings.platform_gap)
+    ads = evidence.compared_ads.filter(label=label).join(own, on="country", how="semi")["ad_id"].n_unique()
+    note = (
+        f"Tested {counted(ads, 'openly targeted ad')} against the control. A gap by gender of less than about "
+        f"{100 * gap:.0f} points could not have been found."
+    )
+    if (tests.filter(label=label)["dimension"] == "gender").all():
+        note += " The platform's age bands allow no test by age."
+    return ads, note
+
+
+def _why_untested(evidence: Evidence, label: str) -> str:
+    ads = evidence.compared_ads.filter(label=label)
+    if ads.is_empty() and label in evidence.open_ads["label"]:
+        return "Every openly targeted ad of this class has a doubtful label, which waits for review."
+    if ads["country"].count() == 0:
+        return NO_COUNTRY if ads.height else NO_OPEN_AD
+    pages = ads.drop_nulls("country").group_by("country").agg(pl.col("page_id").drop_nulls().n_unique())
+    country, most = pages.sort("page_id", "country").row(-1)
+    audiences = with_quarters(evidence.sql(Path(__file__).with_name("control_periods.sql"), country=country))
+    ordinary = control_for(audiences.filter(label=label), audiences)["page_id"].drop_nulls().n_unique()
+    return (
+        f"It needs openly targeted ads from {LEAST_ADVERTISERS} advertisers in one country, and from as many ordinary "
+        f"ones in that period. In {country_name(country)}, the class has {most:,} and the control {ordinary:,}."
+    )
+
+
+KIND = Kind(
+    "platform_skew",
+    "Delivery across advertisers",
+    "The openly targeted ads of many advertisers differ from the control. It concerns the platform.",
+    find,
+    check,
+    is_across_advertisers=True,
+    is_repeated=True,
+)
