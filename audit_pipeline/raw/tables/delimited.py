@@ -4,8 +4,10 @@ import csv
 import io
 import re
 from collections.abc import Iterator
+from itertools import islice
 from typing import NamedTuple
 
+from audit_pipeline.errors import SourceError
 from audit_pipeline.raw.containers.content import Content, chunks_of
 from audit_pipeline.raw.limits import LONGEST_CELL
 
@@ -31,60 +33,38 @@ class CsvRow(NamedTuple):
         return self.written.rstrip("\r\n").replace('""', "") == separator.join(c and f'"{c}"' for c in self.cells)
 
 
-class MalformedRowError(Exception):
-    def __init__(self, error: csv.Error, line: int, never_ends: bool) -> None:
-        super().__init__(error)
-        self.line = line
-        self.never_ends = never_ends
-        """Whether the file ended inside a quoted cell."""
-
-
 def rows_below(data: Content, header_lines: int, separator: str) -> Iterator[CsvRow]:
     csv.field_size_limit(LONGEST_PASSED_OVER)
-    lines = _Lines(data)
-    for _ in range(header_lines):
-        next(lines)
-    # Without `strict`, a stray quote would swallow the next row, and give this one that row's cells.
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
-    first_line = lines.count + 1
-    lines.taken()
+    lines = _numbered_lines(data)
+    last_line = max((number for number, _ in islice(lines, header_lines)), default=0)
+    written: list[str] = []
+    ran_out = False
+
+    def unpadded() -> Iterator[str]:
+        nonlocal last_line, ran_out
+        for number, line in lines:
+            last_line = number
+            written.append(line)
+            yield _PADDING.sub("", line) if line.rstrip("\r\n").endswith(" ") else line
+        ran_out = True  # The csv module asks for a line past the end of a row only while inside a quoted cell.
+
+    first_line = last_line + 1
     try:
-        for cells in reader:
-            yield CsvRow(first_line, cells, lines.taken())
-            first_line = lines.count + 1
+        # Without `strict`, a stray quote would swallow the next row, and give this one that row's cells.
+        for cells in csv.reader(unpadded(), delimiter=separator, skipinitialspace=True, strict=True):
+            yield CsvRow(first_line, cells, "".join(written))
+            written.clear()
+            first_line = last_line + 1
     except csv.Error as error:
-        raise MalformedRowError(error, first_line, lines.ran_out) from None
+        if ran_out:
+            raise SourceError(f"it is cut short: a quoted cell at line {first_line:,} never ends") from None
+        raise SourceError(f"the row at line {first_line:,} is not valid CSV: {error}") from None
 
 
-class _Lines:
-    """The file's lines, counted. The csv module asks for one past the end only while inside a quoted cell."""
-
-    def __init__(self, data: Content) -> None:
-        self._lines = (
-            line
-            for chunk in chunks_of(data)
-            for line in io.TextIOWrapper(io.BytesIO(chunk), encoding="utf-8", newline="")
-        )
-        self.count = 0
-        self.last = ""
-        self.ran_out = False
-        self._given: list[str] = []
-
-    def taken(self) -> str:
-        """The lines given since the last call."""
-        given, self._given = self._given, []
-        return "".join(given)
-
-    def __iter__(self) -> "_Lines":
-        return self
-
-    def __next__(self) -> str:
-        line = next(self._lines, "")
-        if not line:
-            self.ran_out = True
-            raise StopIteration
-        # Python on Windows ends rows with \r\r\n, which is one line.
-        self.count += not (line == "\r\n" and self.last.endswith("\r"))
-        self.last = line
-        self._given.append(line)
-        return _PADDING.sub("", line) if line.rstrip("\r\n").endswith(" ") else line
+def _numbered_lines(data: Content) -> Iterator[tuple[int, str]]:
+    number, last = 0, ""
+    for chunk in chunks_of(data):
+        for line in io.TextIOWrapper(io.BytesIO(chunk), encoding="utf-8", newline=""):
+            # Python on Windows ends rows with \r\r\n, which is one line.
+            number += not (line == "\r\n" and last.endswith("\r"))
+            yield number, (last := line)

@@ -12,13 +12,7 @@ from audit_pipeline.errors import SourceError
 from audit_pipeline.raw.containers.binary_tables import Grid, binary_kind, parquet_rows, workbook_rows
 from audit_pipeline.raw.containers.content import Content, start_of
 from audit_pipeline.raw.limits import LONGEST_CELL
-from audit_pipeline.raw.tables.delimited import (
-    HEADER_WITHIN,
-    LONGEST_PASSED_OVER,
-    SEPARATORS,
-    MalformedRowError,
-    rows_below,
-)
+from audit_pipeline.raw.tables.delimited import HEADER_WITHIN, LONGEST_PASSED_OVER, SEPARATORS, rows_below
 from audit_pipeline.wording import quoted
 
 IsHeader = Callable[[list[str]], bool]
@@ -100,24 +94,19 @@ def _csv_rows(data: Content, header_line: int, separator: str, written: list[str
     """The header may end in columns with no name. A row of that very width has not shifted."""
     header = _trimmed(written)
     is_filler, width = _filler_test(header), len(header)
-    try:
-        for found in rows_below(data, header_line, separator):
-            line, cells = found.line, found.cells
-            if is_filler(cells):
-                continue
-            is_short = len(cells) < width and not pads
-            if is_short and not found.has_line_end:
-                raise SourceError(f"it is cut short: line {line:,} has {len(cells)} of {width} cells")
-            # Meta's own script drops the commas at the end of a row. It quotes every value, so none can have shifted.
-            is_short = is_short and not found.quotes_every_value(separator)
-            is_misfit = is_short or (len(cells) != len(written) and any(cell.strip() for cell in cells[width:]))
-            fault = f"it has {len(cells)} cells, and the header {width}" if is_misfit else None
-            row = Row(line, _fitted(cells, width), fault)
-            yield _within_limit(row, header) if len(found.written) > LONGEST_CELL else row
-    except MalformedRowError as error:
-        if error.never_ends:
-            raise SourceError(f"it is cut short: a quoted cell at line {error.line:,} never ends") from None
-        raise SourceError(f"the row at line {error.line:,} is not valid CSV: {error}") from None
+    for found in rows_below(data, header_line, separator):
+        line, cells = found.line, found.cells
+        if is_filler(cells):
+            continue
+        is_short = len(cells) < width and not pads
+        if is_short and not found.has_line_end:
+            raise SourceError(f"it is cut short: line {line:,} has {len(cells)} of {width} cells")
+        # Meta's own script drops the commas at the end of a row. It quotes every value, so none can have shifted.
+        is_short = is_short and not found.quotes_every_value(separator)
+        is_misfit = is_short or (len(cells) != len(written) and any(cell.strip() for cell in cells[width:]))
+        fault = f"it has {len(cells)} cells, and the header {width}" if is_misfit else None
+        row = Row(line, _fitted(cells, width), fault)
+        yield _within_limit(row, header) if len(found.written) > LONGEST_CELL else row
 
 
 def _within_limit(row: Row, header: list[str]) -> Row:
