@@ -42,6 +42,7 @@ def test_a_folder_with_every_kind_of_output_imports_as_it_did_before(tmp_path):
 
 
 def test_every_table_is_known_by_its_columns_even_without_a_later_one():
+    """If this fails for a new table, add its header to raw/formats/own_headers.csv."""
     for step in STEPS.values():
         names = step.table.names
         with pytest.raises(OwnOutputError):
