@@ -4,6 +4,7 @@ from audit_pipeline.expectations.common import has_parent, same_ads_as, shares_s
 from audit_pipeline.gate.rules import (
     Rule,
     at_least,
+    between,
     close,
     different,
     equal,
@@ -70,7 +71,7 @@ AD_DEMOGRAPHICS = (
     Rule(
         "own_bands",
         "Only another platform's ads, whose ids begin with its name, have age bands that are not Meta's.",
-        (matches("ad_id", r"^\w+:").where(f"age not in {AGES}"),),
+        (between("strpos(ad_id, ':')", 1, None).where(f"age not in {AGES}"),),
     ),
     Rule(
         "shares_follow_counts",

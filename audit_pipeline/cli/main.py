@@ -11,6 +11,7 @@ import click
 
 from audit_pipeline import __version__
 from audit_pipeline.cli.commands import collect, evidence, paired, publish
+from audit_pipeline.cli.commands.checks import checks
 from audit_pipeline.cli.commands.collect import demo
 from audit_pipeline.cli.commands.label import label
 from audit_pipeline.cli.commands.review import review
@@ -128,5 +129,15 @@ def ui(port: int, study: Study) -> None:
     serve(study, port)
 
 
-for _command in (run, review, label, demo, *collect.COMMANDS, *paired.COMMANDS, *evidence.COMMANDS, *publish.COMMANDS):
+for _command in (
+    run,
+    review,
+    label,
+    demo,
+    checks,
+    *collect.COMMANDS,
+    *paired.COMMANDS,
+    *evidence.COMMANDS,
+    *publish.COMMANDS,
+):
     main.add_command(_command)

@@ -63,8 +63,8 @@ def _listed(value: object) -> str:
     if isinstance(value, dict):
         return ", ".join(f"{name} {_listed([each])}" for name, each in value.items())
     if isinstance(value, list | tuple):
-        return ", ".join(f"({_listed(each)})" if isinstance(each, list | tuple) else str(each) for each in value)
-    return str(value)
+        return ", ".join(f"({_listed(each)})" if isinstance(each, list | tuple) else _listed(each) for each in value)
+    return "no limit" if value is None else str(value)
 
 
 class ExpectColumnsToNotBeNull(RowExpectation):
@@ -85,11 +85,11 @@ class ExpectColumnsToBeNull(RowExpectation):
 
 class ExpectColumnsToBeKnownExactlyWhere(RowExpectation):
     column_list: list[str]
-    column: str
-    template = "$column_list must be known where $column, and null elsewhere."
+    where: str
+    template = "$column_list must be known where $where, and null elsewhere."
 
     def unexpected(self, rows: pd.DataFrame) -> Unexpected:
-        return {(name,): rows[name].notna() != rows[self.column].eq(True) for name in self.column_list}
+        return {(name,): rows[name].notna() != rows[self.where].eq(True) for name in self.column_list}
 
 
 class ExpectColumnsToBeInSets(RowExpectation):

@@ -10,6 +10,8 @@ from typing import Any, Protocol
 
 import polars as pl
 
+from audit_pipeline.storage.sql import words_in
+
 
 class Tables(Protocol):
     def read(self, name: str, columns: list[str] | None = None) -> pl.DataFrame: ...
@@ -29,7 +31,7 @@ class Expect:
 
     @property
     def columns(self) -> list[str]:
-        named = [self.arguments[key] for key in ("column", "column_A", "column_B") if key in self.arguments]
+        named = [self.arguments[key] for key in ("column", "column_A", "column_B", "where") if key in self.arguments]
         return [*named, *self.arguments.get("column_list", []), *self.arguments.get("group_by", [])]
 
     def where(self, condition: str) -> "Expect":
@@ -53,7 +55,9 @@ class Rule:
 
     def rows(self, frame: pl.DataFrame, tables: Tables) -> pl.DataFrame:
         if isinstance(self.evidence, str):
-            return tables.sql(self.evidence, this=frame)
+            # Handing a column to DuckDB copies it.
+            named = words_in(self.evidence).intersection(frame.columns)
+            return tables.sql(self.evidence, this=frame if "*" in self.evidence or not named else frame.select(named))
         return self.evidence(frame, tables) if self.evidence else frame
 
 
@@ -69,7 +73,7 @@ def null(*columns: str) -> Expect:
 
 def known_exactly_where(condition: str, *columns: str) -> Expect:
     fault = f"{', '.join(columns)} is not given exactly where {condition}"
-    return Expect("ExpectColumnsToBeKnownExactlyWhere", {"column_list": columns, "column": condition}, fault)
+    return Expect("ExpectColumnsToBeKnownExactlyWhere", {"column_list": columns, "where": condition}, fault)
 
 
 def between(column: str, least: float | None, most: float | None) -> Expect:

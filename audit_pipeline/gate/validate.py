@@ -17,7 +17,13 @@ from audit_pipeline.wording import counted, quoted
 
 ROWS_NAMED = 10
 
-_OF_PRESENCE = ("ExpectColumnValuesToNotBeNull", "ExpectColumnsToNotBeNull", "ExpectColumnsToBeNull")
+_OF_PRESENCE = {
+    "ExpectColumnValuesToNotBeNull",
+    "ExpectColumnsToNotBeNull",
+    "ExpectColumnsToBeNull",
+    "ExpectColumnsToBeKnownExactlyWhere",
+}
+_OF_GROUPS = {"ExpectKeyToBeUnique", "ExpectColumnsToSumToOnePerGroup"}
 _one_batch_at_a_time = Lock()
 
 
@@ -81,9 +87,8 @@ def with_expressions(rows: pl.DataFrame, expects: Sequence[Expect]) -> pl.DataFr
 
 
 def to_pandas(rows: pl.DataFrame, expects: Sequence[Expect]) -> Any:
-    """Only the checked columns. A text or list that only has to be there comes as its length, which is far cheaper."""
+    """Only the checked columns. Great Expectations hashes them twice, so a text that is not read comes as a number."""
     conditions = {expect.condition for expect in expects if expect.condition}
-    by_value = {name for expect in expects for name in _read_by_value(expect)}
     checked = {name for expect in expects for name in expect.columns} | conditions
 
     def prepared(values: pl.Series) -> pl.Series:
@@ -91,17 +96,17 @@ def to_pandas(rows: pl.DataFrame, expects: Sequence[Expect]) -> Any:
             return values.fill_null(False)
         if values.dtype.is_decimal():
             return values.cast(pl.Float64)
-        if values.dtype.is_float() and values.is_nan().any():
+        if values.dtype.is_float():
             return values.fill_nan(float("-inf"))  # pandas would take NaN for an unknown value, which passes.
-        if values.name not in by_value and values.dtype in (pl.String, pl.List):
+        uses = {expect.name for expect in expects if values.name in expect.columns} - _OF_PRESENCE
+        if not uses and values.dtype in (pl.String, pl.List):
             return values.str.len_bytes() if values.dtype == pl.String else values.list.len()
+        if uses - _OF_GROUPS <= {"ExpectColumnsToBeInSets"} and values.dtype == pl.String:
+            categorical = values.cast(pl.Categorical(pl.Categories.random()))
+            return categorical if uses - _OF_GROUPS else categorical.to_physical()
         return values
 
-    return pl.DataFrame([prepared(rows[name]) for name in sorted(checked) or rows.columns]).to_pandas()
-
-
-def _read_by_value(expect: Expect) -> list[str]:
-    return [] if expect.name in _OF_PRESENCE or expect.name.endswith("KnownExactlyWhere") else expect.columns
+    return (pl.DataFrame([prepared(rows[name]) for name in sorted(checked)]) if checked else rows).to_pandas()
 
 
 def expectation(expect: Expect, **more: Any) -> Any:

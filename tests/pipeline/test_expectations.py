@@ -1,5 +1,6 @@
 """Each kind of expectation, run by Great Expectations, fails exactly the rows that plain Python does."""
 
+import re
 from concurrent.futures import ThreadPoolExecutor
 
 import polars as pl
@@ -8,11 +9,12 @@ from hypothesis import strategies as st
 
 from audit_pipeline.expectations.common import declared_rules, has_parent, same_ads_as
 from audit_pipeline.gate import rules
+from audit_pipeline.gate.data_docs import write_data_docs
 from audit_pipeline.gate.rules import Expect, Rule
 from audit_pipeline.gate.validate import FailedChecksError, enforce
 from audit_pipeline.tables.common import AD_ID, AGE
 from audit_pipeline.tables.schema import Column, Table
-from tests.support import Given
+from tests.support import Given, adaudit
 
 NUMBERS = Table("numbers", "enrich", "", ("a",), (Column("a", "number", ""), Column("b", "number", "")))
 TEXTS = Table("texts", "enrich", "", ("ad_id", "b"), (Column("ad_id", "text", ""), Column("b", "text", "")))
@@ -102,3 +104,24 @@ def test_threads_get_their_own_verdicts():
     with ThreadPoolExecutor(2) as pool:
         passed = pool.map(lambda b: verdicts(NUMBERS, [(0.0, b)], suite)[0].passed, [None, 1.0] * 10)
     assert list(passed) == [False, True] * 10
+
+
+def test_data_docs_show_a_failure_and_no_text_from_the_data(tmp_path):
+    good, bad = (frame_of(TEXTS, [("1", text)]) for text in ("x", "<img src=x onerror=alert(1)>"))
+    rule = Rule("plain", "", (rules.one_of("b", "x"), rules.not_null("ad_id", "b").where("b <> '<u>'")))
+    assert write_data_docs([("texts", [rule], [good, bad]), ("unbuilt", [rule], [])], tmp_path) == ["texts"]
+    contents = (tmp_path / "index.html").read_text()
+    assert re.findall(r">(passed|FAILED|not validated)", contents) == ["passed", "FAILED", "not validated"]
+    pages = "".join((tmp_path / link).read_text() for link in re.findall(r'href="(.+?)"', contents))
+    assert "&lt;u&gt;" in pages
+    assert not re.search("onerror|<u>", pages)
+
+
+def test_the_command_validates_every_table_and_leaves_the_record_alone(study):
+    ledger = study.ledger.read_bytes()
+    index = study.derived / "checks" / "index.html"
+    assert adaudit(study, "checks").stdout.strip() == str(index)
+    results = dict(re.findall(r">([\w.]+)</a><td>.*?(passed|FAILED|not validated)", index.read_text()))
+    assert set(results.values()) == {"passed"}
+    assert {"ads", "ads.complete", "observations.records_add_up", "report.cells_match"} <= results.keys()
+    assert study.ledger.read_bytes() == ledger
