@@ -25,7 +25,7 @@ from audit_pipeline.gate.inputs import Inputs
 from audit_pipeline.gate.step import Output
 from audit_pipeline.skew.settings import analysis_settings
 from audit_pipeline.storage.versions import module_version
-from audit_pipeline.tables import enrich, robustness
+from audit_pipeline.tables import enrich
 
 
 def _cache(build: Inputs, kind: str, *answering: ModuleType) -> Path:
@@ -97,10 +97,10 @@ def ad_time_features(build: Inputs) -> pl.DataFrame:
 
 
 @table_asset(
-    robustness.AD_MODE_LABELS,
+    enrich.AD_MODE_LABELS,
     deps=["ads", "training_ads", "ad_labels"],
     rules=suites.AD_MODE_LABELS,
-    records=[records.ANALYSIS, records.TRAINING],
+    records=[records.ROBUSTNESS_MODES, records.TRAINING],
     in_parts=True,
 )
 def ad_mode_labels(build: Inputs) -> pl.DataFrame:

@@ -13,16 +13,23 @@ from audit_pipeline.skew.plan import was_fixed_before_data
 from audit_pipeline.skew.robustness.samples import reviewed_samples
 from audit_pipeline.skew.settings import analysis_settings
 
+_THRESHOLDS = (records.ADVERTISER_CAP, records.SIZE_FLOOR, records.PLATFORM_GAP, records.FALSE_DISCOVERY_RATE)
 
-@table_asset(FINDINGS, deps=INPUTS, rules=suites.FINDINGS, records=[records.PLAN, records.SAMPLES])
+
+@table_asset(
+    FINDINGS,
+    deps=INPUTS,
+    rules=suites.FINDINGS,
+    records=[*_THRESHOLDS, records.HYPOTHESES, records.PLAN, records.SAMPLES],
+)
 def findings(build: Inputs) -> pl.DataFrame:
     settings = analysis_settings(build.study)
-    samples = reviewed_samples(build.ledger, build.read("ad_labels", ["ad_id", "text_sha256"]))
+    samples = reviewed_samples(build.ledger, build.files("ad_labels"))
     hypotheses = settings.hypotheses if was_fixed_before_data(build.study, build.ledger) else ()
     return listing.findings(each_platform(build, settings, samples), hypotheses)
 
 
-@table_asset(FINDING_CHECKS, deps=(*INPUTS, "findings"), rules=suites.FINDING_CHECKS, records=[records.ANALYSIS])
+@table_asset(FINDING_CHECKS, deps=(*INPUTS, "findings"), rules=suites.FINDING_CHECKS, records=_THRESHOLDS)
 def finding_checks(build: Inputs) -> pl.DataFrame:
     found = build.read("findings", ["platform", "kind", "label"])
     return listing.finding_checks(each_platform(build, analysis_settings(build.study)), found)

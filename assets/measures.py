@@ -1,6 +1,6 @@
 """The measures of skew, and whether they survive other choices."""
 
-from collections.abc import Callable
+from collections.abc import Iterator
 
 import polars as pl
 
@@ -8,53 +8,29 @@ from audit_pipeline.assets import records
 from audit_pipeline.assets.table_asset import table_asset
 from audit_pipeline.expectations import skew as suites
 from audit_pipeline.gate.inputs import Inputs
-from audit_pipeline.gate.rules import Rule
-from audit_pipeline.skew import (
-    ad_audiences,
-    advertiser_tests,
-    baselines,
-    comparisons,
-    division,
-    gap_split,
-    like_ads,
-    over_time,
-    rank,
-    regions,
-    subclass_rules,
-)
-from audit_pipeline.skew.paired import listed
-from audit_pipeline.skew.robustness import corrected, label_errors, queries, samples, variations
+from audit_pipeline.skew import ad_audiences, like_ads, rank, regions
+from audit_pipeline.skew.advertiser_tests import ADVERTISER_TESTS, advertiser_tests
+from audit_pipeline.skew.baselines import BASELINES, population_baseline, workforce_baseline
+from audit_pipeline.skew.comparisons import COMPARISONS, comparisons
+from audit_pipeline.skew.distances import DISTANCES, distances
+from audit_pipeline.skew.event_effects import EVENT_EFFECTS, event_effects
+from audit_pipeline.skew.gap_split import GAP_SPLIT, gap_split
+from audit_pipeline.skew.paired.listed import PAIRED_TESTS, paired_tests
+from audit_pipeline.skew.robustness.corrected import CORRECTED_ESTIMATES, corrected_estimates
+from audit_pipeline.skew.robustness.label_errors import LABEL_ERRORS, label_errors
+from audit_pipeline.skew.robustness.samples import reviewed_samples
+from audit_pipeline.skew.robustness.variations import ROBUSTNESS, robustness
 from audit_pipeline.skew.settings import analysis_settings, baseline_path
+from audit_pipeline.skew.subclass_rules import SUBCLASS_RULES, subclass_rules
+from audit_pipeline.skew.trends import TRENDS, trends
 from audit_pipeline.skew.user_baseline import user_baseline
 from audit_pipeline.tables import comparisons as tables
-from audit_pipeline.tables import findings, paired, robustness
-from audit_pipeline.tables.schema import Table
-
-_COLUMNS = {"ads": ["ad_id", "page_id", "started_at", "stopped_at", "impressions_lower", "audience_doubt"]}
 
 
-def _add_measure(table: Table, measure: Callable[..., pl.DataFrame], inputs: str, checked: tuple[Rule, ...]) -> None:
-    """For a function of whole tables, in that order, and then the settings."""
-
-    @table_asset(table, deps=inputs.split(), rules=checked, records=[records.ANALYSIS])
-    def measured(build: Inputs) -> pl.DataFrame:
-        frames = (build.read(name, _COLUMNS.get(name)) for name in inputs.split())
-        return measure(*frames, analysis_settings(build.study))
-
-
-def _add_comparison(table: Table, measure: Callable[..., pl.DataFrame], checked: tuple[Rule, ...]) -> None:
-    @table_asset(
-        table, deps=["ad_audiences", "baselines", "ad_demographics"], rules=checked, records=[records.ANALYSIS]
-    )
-    def comparison(build: Inputs) -> pl.DataFrame:
-        settings, cells = analysis_settings(build.study), division.other_platforms_cells(build)
-        return measure(build.read("ad_audiences"), build.read("baselines"), settings, cells)
-
-
-@table_asset(tables.BASELINES, rules=suites.BASELINES, records=[records.ANALYSIS])
-def all_baselines(build: Inputs) -> pl.DataFrame:
+@table_asset(BASELINES, rules=suites.BASELINES, records=[records.BASELINE_FILE, records.WORKFORCE_COUNTRIES])
+def baselines_asset(build: Inputs) -> pl.DataFrame:
     settings = analysis_settings(build.study)
-    shipped = [baselines.population_baseline(), baselines.workforce_baseline(settings.workforce_countries)]
+    shipped = [population_baseline(), workforce_baseline(settings.workforce_countries)]
     own = baseline_path(build.study, settings)
     return pl.concat([*shipped, user_baseline(own)] if own else shipped)
 
@@ -67,7 +43,7 @@ def _study_choices(build: Inputs) -> pl.DataFrame:
     ad_audiences.AD_AUDIENCES,
     deps=["ad_demographics", "ads", "ad_labels", "ad_targeting", "ad_target_locations", "ad_queries", "ad_skew"],
     rules=suites.AD_AUDIENCES,
-    records=[records.ANALYSIS],
+    records=[records.LEAST_REACH],
     in_parts=True,
     shared=_study_choices,
 )
@@ -75,34 +51,87 @@ def compared_audiences(build: Inputs) -> pl.DataFrame:
     return ad_audiences.ad_audiences(build, analysis_settings(build.study).least_reach)
 
 
-_add_comparison(tables.COMPARISONS, comparisons.compare, suites.COMPARISONS)
-_add_comparison(tables.DISTANCES, comparisons.distances, suites.DISTANCES)
-_add_measure(tables.GAP_SPLIT, gap_split.gap_split, "ad_audiences ad_targeting baselines", suites.GAP_SPLIT)
-_add_measure(tables.TRENDS, over_time.trends, "ad_audiences", suites.TRENDS)
-_add_measure(tables.EVENT_EFFECTS, over_time.event_effects, "ad_audiences", suites.EVENT_EFFECTS)
-_add_measure(tables.REGION_SKEW, regions.region_skew, "ad_audiences ad_regions", suites.REGION_SKEW)
-_add_measure(findings.ADVERTISER_TESTS, advertiser_tests.advertiser_tests, "ad_audiences ads", suites.ADVERTISER_TESTS)
+@table_asset(
+    COMPARISONS,
+    deps=["ad_audiences", "baselines", "ad_demographics"],
+    rules=suites.COMPARISONS,
+    records=[records.ADVERTISER_CAP],
+)
+def comparisons_asset(build: Inputs) -> Iterator[pl.DataFrame]:
+    settings = analysis_settings(build.study)
+    return comparisons(build.files("ad_audiences"), build.read("baselines"), settings, build.files("ad_demographics"))
+
+
+@table_asset(
+    DISTANCES,
+    deps=["ad_audiences", "baselines", "ad_demographics"],
+    rules=suites.DISTANCES,
+    records=[records.ADVERTISER_CAP],
+)
+def distances_asset(build: Inputs) -> Iterator[pl.DataFrame]:
+    settings = analysis_settings(build.study)
+    return distances(build.files("ad_audiences"), build.read("baselines"), settings, build.files("ad_demographics"))
+
+
+@table_asset(
+    GAP_SPLIT,
+    deps=["ad_audiences", "ad_targeting", "baselines"],
+    rules=suites.GAP_SPLIT,
+    records=[records.ADVERTISER_CAP],
+)
+def gap_split_asset(build: Inputs) -> Iterator[pl.DataFrame]:
+    settings = analysis_settings(build.study)
+    return gap_split(build.files("ad_audiences"), build.files("ad_targeting"), build.read("baselines"), settings)
+
+
+@table_asset(TRENDS, deps=["ad_audiences"], rules=suites.TRENDS, records=[records.ADVERTISER_CAP])
+def trends_asset(build: Inputs) -> pl.DataFrame:
+    return trends(build.files("ad_audiences"), analysis_settings(build.study))
+
+
+@table_asset(
+    EVENT_EFFECTS, deps=["ad_audiences"], rules=suites.EVENT_EFFECTS, records=[records.ADVERTISER_CAP, records.EVENTS]
+)
+def event_effects_asset(build: Inputs) -> pl.DataFrame:
+    return event_effects(build.files("ad_audiences"), analysis_settings(build.study))
+
+
+@table_asset(
+    tables.REGION_SKEW, deps=["ad_audiences", "ad_regions"], rules=suites.REGION_SKEW, records=[records.ADVERTISER_CAP]
+)
+def region_skew(build: Inputs) -> pl.DataFrame:
+    return regions.region_skew(build.read("ad_audiences"), build.read("ad_regions"), analysis_settings(build.study))
 
 
 @table_asset(
     like_ads.LIKE_ADS,
     deps=["ad_audiences", "ads", "ad_labels", "ad_targeting", "ad_target_locations"],
     rules=suites.LIKE_ADS,
-    records=[records.ANALYSIS],
+    records=[records.SIZE_FLOOR, records.LIKE_ADS_DISTANCE],
 )
 def like_ad_sets(build: Inputs) -> pl.DataFrame:
     settings = analysis_settings(build.study)
     return like_ads.like_ads(build, settings.size_floor, settings.like_ads_distance)
 
 
-@table_asset(tables.SUBCLASS_RULES, deps=["ad_audiences", "baselines"], rules=suites.SUBCLASS_RULES)
-def association_rules(build: Inputs) -> pl.DataFrame:
-    return subclass_rules.subclass_rules(build.read("ad_audiences"), build.read("baselines"))
+@table_asset(
+    ADVERTISER_TESTS,
+    deps=["ad_audiences", "ads"],
+    rules=suites.ADVERTISER_TESTS,
+    records=[records.ADVERTISER_CAP, records.SIZE_FLOOR, records.ADVERTISER_GAP, records.FALSE_DISCOVERY_RATE],
+)
+def advertiser_tests_asset(build: Inputs) -> pl.DataFrame:
+    return advertiser_tests(build.files("ad_audiences"), build.files("ads"), analysis_settings(build.study))
 
 
-@table_asset(paired.PAIRED_TESTS, rules=suites.PAIRED_TESTS, records=[records.PAIRS])
-def paired_tests(build: Inputs) -> pl.DataFrame:
-    return listed.paired_tests(build.study)
+@table_asset(SUBCLASS_RULES, deps=["ad_audiences", "baselines"], rules=suites.SUBCLASS_RULES)
+def subclass_rules_asset(build: Inputs) -> pl.DataFrame:
+    return subclass_rules(build.files("ad_audiences"), build.read("baselines"))
+
+
+@table_asset(PAIRED_TESTS, rules=suites.PAIRED_TESTS, records=[records.PAIRS])
+def paired_tests_asset(build: Inputs) -> pl.DataFrame:
+    return paired_tests(build.study)
 
 
 @table_asset(rank.PAY_RANK_EXPOSURE, deps=["ad_audiences", "ad_jobs"], rules=suites.PAY_RANK_EXPOSURE)
@@ -110,48 +139,36 @@ def pay_rank_exposure(build: Inputs) -> pl.DataFrame:
     return rank.pay_rank_exposure(build)
 
 
-_LABELS = ["ad_id", "text_sha256", "label", "model_label", "model_confidence", "language"]
-
-
 @table_asset(
-    robustness.ROBUSTNESS,
+    ROBUSTNESS,
     deps=["observations", "ad_queries", "classifier", "ad_mode_labels", "ad_audiences"],
     rules=suites.ROBUSTNESS,
-    records=[records.ANALYSIS],
+    records=[records.ADVERTISER_CAP],
 )
-def repeats(build: Inputs) -> pl.DataFrame:
-    seen = build.read("observations", ["ad_id", "source_sha256", "search_terms"])
-    return variations.robustness(
-        build.read("ad_audiences"),
-        build.read("ad_mode_labels"),
-        queries.finding_queries(build.read("ad_queries"), seen),
+def robustness_asset(build: Inputs) -> pl.DataFrame:
+    return robustness(
+        build.files("ad_audiences"),
+        build.files("ad_mode_labels"),
+        build.files("ad_queries"),
+        build.files("observations"),
         build.read("classifier")["mode"].item(),
         analysis_settings(build.study),
     )
 
 
-@table_asset(
-    robustness.LABEL_ERRORS,
-    deps=["ads", "ad_labels", "ad_skew"],
-    rules=suites.LABEL_ERRORS,
-    records=[records.SAMPLES],
-)
-def sample_errors(build: Inputs) -> pl.DataFrame:
-    labels = build.read("ad_labels", _LABELS)
-    reviewed = samples.reviewed_samples(build.ledger, labels)
-    described = labels.join(build.read("ads", ["ad_id", "page_id"]), on="ad_id", maintain_order="left")
-    described = described.filter(pl.col("ad_id").is_in([ad for sample in reviewed for ad in sample.reviewed["ad_id"]]))
-    described = described.join(build.read("ad_skew", ["ad_id", "top_gender"]), on="ad_id", how="left")
-    return label_errors.label_errors(reviewed, described)
+@table_asset(LABEL_ERRORS, deps=["ads", "ad_labels", "ad_skew"], rules=suites.LABEL_ERRORS, records=[records.SAMPLES])
+def label_errors_asset(build: Inputs) -> pl.DataFrame:
+    samples = reviewed_samples(build.ledger, build.files("ad_labels"))
+    return label_errors(samples, build.files("ad_labels"), build.files("ads"), build.files("ad_skew"))
 
 
 @table_asset(
-    robustness.CORRECTED_ESTIMATES,
+    CORRECTED_ESTIMATES,
     deps=["ad_labels", "ad_audiences"],
     rules=suites.CORRECTED_ESTIMATES,
-    records=[records.SAMPLES, records.ANALYSIS],
+    records=[records.SAMPLES, records.ADVERTISER_CAP],
 )
-def corrected_estimates(build: Inputs) -> pl.DataFrame:
-    labels, cap = build.read("ad_labels", _LABELS), analysis_settings(build.study).advertiser_cap
-    reviewed = samples.reviewed_samples(build.ledger, labels)
-    return corrected.corrected_estimates(reviewed, build.read("ad_audiences"), labels, cap)
+def corrected_estimates_asset(build: Inputs) -> pl.DataFrame:
+    samples = reviewed_samples(build.ledger, build.files("ad_labels"))
+    cap = analysis_settings(build.study).advertiser_cap
+    return corrected_estimates(samples, build.files("ad_audiences"), build.files("ad_labels"), cap)

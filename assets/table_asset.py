@@ -65,7 +65,7 @@ def table_asset(
         inputs = (*deps, AD_PARTS.name) if in_parts else tuple(deps)
         all_rules = (*declared_rules(table), *rules)
         # Dagster marks only the next asset as stale. Passed on, a new threshold marks all that it reaches.
-        inherited = [ANALYSIS for name in deps if name in STEPS and ANALYSIS in STEPS[name].records]
+        inherited = [r for name in deps if name in STEPS for r in STEPS[name].records if r in ANALYSIS.values()]
         all_records = tuple(dict.fromkeys([*records, *inherited]))
         return step_asset(Step(table, compute, inputs, all_rules, version, all_records, in_parts, shared))
 

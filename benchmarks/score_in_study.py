@@ -40,7 +40,7 @@ def main(path: str, *folders: str) -> None:
         .unique("ad_id", keep="first")
     )
     print(f"{matched.height:,} of {labelled.height:,} labelled ads are in the studies")
-    rows = label_errors([Sample("labelled", matched.with_columns(weight=1.0), {"all": 1.0})], ads)
+    rows = label_errors([Sample("labelled", matched.with_columns(weight=1.0), {"all": 1.0})], ads, ads, ads)
     rows = rows.filter(pl.col("slice").is_in(["all", "majority_gender"]), label="audited").sort("slice_value")
     print(rows.select(pl.exclude("sample_id", "slice", "label", "note", "^false.*$")).write_csv(float_precision=2))
 

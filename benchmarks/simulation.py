@@ -16,8 +16,9 @@ from audit_pipeline.skew import measures
 from audit_pipeline.skew.advertiser_tests import advertiser_tests
 from audit_pipeline.skew.audiences import group_shares
 from audit_pipeline.skew.baselines import population_baseline, population_cells
-from audit_pipeline.skew.comparisons import compare, distances
+from audit_pipeline.skew.comparisons import compare
 from audit_pipeline.skew.control import with_control
+from audit_pipeline.skew.distances import distances
 from audit_pipeline.skew.findings.kinds.platform_skew import platform_tests
 from audit_pipeline.skew.gap_split import gap_split
 from audit_pipeline.skew.intervals import mean_share_interval
@@ -80,7 +81,7 @@ def coverage(pool, trials, sizes=SIZES):
                 simulated(shifted.draw(rng, size), pool.draw(rng, size), "political", str(trial)) for trial in batch
             ).with_columns(area=pl.lit("local"), targeting=pl.lit("undisclosed"))
             found.append(compare(audiences, POPULATION).filter(baseline="control"))
-            apart.append(distances(audiences, POPULATION).filter(baseline="control"))
+            apart.append(pl.concat(distances(audiences, POPULATION)).filter(baseline="control"))
         for frames, true, on in ((found, truth, "audience_group"), (apart, far, "dimension")):
             joined = pl.concat(frames).join(true, on=on)
             for name in true.columns[1:]:
@@ -161,7 +162,7 @@ def told_apart(pool, trials, size=100):
             is_narrowed = pl.int_range(pl.len()) < sum(map(len, drawn[:narrowed]))
             gender = pl.when(is_narrowed).then(pl.lit("male")).otherwise(pl.lit("all"))
             targeting = audiences.select("ad_id", target_gender=gender, target_age_min=18, target_age_max=65)
-            row = gap_split(audiences.with_columns(area=pl.lit("local")), targeting, POPULATION).filter(
+            row = pl.concat(gap_split(audiences.with_columns(area=pl.lit("local")), targeting, POPULATION)).filter(
                 audience_group="female"
             )
             found.append(

@@ -49,7 +49,7 @@ def ledger_with_sample(ads, size, seed):
 
 
 def errors(ads, ledger):
-    return label_errors(reviewed_samples(ledger, ads), ads)
+    return label_errors(reviewed_samples(ledger, ads), ads, ads, ads)
 
 
 def estimates(ads, ledger, cap=5):

@@ -20,8 +20,7 @@ from audit_pipeline.skew.settings import analysis_settings
 from audit_pipeline.storage.ledger import Entry, as_lines
 from audit_pipeline.storage.named_files import named_files, setting_texts
 from audit_pipeline.storage.study import Study
-from audit_pipeline.tables.enrich import AD_LABELS, CLASSIFIER, CLASSIFIER_CONFUSION
-from audit_pipeline.tables.robustness import AD_MODE_LABELS
+from audit_pipeline.tables.enrich import AD_LABELS, AD_MODE_LABELS, CLASSIFIER, CLASSIFIER_CONFUSION
 
 _NOT_AT_HAND = pl.lit("not at hand")
 _NO_MODEL = "the encoder that made the labels is not at hand (see --encoder)"

@@ -16,11 +16,11 @@ from audit_pipeline.publish.report.pages import render
 from audit_pipeline.publish.report.results import read_results
 from audit_pipeline.publish.report.robustness import read_coverage
 from audit_pipeline.publish.unnamed import open_unnamed
+from audit_pipeline.skew.advertiser_tests import ADVERTISER_TESTS
 from audit_pipeline.skew.findings.kinds import ACROSS_ADVERTISERS
 from audit_pipeline.skew.law import all_provisions, provisions_named
 from audit_pipeline.storage.study import Study
 from audit_pipeline.tables.common import AUDITED_CLASSES
-from audit_pipeline.tables.findings import ADVERTISER_TESTS
 from audit_pipeline.wording import counted, quoted
 
 _MOST_ADS = 50

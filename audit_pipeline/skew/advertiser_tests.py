@@ -1,32 +1,76 @@
 """Whether one advertiser's openly targeted ads lie outside the spread of ordinary advertisers."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
 
 from audit_pipeline.skew.audiences import named_groups
-from audit_pipeline.skew.control import (
-    NO_CONTROL,
-    NO_COUNTRY,
-    OTHER_PERIOD,
-    SHARES_PERIOD,
-    control_for,
-    with_control_period,
-)
-from audit_pipeline.skew.estimates import as_rows, grouped, q_values
-from audit_pipeline.skew.exact import exact_sum, ratio
+from audit_pipeline.skew.control import NO_CONTROL, NO_COUNTRY, OTHER_PERIOD, SHARES_PERIOD
+from audit_pipeline.skew.estimates import as_rows, q_values
 from audit_pipeline.skew.intervals import LEAST_ADVERTISERS, Array, quietly
 from audit_pipeline.skew.own_bands import groups_cut_across
 from audit_pipeline.skew.platforms import by_platform
-from audit_pipeline.skew.settings import AnalysisSettings
-from audit_pipeline.tables.common import AUDITED_CLASSES
-from audit_pipeline.tables.comparisons import HEADLINE_GROUPS, HEADLINE_SHARES
-from audit_pipeline.tables.findings import ADVERTISER_TESTS
+from audit_pipeline.skew.settings import DEFAULTS, AnalysisSettings
+from audit_pipeline.skew.sums import SQL, advertiser_sums
+from audit_pipeline.storage.sql import Source
+from audit_pipeline.tables.common import AUDITED_CLASSES, LABEL, per_platform
+from audit_pipeline.tables.comparisons import (
+    CONTROL_KIND,
+    COUNTRY,
+    HEADLINE_GROUP,
+    HEADLINE_GROUPS,
+    HEADLINE_SHARES,
+    NOTE,
+    PAGE_ID,
+    Q_VALUE,
+    SET_LINEAGE,
+    figure,
+)
+from audit_pipeline.tables.schema import Column, Table, count
+
+ADVERTISER_TESTS = per_platform(
+    Table(
+        "advertiser_tests",
+        "skew",
+        "Each advertiser's openly targeted ads against the spread of control advertisers. "
+        "One row per class, country, page and group.",
+        ("label", "country", "page_id", "audience_group"),
+        (
+            replace(LABEL, description="The class of the ads.", values=AUDITED_CLASSES),
+            COUNTRY,
+            replace(PAGE_ID, required=True),
+            HEADLINE_GROUP,
+            count("ads", "Its openly targeted ads that ran mainly in this country."),
+            count("exposures", "Their reach, summed.", required=False),
+            Column("share", "share", "The group's mean share of their audiences.", required=True),
+            figure("share_by_reach", "Its share of those exposures.", "share"),
+            count("peers", "The class's other advertisers in this country, with openly targeted ads."),
+            figure("peer_share", "The group's mean share for them.", "share"),
+            figure("control_share", "Its mean share in the control.", "share"),
+            figure("control_least", "The lowest share that a control advertiser had.", "share"),
+            figure("control_most", "The highest.", "share"),
+            CONTROL_KIND,
+            count("control_advertisers", "Known pages in the control."),
+            figure("p_value", "The chance of an ordinary advertiser lying as far out, on either side.", "share"),
+            Q_VALUE,
+            figure("detectable_below", "A lone advertiser would be found under this share; NULL if never.", "share"),
+            figure("detectable_above", "Or over this one; NULL if never.", "share"),
+            Column("is_finding", "flag", "Whether it is a `delivery_skew` finding.", required=True),
+            NOTE,
+        ),
+        lineage={
+            "share_by_reach": "HEADLINES ad_audiences.reach",
+            "peers": "PAGES",
+            "*share control_least control_most ?_value detectable_* is_finding": "HEADLINES PAGES",
+            **SET_LINEAGE,
+        },
+    )
+)
 
 _LEAK = 0.005
 """Added to both sides of a share before its logit, so that an audience of one group is not infinitely far out."""
-_TAIL_FREEDOM = 10
+_TAIL_DEGREES = 10
 """Ordinary advertisers have heavier tails than a normal distribution, however many of them there are."""
 _LEAST_SPREAD = 0.05
 _RATE_USED = 0.75
@@ -44,14 +88,14 @@ class Spread:
     """The variance, on that scale, among one advertiser's ads."""
 
     @property
-    def freedom(self) -> float:
-        return 1 / (1 / _TAIL_FREEDOM + 1 / (len(self.means) - 1))
+    def degrees_of_freedom(self) -> float:
+        return 1 / (1 / _TAIL_DEGREES + 1 / (len(self.means) - 1))
 
     def scale(self, ads: Array) -> Array:
         """An advertiser with fewer ads than the control's have strays further by chance."""
         between = np.maximum(_logit(self.means).var(0, ddof=1), _LEAST_SPREAD**2) * (1 + 1 / len(self.means))
         extra = self.within * (1 / ads - np.mean(1 / self.sizes)).clip(0)[:, None]
-        return np.asarray(np.sqrt((between + extra) * (_TAIL_FREEDOM - 2) / _TAIL_FREEDOM))
+        return np.asarray(np.sqrt((between + extra) * (_TAIL_DEGREES - 2) / _TAIL_DEGREES))
 
     def p_value(self, shares: Array, ads: Array) -> Array:
         """Never below the part of the control that really lies as far out."""
@@ -60,7 +104,9 @@ class Spread:
         centre = _logit(self.means).mean(0)
         gaps, own = np.abs(_logit(shares) - centre), np.sort(np.abs(_logit(self.means) - centre), 0)
         nearer = np.column_stack([np.searchsorted(own[:, g], gaps[:, g]) for g in range(gaps.shape[1])])
-        return np.asarray(np.maximum(2 * stdtr(self.freedom, -gaps / self.scale(ads)), 1 - nearer / len(own)))
+        return np.asarray(
+            np.maximum(2 * stdtr(self.degrees_of_freedom, -gaps / self.scale(ads)), 1 - nearer / len(own))
+        )
 
     def limits(self, p_value: float, ads: Array) -> tuple[Array, Array]:
         """The shares beyond which that p-value is reached."""
@@ -68,43 +114,32 @@ class Spread:
 
         centre = _logit(self.means).mean(0)
         seen = np.sort(np.abs(_logit(self.means) - centre), 0)[-1 - int(p_value * len(self.means))]
-        gap = np.maximum(-stdtrit(self.freedom, p_value / 2) * self.scale(ads), seen)
+        gap = np.maximum(-stdtrit(self.degrees_of_freedom, p_value / 2) * self.scale(ads), seen)
         low, high = (expit(centre + side * gap) * (1 + 2 * _LEAK) - _LEAK for side in (-1, 1))
         return low, high
 
 
+def advertiser_tests(audiences: Source, ads: Source, settings: AnalysisSettings = DEFAULTS) -> pl.DataFrame:
+    """`ads` gives `impressions_lower`, the size of ads that have no counts."""
+    return _tests(advertiser_sums(SQL / "advertiser_tests.sql", ad_audiences=audiences, ads=ads, leak=_LEAK), settings)
+
+
 @by_platform
 @quietly
-def advertiser_tests(
-    audiences: pl.DataFrame, ads: pl.DataFrame, settings: AnalysisSettings | None = None
-) -> pl.DataFrame:
-    """`ads` gives `impressions_lower`, the size of ads that have no counts."""
-    settings = settings or AnalysisSettings()
-    # Doubtful labels count: they can only make a lead, which a person reads next.
-    rows = audiences.filter("is_large_enough", targeting="open").drop_nulls("page_id")
-    rows = with_control_period(rows.with_row_index("row"))
-    rows = rows.join(ads.select("ad_id", "impressions_lower"), on="ad_id", maintain_order="left")
-    shares = rows.select(HEADLINE_SHARES).to_numpy()
-    prepared = []
-    for label in AUDITED_CLASSES:
-        # A few people across a border must not stand for an ad that was even where it mostly ran.
-        labelled = rows.filter("is_main_country", label=label)
-        controls = control_for(labelled, rows)
-        for (country,), own in labelled.sort("country", "page_id").group_by("country", maintain_order=True):
-            control = controls.filter(pl.col("country") == pl.lit(country, pl.String))
-            sets = _advertisers(own, control, settings.size_floor)
-            prepared.append((sets, grouped(own, ["country"]), _spread(control, shares)))
-    tests = len({*HEADLINE_GROUPS} - {*groups_cut_across(audiences)}) * sum(
-        sets["note"].null_count() for sets, *_ in prepared
-    )
+def _tests(sums: pl.DataFrame, settings: AnalysisSettings) -> pl.DataFrame:
+    key, ordinary = ["label", "country"], sums.drop_nulls("control_kind")
+    pages = _described(sums.drop_nulls("page_id"), ordinary, settings.size_floor)
+    controls = ordinary.partition_by(key, as_dict=True)
+    tests = len({*HEADLINE_GROUPS} - {*groups_cut_across(sums)}) * pages["note"].null_count()
     frames = [ADVERTISER_TESTS.schema.to_frame()]
-    for sets, pages, spread in prepared:
-        means, sizes = pages.advertiser_means(shares), pages.sizes.astype(float)
-        by_reach = sets.select(HEADLINE_SHARES).to_numpy()
-        figures = {"share": means, "share_by_reach": by_reach}
+    for market, sets in pages.partition_by(key, as_dict=True).items():
+        sizes = sets["ads"].to_numpy().astype(float)
+        means = _sums(sets) / sizes[:, None]
+        figures = {"share": means, "share_by_reach": _sums(sets, "reached_") / sets.select("exposures").to_numpy()}
         if len(means) > 1:
             figures["peer_share"] = (means.sum(0) - means) / (len(means) - 1)
-        if spread:
+        if sets["control_advertisers"][0] >= LEAST_ADVERTISERS:
+            spread = _spread(controls[market])
             centre = np.average(spread.means, 0, np.minimum(spread.sizes, settings.advertiser_cap))
             low, high = spread.limits(settings.false_discovery_rate * _RATE_USED / max(tests, 1), sizes)
             low, high = (
@@ -120,28 +155,21 @@ def advertiser_tests(
                 "detectable_below": np.where(low > 0, low, np.nan) * is_tested,
                 "detectable_above": np.where(high < 1, high, np.nan) * is_tested,
             }
-        frames.append(as_rows(sets, named_groups(HEADLINE_GROUPS), figures))
+        frames.append(as_rows(sets.drop("^.*_share$"), named_groups(HEADLINE_GROUPS), figures))
     return _judged(pl.concat(frames, how="diagonal_relaxed"), settings)
 
 
-def _advertisers(own: pl.DataFrame, control: pl.DataFrame, size_floor: int) -> pl.DataFrame:
-    reach, pages = pl.col("reach"), control["page_id"].n_unique()
-    sets = own.group_by("label", "country", "page_id", maintain_order=True).agg(
-        *(ratio(exact_sum(reach * pl.col(name)), reach.sum()).alias(name) for name in HEADLINE_SHARES),
-        ads=pl.len(),
-        ads_beside_control=pl.col("ran_beside_control").sum(),
-        exposures=pl.when(reach.count() > 0).then(reach.sum()),
-        size=pl.coalesce(reach, "impressions_lower").sum(),
-    )
-    return sets.with_columns(
-        peers=pl.len() - 1,
-        control_advertisers=pages,
-        control_kind=pl.lit(control["control_kind"].first(), pl.String),
+def _described(pages: pl.DataFrame, ordinary: pl.DataFrame, size_floor: int) -> pl.DataFrame:
+    key, size = ["label", "country"], pl.col("control_advertisers")
+    controls = ordinary.group_by(key).agg(pl.col("control_kind").first(), control_advertisers=pl.len())
+    pages = pages.drop("control_kind").join(controls, on=key, how="left", maintain_order="left")
+    return pages.with_columns(size.fill_null(0)).with_columns(
+        peers=pl.len().over(key) - 1,
         note=pl.when(pl.col("country").is_null())
         .then(pl.lit(NO_COUNTRY))
-        .when(pages == 0)
+        .when(size == 0)
         .then(pl.lit(NO_CONTROL))
-        .when(pages < LEAST_ADVERTISERS)
+        .when(size < LEAST_ADVERTISERS)
         .then(pl.lit(f"Not tested: fewer than {LEAST_ADVERTISERS} ordinary advertisers have openly targeted ads."))
         .when(~SHARES_PERIOD)
         .then(pl.lit(OTHER_PERIOD))
@@ -150,13 +178,15 @@ def _advertisers(own: pl.DataFrame, control: pl.DataFrame, size_floor: int) -> p
     )
 
 
-def _spread(control: pl.DataFrame, shares: Array) -> Spread | None:
-    if control["page_id"].n_unique() < LEAST_ADVERTISERS:
-        return None
-    pages, logits = grouped(control, ["country"]), _logit(shares)
-    squares = np.square(logits[pages.rows] - pages.advertiser_means(logits).repeat(pages.sizes, 0)).sum(0)
-    within = squares / max(control.height - len(pages.sizes), 1)
-    return Spread(pages.advertiser_means(shares), pages.sizes.astype(float), within)
+def _sums(rows: pl.DataFrame, of: str = "") -> Array:
+    return rows.select(of + name for name in HEADLINE_SHARES).to_numpy()
+
+
+def _spread(control: pl.DataFrame) -> Spread:
+    sizes = control["ads"].to_numpy().astype(float)
+    squares = _sums(control, "squared_logit_") - np.square(_sums(control, "logit_")) / sizes[:, None]
+    within = squares.sum(0).clip(0) / max(sizes.sum() - len(sizes), 1)
+    return Spread(_sums(control) / sizes[:, None], sizes, within)
 
 
 def _judged(tests: pl.DataFrame, settings: AnalysisSettings) -> pl.DataFrame:

@@ -2,16 +2,54 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 
 from audit_pipeline.skew.audiences import groups_of
+from audit_pipeline.skew.control import (
+    FEW_ADVERTISERS,
+    NO_COUNTRY,
+)
 from audit_pipeline.skew.exact import ratio
-from audit_pipeline.skew.intervals import Array
-from audit_pipeline.tables.comparisons import ADULT_AGES, AUDIENCE_GROUPS, BASELINES, COMPARED_CELLS, DIMENSIONS
+from audit_pipeline.skew.intervals import LEAST_ADVERTISERS, Array
+from audit_pipeline.tables.common import LABEL
+from audit_pipeline.tables.comparisons import (
+    ADULT_AGES,
+    AUDIENCE_GROUP,
+    AUDIENCE_GROUPS,
+    COMPARED_CELLS,
+    DIMENSION,
+    DIMENSIONS,
+    FIXED_BASELINES,
+    SUBCLASS,
+)
+from audit_pipeline.tables.schema import Column, Table
 
+BASELINES = Table(
+    "baselines",
+    "skew",
+    "What audiences are compared with, besides the control. One row per baseline, country, kind of ad and group.",
+    ("baseline", "country", "label", "subclass", "dimension", "audience_group"),
+    (
+        Column("baseline", "text", "Adult residents, the workforce, or the user's table.", True, FIXED_BASELINES),
+        Column("country", "text", "The country that it applies to.", required=True),
+        replace(LABEL, description="The class that it applies to; NULL for all.", required=False),
+        SUBCLASS,
+        DIMENSION,
+        AUDIENCE_GROUP,
+        Column("share", "share", "The group's part.", required=True),
+        Column("source", "text", "Where the figures come from.", required=True),
+    ),
+)
+
+_NO_BASELINE = {
+    "population": "No population figures ship for this country. Give your own in [analysis] baseline_file.",
+    "workforce": "There is no workforce baseline: the figures are American, and do not cover the military.",
+    "user": "Your baseline table has no figures for this country, class and dimension.",
+}
 _DATA = Path(__file__).parent / "baseline_data"
 _APPLIES_TO = ["country", "label", "subclass"]
 
@@ -82,3 +120,14 @@ def population_cells(baselines: pl.DataFrame, countries: pl.Series) -> Array:
     sets = distinct.with_columns(label=None, subclass=None)
     places = countries.to_frame("country").join(distinct, on="country", nulls_equal=True, maintain_order="left")
     return baseline_for(baselines, "population", sets)[places["place"].to_numpy(), -len(COMPARED_CELLS) :]
+
+
+def fixed_baseline_note(baseline: str, is_missing: pl.Expr) -> pl.Expr:
+    return (
+        pl.when(pl.col("country").is_null())
+        .then(pl.lit(NO_COUNTRY))
+        .when(is_missing)
+        .then(pl.lit(_NO_BASELINE[baseline]))
+        .when(pl.col("advertisers") < LEAST_ADVERTISERS)
+        .then(pl.lit(FEW_ADVERTISERS))
+    )

@@ -64,12 +64,6 @@ def control_for(ads: pl.DataFrame, audiences: pl.DataFrame) -> pl.DataFrame:
     return control.filter(_ran_beside(control, ads))
 
 
-def with_control_period(audiences: pl.DataFrame) -> pl.DataFrame:
-    """Adds the quarters, and `ran_beside_control`: whether the control has an ad from one of them."""
-    ads = with_quarters(audiences)
-    return ads.with_columns(ran_beside_control=_ran_beside(ads, ads.drop_nulls("control_kind")))
-
-
 def _quarter(name: str) -> pl.Expr:
     return pl.col(name).dt.year() * 4 + pl.col(name).dt.quarter()
 
@@ -81,8 +75,8 @@ def _ran_beside(ads: pl.DataFrame, others: pl.DataFrame) -> pl.Series:
     return pl.Series(begun > ended)
 
 
-def estimate_control(control: pl.DataFrame, by: Sequence[str], shares: Array, cap: float) -> Estimate:
-    return estimate(control, by, shares, cap, control_kind=pl.col("control_kind").first())
+def estimate_control(control: pl.DataFrame, by: Sequence[str], sums: Array, cap: float) -> Estimate:
+    return estimate(control, by, sums, cap, control_kind=pl.col("control_kind").first())
 
 
 def beside_control(own: Estimate, control: Estimate) -> pl.DataFrame:

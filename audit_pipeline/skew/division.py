@@ -1,34 +1,36 @@
 """How one platform's audiences are divided into groups: by Meta's age bands, or else by its own."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import pairwise, product
 
 import numpy as np
 import polars as pl
 
-from audit_pipeline.gate.rules import Tables
-from audit_pipeline.skew.audiences import group_shares
-from audit_pipeline.skew.exact import grid_sums, units
 from audit_pipeline.skew.intervals import Array
 from audit_pipeline.skew.own_bands import groups_cut_across
+from audit_pipeline.skew.platforms import platforms_in
+from audit_pipeline.skew.sums import SQL, advertiser_sums
+from audit_pipeline.storage.sql import Source, run_sql
 from audit_pipeline.tables.age_bands import ADULT, OLDEST, band_of, overlap, straddles, years
-from audit_pipeline.tables.common import META
-from audit_pipeline.tables.comparisons import ADULT_AGES, AUDIENCE_GROUPS, COMPARED_GENDERS, DIMENSIONS
+from audit_pipeline.tables.comparisons import ADULT_AGES, AUDIENCE_GROUPS, COMPARED_GENDERS, DIMENSIONS, cell_column
 
 _BY_BAND = ("age", "gender_age")
+_AGES = "SELECT DISTINCT age FROM ad_demographics WHERE platform_of(ad_id) = getvariable('own_platform')"
 
 
 @dataclass(frozen=True)
 class Division:
     dimensions: Mapping[str, Sequence[str]]
-    shares: Array
-    """One row per ad, and one column per group."""
 
     @property
     def groups(self) -> pl.DataFrame:
         rows = [(dimension, group) for dimension, groups in self.dimensions.items() for group in groups]
         return pl.DataFrame(rows, ["dimension", "audience_group"], orient="row")
+
+    @property
+    def names(self) -> list[str]:
+        return [group for groups in self.dimensions.values() for group in groups]
 
     @property
     def spans(self) -> list[slice]:
@@ -43,10 +45,11 @@ class Division:
         return np.repeat([1 - 0.05 / (1 if size == 2 else size) for size in sizes], sizes)
 
     @property
-    def without_fixed_baseline(self) -> Sequence[str]:
-        """Those baselines come in Meta's bands, which can be added up but not split."""
+    def with_fixed_baseline(self) -> list[str]:
+        """The dimensions that have one. Those baselines come in Meta's bands, which can be added up but not split."""
         starts = {years(band).start for band in self.dimensions.get("age", ())}
-        return () if starts <= {years(age).start for age in ADULT_AGES} else _BY_BAND
+        fits = starts <= {years(age).start for age in ADULT_AGES}
+        return [name for name in self.dimensions if fits or name not in _BY_BAND]
 
     def regrouped(self, baseline: Array) -> Array:
         """From a share for each of AUDIENCE_GROUPS to one for each group here."""
@@ -56,33 +59,25 @@ class Division:
             within = [group.removesuffix(band) + age for age in ADULT_AGES if overlap(age, band)]
             return [group] if group in AUDIENCE_GROUPS else within
 
-        places = ([AUDIENCE_GROUPS.index(part) for part in parts(group)] for group in self.groups["audience_group"])
+        places = ([AUDIENCE_GROUPS.index(part) for part in parts(group)] for group in self.names)
         return np.column_stack([baseline[:, columns].sum(1) for columns in places])
 
 
-def other_platforms_cells(tables: Tables) -> pl.DataFrame | None:
-    """Their rows of `ad_demographics`, which is too long to read for nothing."""
-    ads = tables.read("ad_audiences", ["ad_id", "platform"]).filter(pl.col("platform") != META)
-    if ads.is_empty():
-        return None
-    cells = tables.read("ad_demographics", ["ad_id", "country", "age", "gender", "share"])
-    return cells.join(ads, on="ad_id", how="semi")
-
-
-def divide(ads: pl.DataFrame, audiences: pl.DataFrame, demographics: pl.DataFrame | None) -> Division:
-    """`ads` are the compared rows of one platform's `audiences`. A dimension is given whole, or not at all."""
-    lacking = set(groups_cut_across(audiences))
-    dimensions = {name: groups for name, groups in DIMENSIONS.items() if lacking.isdisjoint(groups)}
-    shares = group_shares(ads, [group for groups in dimensions.values() for group in groups])
-    if "age" in dimensions or demographics is None or ads.is_empty():
-        return Division(dimensions, shares)
-    cells = demographics.join(audiences, on="ad_id", how="semi")
-    if len(bands := _common_bands(cells["age"].unique())) < 2:
-        return Division(dimensions, shares)
-    women, men = np.hsplit(_cell_shares(ads, cells, bands), 2)
-    own = (tuple(bands), tuple(f"{gender} {band}" for gender in COMPARED_GENDERS for band in bands))
-    shares = np.hstack([shares, women + men, women, men]).clip(0, 1)
-    return Division(dimensions | dict(zip(_BY_BAND, own, strict=True)), shares)
+def set_sums(audiences: Source, demographics: Source | None) -> Iterator[tuple[str, Division, pl.DataFrame]]:
+    """Each platform, its division, and its rows of set_sums.sql. A dimension is given whole, or not at all."""
+    everyone = advertiser_sums(SQL / "set_sums.sql", audiences=audiences)
+    platforms = platforms_in(everyone)
+    for platform in platforms:
+        sums = everyone.filter(platform=platform) if platforms[1:] else everyone
+        lacking = set(groups_cut_across(sums))
+        dimensions = {name: groups for name, groups in DIMENSIONS.items() if lacking.isdisjoint(groups)}
+        if "age" not in dimensions and demographics is not None:
+            used = run_sql(_AGES, ad_demographics=demographics, own_platform=platform)["age"].to_list()
+            if len(bands := _common_bands(used)) > 1:
+                cells = tuple(f"{gender} {band}" for gender in COMPARED_GENDERS for band in bands)
+                dimensions |= {"age": tuple(bands), "gender_age": cells}
+                sums = _in_own_bands(audiences, demographics, platform, used, bands)
+        yield platform, Division(dimensions), sums
 
 
 def _common_bands(used: Iterable[str]) -> list[str]:
@@ -93,11 +88,22 @@ def _common_bands(used: Iterable[str]) -> list[str]:
     return [band_of(first, beyond - 1) for first, beyond in pairwise([*cuts, OLDEST + 1])] if ADULT in cuts else []
 
 
-def _cell_shares(ads: pl.DataFrame, cells: pl.DataFrame, bands: list[str]) -> Array:
-    """Women's share in each band, and then men's."""
-    places = {age: n for age in cells["age"].unique() for n, band in enumerate(bands) if overlap(age, band)}
-    adults = cells.filter(pl.col("age").is_in(list(places)), pl.col("gender").is_in(COMPARED_GENDERS))
-    adults = adults.join(ads.select("ad_id", "country", "row"), on=["ad_id", "country"], nulls_equal=True)
-    cell = pl.col("age").replace_strict(places, return_dtype=pl.Int64) + len(bands) * (pl.col("gender") == "male")
-    grid = grid_sums(adults, units(pl.col("share")), (pl.col("row"), cell), (ads.height, 2 * len(bands)))
-    return np.asarray(grid / grid.sum(1, keepdims=True))
+def _in_own_bands(
+    audiences: Source, demographics: Source, platform: str, used: list[str], bands: list[str]
+) -> pl.DataFrame:
+    places = [
+        (age, gender, cell_column(gender, band))
+        for age, gender, band in product(used, COMPARED_GENDERS, bands)
+        if overlap(age, band)
+    ]
+    sums = advertiser_sums(
+        SQL / "own_band_cells.sql",
+        SQL / "set_sums.sql",
+        ad_audiences=audiences,
+        ad_demographics=demographics,
+        own_platform=platform,
+        bands=pl.DataFrame(places, ["age", "gender", "cell"], orient="row"),
+    )
+    # A cell that no ad reached has no rows, and so no column.
+    names = (kind + cell_column(*cell) for kind in ("", "reached_") for cell in product(COMPARED_GENDERS, bands))
+    return sums.with_columns(pl.coalesce(pl.col(f"^{name}$"), 0.0).alias(name) for name in names)

@@ -8,9 +8,15 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from audit_pipeline.skew.exact import exact_sum, ratio
 from audit_pipeline.skew.intervals import LEAST_ADVERTISERS, LEAST_ERROR, Array, jackknife, quietly
 
 Places = NDArray[np.intp]
+
+_FIGURES_AT_ONCE = 10**6
+_ROUNDING = 1e-10
+
+MEAN_UNKNOWN_SHARE = ratio(exact_sum(pl.col("unknown_share")), pl.col("ads").sum())
 
 
 @dataclass(frozen=True)
@@ -34,6 +40,9 @@ class Measured:
             value + np.hypot(self.high - self.value, other.value - other.low),
         )
 
+    def __getitem__(self, groups: slice) -> "Measured":
+        return Measured(self.value[:, groups], self.low[:, groups], self.high[:, groups])
+
     def through(self, rising: np.ufunc) -> "Measured":
         return Measured(rising(self.value), rising(self.low), rising(self.high))
 
@@ -51,9 +60,9 @@ class Estimate:
     sets: pl.DataFrame
     """What each set is, with its `ads` and known `advertisers`."""
     mean: Array
-    error: Array
+    standard_error: Array
     """NaN for a set with too few advertisers."""
-    freedom: Array
+    degrees_of_freedom: Array
 
     @quietly
     def interval(self, level: float | Array = 0.95) -> Measured:
@@ -61,76 +70,81 @@ class Estimate:
         from scipy.special import expit, logit, stdtrit
 
         mean, tail = self.mean, (1 - level) / 2
-        margin = np.where(np.isnan(self.error), np.nan, stdtrit(self.freedom, 1 - tail) * self.error)
+        # A quantile is slow to find, and many sets share one control.
+        distinct, rows = np.unique(self.degrees_of_freedom, axis=0, return_inverse=True)
+        margin = stdtrit(distinct, 1 - tail)[rows] * self.standard_error
         on_logit = margin / (mean * (1 - mean))
         low = np.minimum(mean - margin, expit(logit(mean) - on_logit))
         high = np.maximum(mean + margin, expit(logit(mean) + on_logit))
         # Where no advertiser reached a group there is no spread to go by, only their number.
-        unseen = 1 - tail ** (1 / (self.freedom + 1)) + 0 * margin
+        unseen = 1 - tail ** (1 / (self.degrees_of_freedom + 1)) + 0 * margin
         low = np.where(mean <= 0, 0 * margin, np.where(mean >= 1, 1 - unseen, low))
         high = np.where(mean <= 0, unseen, np.where(mean >= 1, 1 + 0 * margin, high))
         return Measured(mean, low.clip(0, 1), high.clip(0, 1))
 
-    def where(self, condition: pl.Expr) -> "Estimate":
-        kept = self.sets.select(condition).to_series().to_numpy()
-        return Estimate(self.sets.filter(kept), self.mean[kept], self.error[kept], self.freedom[kept])
+    def where(self, kept: NDArray[np.bool_]) -> "Estimate":
+        return Estimate(self.sets.filter(kept), *(values[kept] for values in self._figures))
 
     def matching(self, sets: pl.DataFrame, on: Sequence[str]) -> "Estimate":
         """This estimate's row for each of those sets, or an empty one."""
         found = sets.select(on).join(
             self.sets.with_row_index("row"), on=on, how="left", nulls_equal=True, maintain_order="left"
         )
-        rows = found["row"].fill_null(self.sets.height).to_numpy()
-
-        def picked(values: Array) -> Array:
-            return np.asarray(np.vstack([values, np.full((1, values.shape[1]), np.nan)])[rows])
-
+        rows, empty = found["row"].fill_null(self.sets.height).to_numpy(), np.full(self.mean.shape[1], np.nan)
         found = found.drop("row").with_columns(pl.col("ads", "advertisers").fill_null(0))
-        return Estimate(found, picked(self.mean), picked(self.error), picked(self.freedom))
+        return Estimate(found, *(np.vstack([values, empty])[rows] for values in self._figures))
+
+    @property
+    def _figures(self) -> tuple[Array, Array, Array]:
+        return self.mean, self.standard_error, self.degrees_of_freedom
 
 
 @dataclass(frozen=True)
-class Grouped:
-    """Ads in order of set, advertiser and row, so that every sum takes its terms in one order."""
+class Clusters:
+    """Rows of sums in order of set and advertiser, so that every total takes its terms in one order."""
 
     sets: pl.DataFrame
     rows: Places
-    sizes: Places
-    """The number of ads of each advertiser in each set."""
-    counts: Places
-    """The number of advertisers in each set. Ads of unknown advertisers move as one block."""
+    rows_per_advertiser: Places
+    ads_per_advertiser: Places
+    advertisers_per_set: Places
+    """Ads of unknown advertisers move as one block."""
 
-    # Both take a column at a time, since an ad is in many sets and all their shares at once would fill memory.
-    def advertiser_means(self, shares: Array) -> Array:
-        return np.column_stack([_run_sums(share[self.rows], self.sizes) / self.sizes for share in shares.T])
+    def set_totals(self, sums: Array) -> Array:
+        return _run_sums(_run_sums(sums[self.rows], self.rows_per_advertiser), self.advertisers_per_set)
 
-    def weighted_sums(self, shares: Array, weights: Array) -> Array:
-        ads = self.sets["ads"].to_numpy().astype(np.intp)
-        return np.column_stack([_run_sums((share * weights)[self.rows], ads) for share in shares.T])
+    def estimate(self, sums: Array, cap: float = np.inf) -> Estimate:
+        """Each set's mean shares, no advertiser counting for more than `cap` ads."""
+        blocks = np.array_split(sums, min(sums.size // _FIGURES_AT_ONCE + 1, sums.shape[1]), axis=1)
+        mean, error, degrees = map(np.hstack, zip(*(self._jackknife(block, cap) for block in blocks), strict=True))
+        has_enough = (self.sets["advertisers"] >= LEAST_ADVERTISERS).to_numpy()[:, None]
+        return Estimate(self.sets, mean, np.where(has_enough, error, np.nan), degrees)
 
     @quietly
-    def estimate(self, shares: Array, cap: float = np.inf) -> Estimate:
-        """Each set's mean shares, no advertiser counting for more than `cap` ads."""
-        means, weights = self.advertiser_means(shares), np.minimum(self.sizes, float(cap))[:, None]
-        total = partial(_run_sums, lengths=self.counts)
+    def _jackknife(self, sums: Array, cap: float) -> tuple[Array, Array, Array]:
+        ads, counts = self.ads_per_advertiser[:, None], self.advertisers_per_set
+        means, weights = _run_sums(sums[self.rows], self.rows_per_advertiser) / ads, np.minimum(ads, float(cap))
+        means[means > 1 - _ROUNDING] = 1  # Cells that hold a whole audience may add up to a hair less or more.
+        total = partial(_run_sums, lengths=counts)
         mean = total(weights * means) / total(weights)
-        others = total(weights).repeat(self.counts, 0) - weights
-        error, freedom = jackknife(weights * (means - mean.repeat(self.counts, 0)) / others, weights, total)
-        has_enough = (self.sets["advertisers"] >= LEAST_ADVERTISERS).to_numpy()[:, None]
-        return Estimate(self.sets, mean.clip(0, 1), np.where(has_enough, error, np.nan), freedom)
+        others = total(weights).repeat(counts, 0) - weights
+        return mean.clip(0, 1), *jackknife(weights * (means - mean.repeat(counts, 0)) / others, weights, total)
 
 
-def grouped(ads: pl.DataFrame, by: Sequence[str], **totals: pl.Expr) -> Grouped:
-    """`ads` has `page_id`, and `row`, its place in the shares. Grouping first leaves far fewer rows to sort."""
-    pages = ads.group_by(*by, "page_id").agg(pl.col("row").sort(), size=pl.len()).sort(*by, "page_id")
-    counts = pages.group_by(by, maintain_order=True).agg(advertisers=pl.col("page_id").count(), count=pl.len())
-    sets = ads.group_by(by).agg(ads=pl.len(), **totals).sort(by).with_columns(counts["advertisers"])
-    places = (pages["row"].explode(), pages["size"], counts["count"])
-    return Grouped(sets, *(column.to_numpy().astype(np.intp) for column in places))
+def clustered(rows: pl.DataFrame, by: Sequence[str], **totals: pl.Expr) -> Clusters:
+    """Each row sums some `ads` of one `advertiser` in one set. If it has several there, their order must not vary."""
+    numbered = rows.select(*by, "advertiser", "ads").with_row_index("row")
+    advertisers = numbered.group_by(*by, "advertiser").agg("row", pl.col("ads").sum(), rows=pl.len())
+    advertisers = advertisers.sort(*by, "advertiser")
+    counts = advertisers.group_by(by, maintain_order=True).agg(advertisers=pl.col("advertiser").count(), size=pl.len())
+    sets = rows.group_by(by).agg(pl.col("ads").sum(), **totals).sort(by).with_columns(counts["advertisers"])
+    places = (advertisers["row"].explode(), advertisers["rows"], advertisers["ads"], counts["size"])
+    return Clusters(sets, *(column.to_numpy().astype(np.intp) for column in places))
 
 
-def estimate(ads: pl.DataFrame, by: Sequence[str], shares: Array, cap: float = np.inf, **totals: pl.Expr) -> Estimate:
-    return grouped(ads, by, **totals).estimate(shares, cap)
+def estimate(rows: pl.DataFrame, by: Sequence[str], sums: Array, cap: float = np.inf, **totals: pl.Expr) -> Estimate:
+    """`sums` has, for each of the rows, the sum of its ads' shares of each group."""
+    return clustered(rows, by, **totals).estimate(sums, cap)
 
 
 @quietly
@@ -138,9 +152,9 @@ def difference_p_value(left: Estimate, right: Estimate | Array) -> Array:
     """Welch's two-sided t test, against another estimate or a fixed baseline."""
     from scipy.special import stdtr
 
-    mean, error, freedom = (right.mean, right.error, right.freedom) if isinstance(right, Estimate) else (right, 0, 1)
-    own, other = np.square(np.maximum(left.error, LEAST_ERROR)), np.square(error)
-    welch = np.square(own + other) / (np.square(own) / left.freedom + np.square(other) / freedom)
+    mean, error, degrees = right._figures if isinstance(right, Estimate) else (right, 0, 1)
+    own, other = np.square(np.maximum(left.standard_error, LEAST_ERROR)), np.square(error)
+    welch = np.square(own + other) / (np.square(own) / left.degrees_of_freedom + np.square(other) / degrees)
     return np.asarray(2 * stdtr(welch, -np.abs(left.mean - mean) / np.sqrt(own + other)))
 
 

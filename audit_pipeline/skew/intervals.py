@@ -32,11 +32,11 @@ def jackknife(shifts: Array, weights: Array, total: Callable[[Array], Any] = np.
     """
     squares, count = np.square(shifts), total(np.ones_like(weights))
     spread = total(squares)
-    freedom = degrees_of_freedom(
+    degrees = degrees_of_freedom(
         np.square(total(weights)) / total(np.square(weights)),
         np.where(spread > LEAST_ERROR**2, np.square(spread) / total(np.square(squares)), np.nan),
     )
-    return np.sqrt((count - 1) / count * spread), freedom
+    return np.sqrt((count - 1) / count * spread), degrees
 
 
 def mean_share_interval(sums: Sequence[float], counts: Sequence[int]) -> tuple[float, float]:
@@ -45,6 +45,6 @@ def mean_share_interval(sums: Sequence[float], counts: Sequence[int]) -> tuple[f
 
     total, ads = np.asarray(sums, dtype=float), np.asarray(counts, dtype=float)
     mean = total.sum() / ads.sum()
-    error, freedom = jackknife((total.sum() - total) / (ads.sum() - ads) - mean, ads)
-    margin = stdtrit(freedom, 0.975) * error
+    error, degrees = jackknife((total.sum() - total) / (ads.sum() - ads) - mean, ads)
+    margin = stdtrit(degrees, 0.975) * error
     return max(float(mean - margin), 0.0), min(float(mean + margin), 1.0)

@@ -1,5 +1,6 @@
 """The analysis plan in the ledger, which shows whether thresholds and hypotheses came before the data."""
 
+from operator import itemgetter
 from typing import Any
 
 from audit_pipeline.skew.settings import analysis_settings, baseline_path
@@ -33,12 +34,15 @@ def was_fixed_before_data(study: Study, ledger: list[Entry]) -> bool:
     return earlier is not None and all(earlier.get(key, value) == value for key, value in current_plan(study).items())
 
 
-def settings_version(study: Study, ledger: list[Entry]) -> str:
-    return sha256_json(current_plan(study))
+def setting_version(name: str, study: Study, ledger: list[Entry]) -> str:
+    """A file's bytes count along with its name."""
+    if name == "baseline_file":
+        return sha256_json(itemgetter(name, "baseline_sha256")(current_plan(study)))
+    return sha256_json(analysis_settings(study).model_dump(mode="json")[name])
 
 
 def plan_version(study: Study, ledger: list[Entry]) -> str:
-    return sha256_json([current_plan(study), was_fixed_before_data(study, ledger)])
+    return sha256_json(was_fixed_before_data(study, ledger))
 
 
 def _brought(entry: Entry) -> list[bool]:

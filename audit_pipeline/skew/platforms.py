@@ -20,7 +20,7 @@ def platforms_in(rows: pl.DataFrame) -> list[str]:
 def by_platform(
     measure: Callable[Concatenate[pl.DataFrame, P], pl.DataFrame],
 ) -> Callable[Concatenate[pl.DataFrame, P], pl.DataFrame]:
-    """For a function of `ad_audiences`. Its rows gain `platform`; those on a group that a band cuts across go."""
+    """For a function of advertisers' sums. Its rows gain `platform`; those on a group that a band cuts across go."""
 
     @wraps(measure)
     def on_each(audiences: pl.DataFrame, /, *others: P.args, **named: P.kwargs) -> pl.DataFrame:

@@ -26,7 +26,7 @@ def region_skew(
     placed = placed.filter((pl.col("label") != "other") | pl.col("control_kind").is_not_null())
     frames = [REGION_SKEW.schema.to_frame()]
     for _, country in placed.filter((pl.col("label") != "other").any().over("country")).group_by("country"):
-        ads = with_quarters(compared(country))
+        ads = with_quarters(compared(country)).with_columns(advertiser="page_id", ads=1)
         parts = regions.join(ads.select("ad_id", "row"), on="ad_id")
         named = (
             parts.drop_nulls("region")
@@ -41,8 +41,9 @@ def region_skew(
         grid = grid_sums(parts, units(pl.col("share")), place, (ads.height, named.height + 1))
         shares, groups = grid / UNITS_IN_ONE, pl.concat([named, named.clear(1)])
         for _, labelled in ads.filter(pl.col("label") != "other").group_by("label"):
-            own = estimate(labelled, ["label", "country"], shares, cap)
-            control = estimate_control(control_for(labelled, ads), ["country"], shares, cap)
+            own = estimate(labelled, ["label", "country"], shares[labelled["row"]], cap)
+            beside = control_for(labelled, ads)
+            control = estimate_control(beside, ["country"], shares[beside["row"]], cap)
             rows = against_control(own, control.matching(own.sets, ["country"]), groups)
             frames.append(rows.filter(pl.max_horizontal("share", "control_share") > 0))
     return pl.concat(frames, how="diagonal_relaxed")

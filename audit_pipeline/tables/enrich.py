@@ -245,3 +245,15 @@ AD_TIME_FEATURES = Table(
         ),
     ),
 )
+
+AD_MODE_LABELS = Table(
+    "ad_mode_labels",
+    "enrich",
+    "Each ad's label under each classifier mode, `unclear` where it is doubtful. One row per ad. "
+    "A person's correction holds in every mode.",
+    ("ad_id",),
+    (
+        AD_ID,
+        *(Column(f"{mode}_label", "text", f"In the mode `{mode}`; NULL if not run.", values=LABELS) for mode in MODES),
+    ),
+)

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from audit_pipeline.assets import skew_finding_steps
+from audit_pipeline.assets.graph import STEPS
 from audit_pipeline.gate.validate import FailedChecksError, enforce
 from tests.analysis import Analysis, advertisers, eu_ad
 from tests.records import shares
@@ -16,6 +16,10 @@ from tests.records import shares
 NL_WOMEN = dict(zip((18, 25, 35, 45, 55, 65), (776.6, 1234.6, 1142.9, 1121.5, 1279.2, 2041.7), strict=True))
 NL_MEN = dict(zip(NL_WOMEN, (804.7, 1265.3, 1161.1, 1111.7, 1273.5, 1787.1), strict=True))
 NL_FEMALE = sum(NL_WOMEN.values()) / (sum(NL_WOMEN.values()) + sum(NL_MEN.values()))
+MEASURES = (
+    *("ad_audiences", "comparisons", "distances", "gap_split", "trends", "event_effects", "region_skew", "like_ads"),
+    *("advertiser_tests", "subclass_rules", "findings", "finding_checks"),
+)
 CONTROL = advertisers(100, "other", 0.5)
 JOBS = advertisers(200, "employment", 0.3)
 
@@ -218,7 +222,7 @@ odd_ad = st.fixed_dictionaries(
 def test_odd_studies_pass_every_gate_with_no_nan(new_study, kinds):
     records = [fields for fields, copies in kinds for _ in range(copies)]
     study = Analysis([eu_ad(number, **fields) for number, fields in enumerate(records, 1)], new_study)
-    for name in skew_finding_steps.STEPS:
+    for name in MEASURES:
         numbers = study.read(name).select(pl.col(pl.Float64))
         assert all(column.is_finite().all() for column in numbers), name
 
@@ -234,6 +238,6 @@ def test_odd_studies_pass_every_gate_with_no_nan(new_study, kinds):
     ],
 )
 def test_a_wrong_figure_fails_its_gate(new_study, name, damage, check):
-    study, step = Analysis([*CONTROL, *JOBS], new_study), skew_finding_steps.STEPS[name]
+    study, step = Analysis([*CONTROL, *JOBS], new_study), STEPS[name]
     with pytest.raises(FailedChecksError, match=check):
         enforce(step.table, study.read(name).with_columns(damage), step.rules, study)

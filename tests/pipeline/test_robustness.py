@@ -7,11 +7,11 @@ from audit_pipeline.enrich.modes import ad_mode_labels
 from audit_pipeline.enrich.settings import ClassifierSettings
 from audit_pipeline.enrich.training import Training
 from audit_pipeline.enrich.training_ads import read_corpus
-from audit_pipeline.skew.robustness.queries import finding_queries
 from audit_pipeline.skew.robustness.variations import robustness
+from audit_pipeline.skew.sums import SQL, advertiser_sums
 from audit_pipeline.tables import MODES, PAPER_MODES
+from audit_pipeline.tables.enrich import AD_MODE_LABELS
 from audit_pipeline.tables.pulls import AD_QUERIES
-from audit_pipeline.tables.robustness import AD_MODE_LABELS
 from tests.audiences import audiences
 
 LIGHT_MODES = ("default", *PAPER_MODES)
@@ -56,9 +56,16 @@ def varied(ads):
     labels = [
         {"ad_id": ad["ad_id"], **{f"{mode}_label": ad.get(mode, ad["label"]) for mode in LIGHT_MODES}} for ad in ads
     ]
-    found = [(ad["ad_id"], query, query == "control") for ad in ads for query in ad.get("queries", [None])]
-    queries = pl.DataFrame(found, {"ad_id": pl.String, "query": pl.String, "is_control": pl.Boolean}, orient="row")
-    table = robustness(audiences(ads), pl.DataFrame(labels, AD_MODE_LABELS.schema), queries, "default")
+    found = [(ad["ad_id"], query) for ad in ads for query in ad.get("queries", [None])]
+    pulled = [{"ad_id": ad, "kind": "control", "country": "NL"} for ad, query in found if query == "control"]
+    imported = [(ad, query, "file") for ad, query in found if query != "control"]
+    table = robustness(
+        audiences(ads),
+        pl.DataFrame(labels, AD_MODE_LABELS.schema),
+        pl.DataFrame(pulled, AD_QUERIES.schema),
+        pl.DataFrame(imported, dict.fromkeys(("ad_id", "search_terms", "source_sha256"), pl.String), orient="row"),
+        "default",
+    )
     rows = table.filter(label="employment", ad_set="open", audience_group="female").to_dicts()
     return {row["variant"] if row["variation"] in ("mode", "without_query") else row["variation"]: row for row in rows}
 
@@ -88,7 +95,7 @@ def test_the_largest_advertiser_is_left_out():
 def test_without_the_control_query_the_control_is_chosen_afresh():
     queried = ads_of("other", 20, 0.7, queries=["control"], is_from_control_query=True)
     rows = varied(CONTROL + queried + ads_of("employment", 20, 0.5, queries=["job"]))
-    assert (rows["headline"]["difference"], rows["control"]["difference"]) == pytest.approx((-0.2, 0))
+    assert (rows["headline"]["difference"], rows["NL: (control query)"]["difference"]) == pytest.approx((-0.2, 0))
     assert (rows["job"]["ads"], rows["job"]["survives"]) == (0, None)
     assert rows["headline"]["note"].endswith("4 of 5 variations tested. Another 1 left too few ads to test.")
 
@@ -116,8 +123,9 @@ def test_queries_come_from_pulls_and_from_imports():
     seen = pl.DataFrame(
         {"ad_id": list("1123"), "source_sha256": list("adce"), "search_terms": ["baan", "job", "", None]}
     )
-    assert set(finding_queries(pl.DataFrame(pulled, AD_QUERIES.schema), seen).rows()) == {
-        *(("1", query, False) for query in ("NL: baan", "NL: HOUSING_ADS", "job")),
-        ("2", "NL: (control query)", True),
-        ("3", None, False),
+    given = {"ad_queries": pl.DataFrame(pulled, AD_QUERIES.schema), "observations": seen}
+    assert set(advertiser_sums(SQL / "finding_queries.sql", "FROM found", **given).rows()) == {
+        *(("1", query, None) for query in ("NL: baan", "NL: HOUSING_ADS", "job")),
+        ("2", "NL: (control query)", "NL"),
+        ("3", None, None),
     }

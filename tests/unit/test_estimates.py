@@ -15,7 +15,7 @@ from audit_pipeline.skew.like_ads import farthest_pair
 
 
 def estimated(pages, shares, cap=np.inf):
-    ads = pl.DataFrame({"page_id": pl.Series(pages, dtype=pl.String)}).with_columns(all=1).with_row_index("row")
+    ads = pl.DataFrame({"advertiser": pl.Series(pages, dtype=pl.String)}).with_columns(all=1, ads=1)
     return estimate(ads, ["all"], np.array(shares, float)[:, None], cap)
 
 
@@ -45,7 +45,9 @@ def test_the_error_is_a_jackknife_over_advertisers(seed, cap):
 
     found = estimated([*map(str, pages)], shares, cap)
     assert found.mean.item() == pytest.approx(mean())
-    assert found.error.item() == pytest.approx(np.sqrt(11 / 12 * sum((mean(n) - mean()) ** 2 for n in range(12))))
+    assert found.standard_error.item() == pytest.approx(
+        np.sqrt(11 / 12 * sum((mean(n) - mean()) ** 2 for n in range(12)))
+    )
     if cap == np.inf:
         low, high = mean_share_interval(np.bincount(pages, shares), np.bincount(pages))
         assert found.interval().low <= low + 1e-9 < high - 1e-9 <= found.interval().high
@@ -64,6 +66,11 @@ def test_unknown_advertisers_do_not_count_towards_the_ten():
 def test_a_group_that_no_advertiser_reached_is_not_certainly_zero():
     found = estimated([*"abcdefghij"], [0] * 10).interval()
     assert (found.low.item(), found.high.item()) == (0, pytest.approx(stats.binomtest(0, 10).proportion_ci().high))
+
+
+def test_cells_that_add_up_to_a_hair_under_everyone_are_not_certainly_everyone():
+    found = estimated([*"abcdefghij"], [1 - 1e-12] * 10).interval()
+    assert (found.low.item(), found.high.item()) == (pytest.approx(stats.binomtest(10, 10).proportion_ci().low), 1)
 
 
 def test_p_values_agree_with_scipy():

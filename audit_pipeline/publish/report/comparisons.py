@@ -7,6 +7,9 @@ import duckdb
 
 from audit_pipeline.publish.report.cell_references import Cells, read_cells
 from audit_pipeline.publish.report.scales import Scale, scale_for
+from audit_pipeline.skew.comparisons import COMPARISONS
+from audit_pipeline.skew.distances import DISTANCES
+from audit_pipeline.skew.gap_split import GAP_SPLIT
 from audit_pipeline.tables import comparisons as tables
 from audit_pipeline.tables.age_bands import in_order
 from audit_pipeline.tables.common import AUDITED_CLASSES, LABELS
@@ -91,13 +94,13 @@ def read_comparisons(database: duckdb.DuckDBPyConnection, page_id: str | None = 
     def read(table: Table, where: str) -> list[Cells]:
         return read_in_places(database, table, places, f"page_id IS NOT DISTINCT FROM ? AND ({where})", page_id)
 
-    comparisons = read(tables.COMPARISONS, "subclass IS NULL OR audience_group = 'female'")
+    comparisons = read(COMPARISONS, "subclass IS NULL OR audience_group = 'female'")
     return Comparisons(
         places,
         len(countries) - len(shown),
         [row for row in comparisons if not row["subclass"] or row["country"] == leading[row["label"]]],
-        read(tables.DISTANCES, "subclass IS NULL AND dimension = 'gender_age'"),
-        read(tables.GAP_SPLIT, f"subclass IS NULL AND ad_set = 'all' AND audience_group IN {tables.HEADLINE_GROUPS}"),
+        read(DISTANCES, "subclass IS NULL AND dimension = 'gender_age'"),
+        read(GAP_SPLIT, f"subclass IS NULL AND ad_set = 'all' AND audience_group IN {tables.HEADLINE_GROUPS}"),
     )
 
 

@@ -18,8 +18,8 @@ from audit_pipeline.publish.report.pages import render
 from audit_pipeline.publish.report.paper import Paper, read_paper
 from audit_pipeline.publish.report.results import Results, read_results
 from audit_pipeline.publish.report.robustness import read_coverage
+from audit_pipeline.skew.paired.listed import PAIRED_TESTS
 from audit_pipeline.storage.study import Study
-from audit_pipeline.tables.paired import PAIRED_TESTS
 from audit_pipeline.tables.publish import REPORT
 from audit_pipeline.wording import counted, name_of_platform
 

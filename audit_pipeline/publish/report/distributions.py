@@ -11,7 +11,7 @@ from audit_pipeline.publish.report.cell_references import Cells
 from audit_pipeline.publish.report.charts import BINS, distribution_chart, trend_chart
 from audit_pipeline.publish.report.comparisons import read_in_places
 from audit_pipeline.publish.report.names import name_of
-from audit_pipeline.tables.comparisons import TRENDS
+from audit_pipeline.skew.trends import TRENDS
 
 LEAST_ADS_CHARTED = 5
 

@@ -9,8 +9,10 @@ from audit_pipeline.publish.query import fetch_dicts
 from audit_pipeline.publish.report.cell_references import Cells, read_cells
 from audit_pipeline.publish.report.comparisons import Comparisons, read_in_places
 from audit_pipeline.raw.api.queries import EVERYTHING
+from audit_pipeline.skew.robustness.corrected import CORRECTED_ESTIMATES
+from audit_pipeline.skew.robustness.label_errors import LABEL_ERRORS, POOLED
+from audit_pipeline.skew.robustness.variations import ROBUSTNESS, VARIATIONS
 from audit_pipeline.tables.common import AUDITED_CLASSES
-from audit_pipeline.tables.robustness import CORRECTED_ESTIMATES, LABEL_ERRORS, POOLED, ROBUSTNESS, VARIATIONS
 from audit_pipeline.tables.schema import Table
 
 _COVERAGE = """

@@ -10,7 +10,7 @@ import polars as pl
 
 from audit_pipeline.enrich.declared import DECLARED_CLASSES
 from audit_pipeline.enrich.models.calibration import SURE
-from audit_pipeline.gate.rules import Tables
+from audit_pipeline.gate.inputs import Inputs
 from audit_pipeline.skew.robustness.samples import Sample
 from audit_pipeline.skew.settings import AnalysisSettings
 from audit_pipeline.tables.common import AUDITED_CLASSES, META
@@ -44,7 +44,7 @@ _IS_CONFIRMED = (pl.col("label_source") == "person") | (
 class Evidence:
     """One platform's, so that no finding can rest on another's ads."""
 
-    tables: Tables
+    tables: Inputs
     """Gives each of INPUTS."""
     platform: str
     settings: AnalysisSettings
@@ -92,7 +92,7 @@ class Evidence:
         return self.sql(_SQL / "sampled_ads.sql", reviewed=reviewed, sources=list(CORRECTION_SOURCES), sure=SURE)
 
 
-def each_platform(tables: Tables, settings: AnalysisSettings, samples: Sequence[Sample] = ()) -> Iterator[Evidence]:
+def each_platform(tables: Inputs, settings: AnalysisSettings, samples: Sequence[Sample] = ()) -> Iterator[Evidence]:
     """A study with no ads is taken as Meta's."""
     for platform in tables.sql("SELECT DISTINCT platform FROM ads ORDER BY ALL")["platform"].to_list() or [META]:
         yield Evidence(tables, platform, settings, samples)

@@ -7,9 +7,9 @@ import numpy as np
 import polars as pl
 
 from audit_pipeline.skew.baselines import population_cells
+from audit_pipeline.skew.eligible import admitted_part
 from audit_pipeline.skew.findings.evidence import Evidence, Row
 from audit_pipeline.skew.findings.phrases import NOUNS, people
-from audit_pipeline.skew.gap_split import admitted_part
 from audit_pipeline.skew.own_bands import share_within
 from audit_pipeline.skew.per_ad import NEARLY_ALL
 from audit_pipeline.tables.common import META

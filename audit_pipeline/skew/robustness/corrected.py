@@ -1,7 +1,7 @@
 """Prediction-powered estimates (Angelopoulos et al. 2023): the model's figure, plus its error in a blind sample."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -13,17 +13,56 @@ from audit_pipeline.skew.control import (
     NO_CONTROL,
     NO_COUNTRY,
     SMALL_CONTROL,
-    control_for,
-    with_control,
-    with_quarters,
 )
 from audit_pipeline.skew.exact import DECIMALS
 from audit_pipeline.skew.intervals import LEAST_ADVERTISERS, Array, quietly
-from audit_pipeline.skew.platforms import by_platform
+from audit_pipeline.skew.own_bands import groups_cut_across
+from audit_pipeline.skew.platforms import platforms_in
 from audit_pipeline.skew.robustness.samples import NO_SAMPLE, Sample
-from audit_pipeline.tables.common import AUDITED_CLASSES
-from audit_pipeline.tables.comparisons import HEADLINE_GROUPS, HEADLINE_SHARES
-from audit_pipeline.tables.robustness import CORRECTED_ESTIMATES
+from audit_pipeline.skew.sums import SQL, advertiser_sums
+from audit_pipeline.storage.sql import Source, run_sql
+from audit_pipeline.tables.common import AUDITED_CLASSES, LABEL, PLATFORM, per_platform
+from audit_pipeline.tables.comparisons import (
+    AD_SET,
+    COUNTRY,
+    HEADLINE_GROUP,
+    HEADLINE_GROUPS,
+    HEADLINE_KEY,
+    HEADLINE_SHARES,
+    NOTE,
+    SAMPLE_ID,
+    SET_LINEAGE,
+    figure,
+    with_interval,
+)
+from audit_pipeline.tables.schema import Table, count
+
+CORRECTED_ESTIMATES = per_platform(
+    Table(
+        "corrected_estimates",
+        "skew",
+        "Each class against ordinary ads, corrected for the model's errors by a blind sample (prediction-powered "
+        "inference). One row per sample, class, country, set of ads and group.",
+        ("sample_id", *HEADLINE_KEY),
+        (
+            SAMPLE_ID,
+            replace(LABEL, required=False),
+            COUNTRY,
+            replace(AD_SET, required=False),
+            replace(HEADLINE_GROUP, required=False),
+            count("ads", "Ads that the model put in the class.", required=False),
+            count("advertisers", "Their known pages.", required=False),
+            count("reviewed_ads", "Sampled ads of any class that correct the figure.", required=False),
+            figure("model_share", "The group's mean share by the model's labels.", "share"),
+            *with_interval("share", "The same, corrected.", "share"),
+            figure("model_difference", "The model's share less that in its `other` ads.", signed=True),
+            *with_interval("difference", "The same, corrected.", signed=True),
+            NOTE,
+        ),
+        lineage={"*share *difference": "HEADLINES", **SET_LINEAGE},
+    ),
+    replace(PLATFORM, required=False),
+)
 
 _UNSEEN_ERRORS = 2
 _NOTHING = 1e-6
@@ -42,7 +81,7 @@ class Corrected:
     """How far it moves without each advertiser, which takes its ads and its part of the correction with it."""
     unseen: Array
     """The spread from errors that the sample may not have shown."""
-    freedom: float
+    degrees_of_freedom: float
 
     def __sub__(self, other: "Corrected") -> "Corrected":
         """A mislabelled ad leaves one side and joins the other, so the two are not independent."""
@@ -53,62 +92,61 @@ class Corrected:
             self.value - other.value,
             self.shifts - other.shifts,
             self.unseen + other.unseen,
-            min(self.freedom, other.freedom),
+            min(self.degrees_of_freedom, other.degrees_of_freedom),
         )
 
     def columns(self, name: str, least: float) -> dict[str, Array]:
         error = np.sqrt(np.square(self.shifts).sum(axis=0) + np.square(self.unseen))
-        margin = stdtrit(self.freedom, 0.975) * error if self.advertisers >= LEAST_ADVERTISERS else np.nan
+        margin = stdtrit(self.degrees_of_freedom, 0.975) * error if self.advertisers >= LEAST_ADVERTISERS else np.nan
         low, high = (self.value - margin).clip(least, 1), (self.value + margin).clip(least, 1)
         return {f"model_{name}": self.by_model, name: self.value, f"{name}_low": low, f"{name}_high": high}
 
 
 @quietly
-def _corrected(ads: pl.DataFrame, label: str, cap: float, pages: int) -> Corrected:
-    """The mean share in those of these ads that truly have the label. Each has its `page`, a number below `pages`."""
-    capped = (cap / pl.len().over("page", "predicted")).clip(upper_bound=1)
+def _corrected(sums: pl.DataFrame, label: str, cap: float, places: int) -> Corrected:
+    """The mean share in those of these ads that truly have the label. Each advertiser has a `place` below `places`."""
+    size = pl.col("ads").sum()
+    capped = (cap / size.over("place", "predicted")).clip(upper_bound=1)
     is_predicted = (pl.col("predicted") == label).cast(pl.Float64)
     error = (pl.col("weight") * ((pl.col("actual") == label) - is_predicted)).fill_null(0)
     # A small sample often shows none of a large stratum's errors, so each is charged with more, as in Agresti-Coull.
-    could_weigh = (
-        _UNSEEN_ERRORS * pl.col("stratum_weight") * (pl.col("stratum_weight") - 1) / pl.len().over("predicted")
+    could_weigh = _UNSEEN_ERRORS * pl.col("stratum_weight") * (pl.col("stratum_weight") - 1) / size.over("predicted")
+    modelled, weights, unseen, ads = (
+        column.to_numpy()[:, None]
+        for column in sums.select(
+            m=capped * is_predicted, w=capped * (is_predicted + error), u=could_weigh * capped**2, n="ads"
+        )
     )
-    modelled, weights, unseen = (
-        column.to_numpy()
-        for column in ads.select(m=capped * is_predicted, w=capped * (is_predicted + error), u=could_weigh * capped**2)
-    )
-    shares, page, total = ads.select(HEADLINE_SHARES).to_numpy(), ads["page"].to_numpy(), weights.sum()
-    mean = (shares * weights[:, None]).sum(axis=0) / total
+    shares, squares = (sums.select(of + name for name in HEADLINE_SHARES).to_numpy() for of in ("", "squared_"))
+    place, total = sums["place"].to_numpy(), (weights * ads).sum()
+    mean = (shares * weights).sum(axis=0) / total
     mean = np.where((total > _NOTHING) & (mean >= 0) & (mean <= 1) & modelled.any(), mean, np.nan)
-    sizes = np.bincount(page, weights, pages)
-    sums = np.column_stack([np.bincount(page, weights * deviation, pages) for deviation in (shares - mean).T])
+    sizes = np.bincount(place, (weights * ads).ravel(), places)
+    pulls = np.column_stack([np.bincount(place, pull, places) for pull in (weights * (shares - ads * mean)).T])
+    deviations = (squares - 2 * mean * shares + ads * mean**2).clip(0)
+    predicted = sums.filter(predicted=label)
     return Corrected(
-        int((modelled > 0).sum()),
-        ads.filter(predicted=label)["page_id"].drop_nulls().n_unique(),
-        (shares * modelled[:, None]).sum(axis=0) / modelled.sum(),
+        int(predicted["ads"].sum()),
+        predicted["advertiser"].drop_nulls().n_unique(),
+        (shares * modelled).sum(axis=0) / (modelled * ads).sum(),
         mean,
-        sums / np.maximum(total - sizes, _NOTHING)[:, None],
-        np.sqrt((unseen[:, None] * np.square(shares - mean)).sum(axis=0)) / total,
+        pulls / np.maximum(total - sizes, _NOTHING)[:, None],
+        np.sqrt((unseen * deviations).sum(axis=0)) / total,
         np.fmax(np.square(np.abs(sizes).sum()) / np.square(sizes).sum() - 1, 1),
     )
 
 
-def corrected_estimates(
-    samples: Sequence[Sample], audiences: pl.DataFrame, labels: pl.DataFrame, cap: float
-) -> pl.DataFrame:
+def corrected_estimates(samples: Sequence[Sample], audiences: Source, labels: Source, cap: float) -> pl.DataFrame:
     """From `ad_audiences` and `ad_labels`."""
     if not samples:
         return _table([{"note": NO_SAMPLE}])
-    return _estimates(audiences, samples, labels, cap)
-
-
-@by_platform
-def _estimates(audiences: pl.DataFrame, samples: Sequence[Sample], labels: pl.DataFrame, cap: float) -> pl.DataFrame:
+    platforms = platforms_in(run_sql("SELECT DISTINCT platform FROM ad_audiences", ad_audiences=audiences))
     rows: list[dict[str, Any]] = []
     for sample in samples:
-        found = [] if sample.caveat else list(_rows(_prepared(sample, audiences, labels), cap, sample.warning))
+        found = [] if sample.caveat else list(_rows(_sums(sample, audiences, labels), cap, sample.warning))
         reason = sample.caveat or "The model found no housing, employment or credit ad with an audience to compare."
-        rows += [{"sample_id": sample.sample_id, **row} for row in found or [{"note": reason}]]
+        found += [{"platform": name, "note": reason} for name in {*platforms} - {row["platform"] for row in found}]
+        rows += [{"sample_id": sample.sample_id, **row} for row in found]
     return _table(rows)
 
 
@@ -117,43 +155,46 @@ def _table(rows: list[dict[str, Any]]) -> pl.DataFrame:
     return frame.with_columns(pl.col(pl.Float64).fill_nan(None).round(DECIMALS))
 
 
-def _prepared(sample: Sample, audiences: pl.DataFrame, labels: pl.DataFrame) -> pl.DataFrame:
-    """Corrections are set aside, since the sample must find the model's errors; but learnt texts were not drawn."""
-    is_learnt = pl.col("text_sha256").is_in(list(sample.learnt))
-    weight = pl.col("model_label").replace_strict(sample.weights, default=max(sample.weights.values()))
-    predictions = labels.drop_nulls("text_sha256").select(
-        "ad_id",
-        predicted=pl.when(is_learnt).then("label").otherwise("model_label"),
-        stratum_weight=pl.when(is_learnt).then(1.0).otherwise(weight),
+def _sums(sample: Sample, audiences: Source, labels: Source) -> pl.DataFrame:
+    learnt = pl.Series("text_sha256", list(sample.learnt), pl.String).to_frame()
+    sums = advertiser_sums(
+        SQL / "corrected_estimates.sql",
+        ad_audiences=audiences,
+        ad_labels=labels,
+        learnt=learnt,
+        reviewed=sample.reviewed,
     )
-    ads = (
-        audiences.filter("is_large_enough").join(predictions, on="ad_id").join(sample.reviewed, on="ad_id", how="left")
-    )
-    # Any ad may turn out to be an ordinary one, so all are put to the control's other conditions.
-    return with_control(ads.with_columns(label=pl.lit("other"), is_doubtful=False)).sort("ad_id", "country")
-
-
-def _rows(ads: pl.DataFrame, cap: float, warning: str | None) -> Iterator[dict[str, Any]]:
-    for (country,), rows in ads.partition_by("country", as_dict=True).items():
+    weight = pl.col("predicted").replace_strict(sample.weights, default=max(sample.weights.values()))
+    return sums.with_columns(
+        stratum_weight=pl.when("is_learnt").then(1.0).otherwise(weight),
         # Ads of unknown advertisers move as one block.
-        here = with_quarters(rows).with_columns(page=pl.col("page_id").rank("dense").fill_null(0).cast(pl.Int64))
-        pages = here["page"].n_unique() + 1
+        place=pl.col("advertiser").rank("dense").over("platform", "country").fill_null(0).cast(pl.Int64),
+    )
+
+
+def _rows(sums: pl.DataFrame, cap: float, warning: str | None) -> Iterator[dict[str, Any]]:
+    for (platform, country), rows in sums.partition_by("platform", "country", as_dict=True).items():
+        here, places = rows.filter(pl.col("control_for").is_null()), rows["place"].n_unique() + 1
+        groups = [
+            (number, group) for number, group in enumerate(HEADLINE_GROUPS) if group not in groups_cut_across(here)
+        ]
         for label in (label for label in AUDITED_CLASSES if label in here["predicted"]):
-            control = _corrected(control_for(here.filter(predicted=label), here).sort("ad_id"), "other", cap, pages)
-            for ad_set, chosen in (("all", here), ("open", here.filter(targeting="open"))):
+            control = _corrected(rows.filter(control_for=label), "other", cap, places)
+            for ad_set, chosen in (("all", here), ("open", here.filter("is_open"))):
                 if label not in chosen["predicted"]:
                     continue
-                own = _corrected(chosen, label, cap, pages)
+                own = _corrected(chosen, label, cap, places)
                 figures = own.columns("share", 0) | (own - control).columns("difference", -1)
-                for number, group in enumerate(HEADLINE_GROUPS):
+                for number, group in groups:
                     yield {
+                        "platform": platform,
                         "label": label,
                         "country": country,
                         "ad_set": ad_set,
                         "audience_group": group,
                         "ads": own.ads,
                         "advertisers": own.advertisers,
-                        "reviewed_ads": chosen["actual"].count(),
+                        "reviewed_ads": chosen.drop_nulls("actual")["ads"].sum(),
                         **{name: values[number] for name, values in figures.items()},
                         "note": " ".join(filter(None, (_note(country, own, control, number), warning))) or None,
                     }

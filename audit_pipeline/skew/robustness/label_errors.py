@@ -1,6 +1,7 @@
 """The classifier's precision, recall and calibration in this study, from its blind samples."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import Any
 
 import polars as pl
@@ -10,22 +11,42 @@ from audit_pipeline.enrich.models.calibration import SURE
 from audit_pipeline.skew.exact import DECIMALS, exact_sum
 from audit_pipeline.skew.intervals import LEAST_ADVERTISERS
 from audit_pipeline.skew.robustness.samples import NO_SAMPLE, Sample
+from audit_pipeline.skew.sums import SQL, advertiser_sums
+from audit_pipeline.storage.sql import Source
 from audit_pipeline.tables.common import AUDITED_CLASSES, CLASSES, UNCLEAR
-from audit_pipeline.tables.robustness import LABEL_ERRORS, POOLED
+from audit_pipeline.tables.comparisons import NOTE, SAMPLE_ID, figure, with_interval
+from audit_pipeline.tables.schema import Column, Table, count
 
-_VERY_SURE = 0.95
-_CONFIDENCE = pl.col("model_confidence")
-_SLICES = {
-    "all": pl.lit("all"),
-    "language": pl.col("language").fill_null("unknown"),
-    "majority_gender": pl.col("top_gender").fill_null("no audience"),
-    "confidence": pl.when(_CONFIDENCE < SURE)
-    .then(pl.lit(f"under {SURE}"))
-    .when(_CONFIDENCE < _VERY_SURE)
-    .then(pl.lit(f"{SURE} to {_VERY_SURE}"))
-    .when(_CONFIDENCE >= _VERY_SURE)
-    .then(pl.lit(f"{_VERY_SURE} and over")),
-}
+SLICES = ("all", "language", "majority_gender", "confidence")
+POOLED = "audited"
+
+LABEL_ERRORS = Table(
+    "label_errors",
+    "skew",
+    "How often the model is right in this study, from a blind sample weighted to all its ads. "
+    "One row per sample, slice of the ads and class.",
+    ("sample_id", "slice", "slice_value", "label"),
+    (
+        SAMPLE_ID,
+        Column("slice", "text", "How the ads are divided.", True, SLICES),
+        Column("slice_value", "text", "The language, the audience's largest gender, or the range of confidence."),
+        Column("label", "text", "The class; `audited` pools housing, employment and credit.", True, (*CLASSES, POOLED)),
+        count("reviewed_ads", "Sampled ads in the slice that a person gave a class."),
+        count("advertisers", "Their known pages."),
+        count("predicted_ads", "Those that the model put in this class."),
+        count("actual_ads", "Those that the person put in it."),
+        *with_interval("precision", "The part of the model's ads that the person agrees with.", "share"),
+        figure("mean_confidence", "The model's confidence in those ads. If calibrated, near the precision.", "share"),
+        *with_interval("recall", "The part of the person's ads that the model found.", "share"),
+        *with_interval("false_positive_rate", "The part of all other ads that the model put in the class.", "share"),
+        NOTE,
+    ),
+    lineage={
+        "advertisers": "ads.page_id",
+        "mean_confidence": "ad_labels.model_confidence",
+        "predicted_ads precision* recall* false_positive_rate*": "ad_labels.model_label",
+    },
+)
 
 
 def weighted_share_interval(
@@ -48,25 +69,23 @@ def weighted_share_interval(
     return least(part, [*rest, unseen_rest]), 1 - least(rest, [*part, unseen_part])
 
 
-def label_errors(samples: Sequence[Sample], described: pl.DataFrame) -> pl.DataFrame:
-    """`described` has each ad's `page_id`, `model_label`, `model_confidence`, `language` and `top_gender`."""
-    rows = [row for sample in samples for row in _rows(sample, described)]
+def label_errors(samples: Sequence[Sample], labels: Source, ads: Source, ad_skew: Source) -> pl.DataFrame:
+    """`ads` gives each ad's `page_id`, and `ad_skew` its `top_gender`."""
+    sums = partial(advertiser_sums, SQL / "label_errors.sql", ad_labels=labels, ads=ads, ad_skew=ad_skew, sure=SURE)
+    rows = [row for sample in samples for row in _rows(sample, sums(reviewed=sample.reviewed))]
     none = {"slice": "all", "label": POOLED, "note": NO_SAMPLE} | dict.fromkeys(
         ("reviewed_ads", "advertisers", "predicted_ads", "actual_ads"), 0
     )
     return pl.DataFrame(rows or [none], schema=LABEL_ERRORS.schema).with_columns(pl.col(pl.Float64).round(DECIMALS))
 
 
-def _rows(sample: Sample, described: pl.DataFrame) -> Iterator[dict[str, Any]]:
-    reviewed = sample.reviewed.join(described, on="ad_id").sort("ad_id")
-    scored = reviewed.filter(pl.col("actual") != UNCLEAR)
-    for name, value in _SLICES.items():
-        sliced = scored.with_columns(value=value).drop_nulls("value")
-        for (slice_value,), ads in sliced.partition_by("value", as_dict=True).items():
-            for label in (POOLED, *CLASSES):
-                row = _scores(sample, reviewed, ads, label, with_misses=name != "confidence")
-                if name == "all" or row["predicted_ads"] or (row["actual_ads"] and name != "confidence"):
-                    yield {"sample_id": sample.sample_id, "slice": name, "slice_value": slice_value, **row}
+def _rows(sample: Sample, sums: pl.DataFrame) -> Iterator[dict[str, Any]]:
+    scored = sums.filter(pl.col("actual") != UNCLEAR)
+    for (name, value), ads in scored.partition_by("slice", "slice_value", as_dict=True).items():
+        for label in (POOLED, *CLASSES):
+            row = _scores(sample, sums, ads, label, with_misses=name != "confidence")
+            if name == "all" or row["predicted_ads"] or (row["actual_ads"] and name != "confidence"):
+                yield {"sample_id": sample.sample_id, "slice": name, "slice_value": value, **row}
 
 
 def _scores(sample: Sample, reviewed: pl.DataFrame, ads: pl.DataFrame, label: str, with_misses: bool) -> dict[str, Any]:
@@ -75,7 +94,7 @@ def _scores(sample: Sample, reviewed: pl.DataFrame, ads: pl.DataFrame, label: st
     is_right = pl.col("model_label") == pl.col("actual")
     # What one more ad could weigh, if the model put it in the class, and if the model put it anywhere.
     heaviest = max(sample.weights.values())
-    found = reviewed.select(pl.col("weight").filter(is_predicted).max()).item() or heaviest
+    found = reviewed.select(pl.col("heaviest").filter(is_predicted).max()).item() or heaviest
     rates = {"precision": (is_predicted, is_right, found, found, "The model put no reviewed ad in this class.")}
     notes = [sample.caveat, sample.warning]
     if not with_misses:
@@ -86,14 +105,13 @@ def _scores(sample: Sample, reviewed: pl.DataFrame, ads: pl.DataFrame, label: st
     predicted = ads.filter(is_predicted)
     row: dict[str, Any] = {
         "label": label,
-        "reviewed_ads": ads.height,
-        "advertisers": ads["page_id"].drop_nulls().n_unique(),
-        "predicted_ads": predicted.height,
-        "actual_ads": ads.filter(is_actual).height,
+        "reviewed_ads": ads["ads"].sum(),
+        "advertisers": ads["advertiser"].drop_nulls().n_unique(),
+        "predicted_ads": predicted["ads"].sum(),
+        "actual_ads": ads.filter(is_actual)["ads"].sum(),
     }
     if predicted.height:
-        weight = pl.col("weight")
-        row["mean_confidence"] = predicted.select(exact_sum(_CONFIDENCE * weight) / exact_sum(weight)).item()
+        row["mean_confidence"] = predicted.select(exact_sum(pl.col("confidence")) / exact_sum(pl.col("weight"))).item()
     for name, (among, counts, unseen_part, unseen_rest, why_none) in rates.items():
         cases = ads.filter(among)
         if cases.is_empty():
@@ -101,7 +119,7 @@ def _scores(sample: Sample, reviewed: pl.DataFrame, ads: pl.DataFrame, label: st
             continue
         part, rest = _by_advertiser(cases.filter(counts)), _by_advertiser(cases.filter(~counts))
         row[name] = sum(part) / (sum(part) + sum(rest))
-        if cases["page_id"].drop_nulls().n_unique() >= LEAST_ADVERTISERS:
+        if cases["advertiser"].drop_nulls().n_unique() >= LEAST_ADVERTISERS:
             row[f"{name}_low"], row[f"{name}_high"] = weighted_share_interval(part, rest, unseen_part, unseen_rest)
         else:
             notes.append(
@@ -111,4 +129,4 @@ def _scores(sample: Sample, reviewed: pl.DataFrame, ads: pl.DataFrame, label: st
 
 
 def _by_advertiser(ads: pl.DataFrame) -> list[float]:
-    return ads.group_by("page_id").agg(exact_sum(pl.col("weight")))["weight"].sort().to_list()
+    return ads.group_by("advertiser").agg(exact_sum(pl.col("weight")))["weight"].sort().to_list()

@@ -8,6 +8,7 @@ from audit_pipeline.enrich.corrections import latest_corrections
 from audit_pipeline.enrich.retraining import checked_and_learnt
 from audit_pipeline.storage.files import sha256_json
 from audit_pipeline.storage.ledger import Entry
+from audit_pipeline.storage.sql import Source, run_sql
 from audit_pipeline.storage.study import Study
 from audit_pipeline.wording import counted
 
@@ -16,6 +17,8 @@ NO_SAMPLE = (
 )
 
 _ITEM = dict.fromkeys(("ad_id", "text_sha256", "stratum", "actual"), pl.String())
+_PRESENT = "FROM drawn SEMI JOIN ad_labels USING (ad_id, text_sha256) ORDER BY ad_id"
+_ELIGIBLE = "SELECT count(text_sha256) FROM ad_labels WHERE text_sha256 NOT IN (FROM learnt)"
 
 
 @dataclass(frozen=True)
@@ -51,7 +54,7 @@ def samples_version(study: Study, ledger: list[Entry]) -> str:
     return sha256_json([entry["hash"] for entry in ledger if entry["kind"] in ("sample", "correction", "retraining")])
 
 
-def reviewed_samples(ledger: list[Entry], labels: pl.DataFrame) -> list[Sample]:
+def reviewed_samples(ledger: list[Entry], labels: Source) -> list[Sample]:
     """Those with any blind label for an ad that `ad_labels` still has."""
     samples = {
         entry["sample_id"]: _sample(entry, ledger[:place], ledger, labels)
@@ -61,15 +64,15 @@ def reviewed_samples(ledger: list[Entry], labels: pl.DataFrame) -> list[Sample]:
     return [sample for sample in samples.values() if sample.reviewed.height]
 
 
-def _sample(entry: Entry, before: list[Entry], ledger: list[Entry], labels: pl.DataFrame) -> Sample:
+def _sample(entry: Entry, before: list[Entry], ledger: list[Entry], labels: Source) -> Sample:
     given = {text: item["label"] for text, item in latest_corrections(ledger, entry["sample_id"]).items()}
     drawn = pl.DataFrame([{**item, "actual": given.get(item["text_sha256"])} for item in entry["items"]], _ITEM)
-    present = drawn.join(labels, on=["ad_id", "text_sha256"], how="semi")
+    present = run_sql(_PRESENT, drawn=drawn, ad_labels=labels)
     # Ads are shown in random order, so those reviewed so far are a smaller random sample.
     answered = dict(drawn.drop_nulls("actual")["stratum"].value_counts().iter_rows())
     weights = {name: entry["strata"][name]["population"] / count for name, count in answered.items()}
     learnt = checked_and_learnt(before)
-    eligible = (~labels["text_sha256"].is_in(list(learnt))).sum()
+    eligible = run_sql(_ELIGIBLE, ad_labels=labels, learnt=pl.Series("text", list(learnt), pl.String).to_frame()).item()
     return Sample(
         entry["sample_id"],
         present.drop_nulls("actual").select(

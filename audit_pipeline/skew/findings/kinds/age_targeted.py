@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import polars as pl
 
+from audit_pipeline.skew.eligible import TARGET
 from audit_pipeline.skew.findings.evidence import Evidence, Row
 from audit_pipeline.skew.findings.left_out import (
     against_population,
@@ -14,7 +15,6 @@ from audit_pipeline.skew.findings.left_out import (
 )
 from audit_pipeline.skew.findings.model import Checks, Finding, Kind, by_advertiser, examined
 from audit_pipeline.skew.findings.phrases import listed, size, were
-from audit_pipeline.skew.gap_split import TARGET
 from audit_pipeline.tables.common import META
 
 # Meta lets European credit ads narrow their ages. Elsewhere it discloses no commercial ad's targeting.

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import polars as pl
 
+from audit_pipeline.skew.eligible import TARGET
 from audit_pipeline.skew.findings.evidence import Evidence
 from audit_pipeline.skew.findings.left_out import (
     OTHER_ADS,
@@ -14,7 +15,6 @@ from audit_pipeline.skew.findings.left_out import (
 )
 from audit_pipeline.skew.findings.model import Checks, Finding, Kind, by_advertiser, examined
 from audit_pipeline.skew.findings.phrases import OTHER_GENDER, people, size, were
-from audit_pipeline.skew.gap_split import TARGET
 
 
 def find(evidence: Evidence) -> Iterator[Finding]:

@@ -9,7 +9,6 @@ import polars as pl
 
 from audit_pipeline.skew.comparisons import compare
 from audit_pipeline.skew.control import NO_COUNTRY, SHARES_PERIOD, control_for, with_control, with_quarters
-from audit_pipeline.skew.division import other_platforms_cells
 from audit_pipeline.skew.estimates import q_values
 from audit_pipeline.skew.findings.against_control import (
     NO_OPEN_AD,
@@ -118,7 +117,7 @@ def _unselected_gaps(evidence: Evidence) -> set[tuple[str | None, ...]] | None:
     if evidence.sql(_ANY_SELECTED).is_empty():
         return None
     audiences, tables, settings = with_control(evidence.sql(_UNSELECTED)), evidence.tables, evidence.settings
-    comparisons = compare(audiences, tables.read("baselines"), settings, other_platforms_cells(tables))
+    comparisons = compare(audiences, tables.read("baselines"), settings, tables.files("ad_demographics"))
     return set(map(_gap, platform_tests(comparisons, audiences, settings).filter("is_finding").iter_rows(named=True)))
 
 
