@@ -8,6 +8,7 @@ import polars as pl
 from audit_pipeline.gate.inputs import Inputs
 from audit_pipeline.gate.rules import Rule, Tables, equal, unique
 from audit_pipeline.publish.report.cell_references import key_text, marked_figures, styled
+from audit_pipeline.storage.sql import run_sql
 from audit_pipeline.tables.schema import Table
 from audit_pipeline.wording import percent
 
@@ -49,10 +50,10 @@ def report_rules(database_tables: Sequence[Table]) -> tuple[Rule, ...]:
         rows = []
         for name in sorted({figure[0] for figure in marked}):
             figures = sorted(figure[1:] for figure in marked if figure[0] == name)
-            frame = tables.read(name, list(dict.fromkeys((*keys[name], *(figure[0] for figure in figures)))))
-            if "level" in keys[name]:
-                # The page prints no advertiser's comparisons, which are most of the rows.
-                frame = frame.filter(pl.col("level") != "advertiser")
+            columns = ", ".join(f'"{c}"' for c in dict.fromkeys((*keys[name], *(figure[0] for figure in figures))))
+            # The page prints no advertiser's comparisons, which are most of the rows.
+            where = "level <> 'advertiser'" if "level" in keys[name] else "true"
+            frame = run_sql(f"SELECT {columns} FROM stored WHERE {where}", build.scratch, stored=build.files(name))
             row_of = {key_text(key): row for row, key in enumerate(frame.select(keys[name]).iter_rows())}
             for column, style, key, text in figures:
                 held = styled(frame[column][row_of[key]], style) if key in row_of else None

@@ -18,6 +18,9 @@ LIBRARY = "https://www.facebook.com/ads/library/?id="
 
 _CARDS = f"""
 WITH chosen AS MATERIALIZED (SELECT ad_id, row_number() OVER () AS place FROM ({{chosen}})),
+-- By row id, since DuckDB then fetches only these rows. A join would read every ad's text.
+shown AS (FROM ads WHERE rowid IN (SELECT ads.rowid FROM ads SEMI JOIN chosen USING (ad_id))),
+labels AS (FROM ad_labels WHERE rowid IN (SELECT ad_labels.rowid FROM ad_labels SEMI JOIN chosen USING (ad_id))),
 cell AS (
     SELECT ad_id, (list_position({{ages}}, age) - 1) * {len(GENDERS)} + list_position({list(GENDERS)}, gender) - 1
            AS number, round(sum(round(share * 1e12)::BIGINT) / 1e9)::INT AS thousandths
@@ -35,9 +38,9 @@ SELECT ad_id, platform, page_id, page_name, label, subclasses, confidence, is_do
        started_at::DATE::VARCHAR AS started, stopped_at::DATE::VARCHAR AS stopped,
        female_share, male_share, unknown_share, cells.cells, coalesce(reach, eu_total_reach) AS reach,
        impressions_lower, impressions_upper, target_gender, target_age_min, target_age_max, places, excluded,
-       library_url IS NOT NULL AS is_public, ads.source_sha256, ads.position, ads.audience_doubt,
+       library_url IS NOT NULL AS is_public, shown.source_sha256, shown.position, shown.audience_doubt,
        ad_id IN (SELECT unnest(ad_ids) FROM findings WHERE kind NOT IN {ACROSS_ADVERTISERS}) AS is_cited
-FROM chosen JOIN ads USING (ad_id) JOIN ad_labels USING (ad_id) LEFT JOIN ad_skew USING (ad_id)
+FROM chosen JOIN shown USING (ad_id) JOIN labels USING (ad_id) LEFT JOIN ad_skew USING (ad_id)
 LEFT JOIN ad_targeting USING (ad_id) LEFT JOIN cells USING (ad_id) LEFT JOIN places USING (ad_id)
 ORDER BY place
 """
