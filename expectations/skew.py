@@ -324,7 +324,14 @@ PAY_RANK_EXPOSURE = (
     Rule(
         "shares_sum_to_one",
         "In each top k and overall, the genders' shares sum to 1, and so do the ages'.",
-        (sum_to_one("top_share", "overall_share", per=(*_RANKING, "dimension"), tolerance=TOLERANCE),),
+        (
+            sum_to_one(
+                "coalesce(top_share, 0)",
+                "coalesce(overall_share, 0)",
+                per=(*_RANKING, "dimension"),
+                tolerance=TOLERANCE,
+            ),
+        ),
         # Another platform's bands may give only some of the ages.
         f"""
         select *, if(audience_group in {ADULT_AGES}, 'age', 'gender') as dimension from this where top_k is not null

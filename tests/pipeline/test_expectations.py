@@ -2,11 +2,14 @@
 
 import re
 from concurrent.futures import ThreadPoolExecutor
+from datetime import datetime
 
 import polars as pl
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from audit_pipeline.assets.graph import STEPS
 from audit_pipeline.expectations.common import declared_rules, has_parent, same_ads_as
 from audit_pipeline.gate import rules
 from audit_pipeline.gate.data_docs import write_data_docs
@@ -97,6 +100,50 @@ def test_any_expectation_of_the_library_can_be_used_and_one_that_breaks_fails():
     off, *broken = (str(verdict.faults[0]) for verdict in verdicts(NUMBERS, [(0.0, 0.0)], suite))
     assert off == "the mean is off"
     assert all(fault.startswith("could not be checked") for fault in broken)
+
+
+MAY, JUNE = datetime(2024, 5, 1), datetime(2024, 6, 1)
+RECORD = {"ad_id": "1", "source_sha256": "s", "position": 2}
+SEARCH = {"query_id": "q", "window_start": MAY, "window_end": MAY}
+INPUTS = {
+    "observations": [RECORD | {"rank": 1}, RECORD | {"position": 1, "rank": 2}],
+    "api_slices": [SEARCH | {"pull_id": pull, "status": pull} for pull in ("complete", "incomplete")],
+    "ad_queries": [{"ad_id": "2", "pull_id": "complete"}],
+}
+CHANGE = {"earlier_source_sha256": "s", "earlier_position": 1, "earlier_value": "a", "later_value": "b"}
+ABSENCE = {"missing_pull_id": "complete", "missing_at": JUNE, "last_seen_anywhere_at": MAY}
+PAIR = {"a_women": 60, "a_men": 40, "b_women": 40, "b_men": 60, "z": 8**0.5, "p_value": 0.005, "p_value_adjusted": 0.01}
+REFUSAL = {"file_name": "a.csv", "cause": "It is empty.", "status": "lacking"}
+RANKED = {"platform": "meta", "top_k": 5, "audience_group": "female", "top_share": 1.0, "overall_share": 1.0}
+
+
+@pytest.mark.parametrize(
+    ("name", "good", "damages"),
+    [
+        ("ad_changes", RECORD | CHANGE, [{"earlier_position": 2}, {"earlier_position": 9}, {"later_value": "a"}]),
+        (
+            "vanished_ads",
+            RECORD | SEARCH | ABSENCE,
+            [
+                {"missing_pull_id": "incomplete"},
+                {"query_id": "x"},
+                {"ad_id": "2"},
+                {"missing_at": datetime(2020, 1, 1)},
+            ],
+        ),
+        ("paired_tests", PAIR, [{"z": -(8**0.5)}, {"z": None}, {"reason": "Too few."}, {"p_value_adjusted": 0.001}]),
+        ("refused_files", REFUSAL, [{"cause": ""}, {"status": "imported"}]),
+        ("corrections", {"text_sha256": "t", "is_current": True}, [{"is_current": False}]),
+        ("pay_rank_exposure", RANKED, [{"top_share": 0.5}, {"overall_share": None}]),
+    ],
+)
+def test_the_last_rule_of_a_table_that_is_often_empty_catches_bad_rows(name, good, damages):
+    tables = {other: pl.DataFrame(rows, STEPS[other].table.schema) for other, rows in INPUTS.items()}
+    table, rule = STEPS[name].table, STEPS[name].rules[-1]
+    enforce(table, pl.DataFrame([good], table.schema), [rule], Given(**tables))
+    for damage in damages:
+        with pytest.raises(FailedChecksError, match="in 1 row"):
+            enforce(table, pl.DataFrame([good | damage], table.schema), [rule], Given(**tables))
 
 
 def test_threads_get_their_own_verdicts():
