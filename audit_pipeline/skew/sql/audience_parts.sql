@@ -1,10 +1,11 @@
 -- What ad_audiences.sql and control_choices.sql both start from.
 
 -- Each age band of adults, with the one of Meta's in which it starts. Only another platform's own bands differ.
-CREATE TEMP VIEW adult_bands AS
+CREATE TEMP TABLE adult_bands AS
     SELECT age, band
     FROM (SELECT DISTINCT age FROM ad_demographics)
-    JOIN unnest(getvariable('adult_ages')) AS meta (band) ON youngest_in(age) BETWEEN youngest_in(band) AND oldest_in(band);
+    JOIN unnest(getvariable('adult_ages')) AS meta (band)
+        ON youngest_in(age) BETWEEN youngest_in(band) AND oldest_in(band);
 
 CREATE TEMP VIEW targeted AS
     SELECT
@@ -17,7 +18,8 @@ CREATE TEMP VIEW targeted AS
 CREATE TEMP VIEW queried AS SELECT DISTINCT ad_id, country, true AS is_queried FROM ad_queries WHERE kind = 'control';
 
 -- A few people across a border say nothing of that country, and shares come with no size at all.
-CREATE TEMP MACRO is_large(reach, compared_share) AS coalesce(reach >= getvariable('least_reach'), compared_share >= 0.5);
+CREATE TEMP MACRO is_large(reach, compared_share) AS
+    coalesce(reach >= getvariable('least_reach'), compared_share >= 0.5);
 
 CREATE TEMP MACRO share_of(part, whole) AS ratio(coalesce(part::DOUBLE, 0), whole);
 

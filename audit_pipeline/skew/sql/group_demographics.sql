@@ -1,28 +1,23 @@
 -- Each group's mean share in every gender x age cell. An ad that lacks a cell counts as 0 in it.
-WITH placed AS (
-    SELECT ad_id, measured.platform, label, subclass, page_id, reach
-    FROM measured(ad_skew) AS measured
-    JOIN ads USING (ad_id)
-),
+CREATE TEMP TABLE measured AS
+    SELECT
+        ad, members.platform, label, subclass, reach,
+        advertiser_key(members.platform, label, subclass, page_id) AS advertiser,
+        page_id IS NOT NULL AS is_known
+    FROM members
+    JOIN ads ON ad = hash(ads.ad_id)
+    JOIN ad_skew ON ad = hash(ad_skew.ad_id)
+    WHERE ad_skew.audience_doubt IS NULL;
 
-advertisers AS MATERIALIZED (  -- Numbered, so that the long table of cells is grouped by something narrow.
-    SELECT platform, label, subclass, page_id, count(*) AS ad_count, sum(reach) AS people, row_number() OVER () AS advertiser
-    FROM placed
-    GROUP BY platform, label, subclass, page_id
-),
+CREATE TEMP TABLE advertisers AS
+    SELECT advertiser, platform, label, subclass, is_known, count(*) AS ad_count, sum(reach) AS people
+    FROM measured
+    GROUP BY ALL;
 
-numbered AS (
-    SELECT ad_id, advertiser
-    FROM placed
-    JOIN advertisers
-        ON placed.platform = advertisers.platform AND placed.label = advertisers.label
-        AND placed.subclass = advertisers.subclass AND placed.page_id IS NOT DISTINCT FROM advertisers.page_id
-),
-
-advertiser_cells AS (
-    SELECT advertiser, gender, age, exact_sum(share) AS share_sum, sum(reach) AS reached
+WITH advertiser_cells AS (
+    SELECT advertiser, gender, age, exact_sum(share) AS share_sum, sum(ad_demographics.reach) AS reached
     FROM ad_demographics
-    JOIN numbered USING (ad_id)
+    JOIN measured ON ad = hash(ad_id)
     GROUP BY ALL
 ),
 
@@ -30,7 +25,7 @@ cells AS (
     SELECT
         platform, label, subclass, gender, age,
         exact_sum(share_sum) AS by_ad,
-        exact_sum(if(page_id IS NULL, 0, share_sum / ad_count)) AS by_advertiser,
+        exact_sum(if(is_known, share_sum / ad_count, 0)) AS by_advertiser,
         sum(reached) AS by_reach
     FROM advertiser_cells
     JOIN advertisers USING (advertiser)
@@ -38,7 +33,7 @@ cells AS (
 ),
 
 totals AS (
-    SELECT platform, label, subclass, sum(ad_count) AS ad_count, count(page_id) AS pages, sum(people) AS people
+    SELECT platform, label, subclass, sum(ad_count) AS ad_count, count_if(is_known) AS pages, sum(people) AS people
     FROM advertisers
     GROUP BY ALL
 ),

@@ -1,31 +1,33 @@
-WITH platforms AS (
-    SELECT platform_of(ad_id) AS platform, count(*) AS on_platform FROM ad_labels GROUP BY ALL
-),
+-- Each group's counts and mean shares. Tables are made in turn, so that only one join is in memory at a time.
+CREATE TEMP TABLE described AS
+    SELECT members.*, page_id, funder, embedded_url, site,
+        advertiser_key(members.platform, label, subclass, page_id) AS advertiser
+    FROM members
+    JOIN ads ON ad = hash(ad_id);
 
-counts AS (  -- Of all the group's ads, with or without demographics.
+CREATE TEMP TABLE counts AS  -- Of all the group's ads, with or without demographics.
     SELECT
-        members.platform,
+        platform,
         label,
         subclass,
-        count(*) AS ads,
-        count(*) FILTER (is_doubtful) AS doubtful_ads,
+        sum(copies)::BIGINT AS ads,
+        sum(if(is_doubtful, copies, 0))::BIGINT AS doubtful_ads,
         count(DISTINCT page_id) AS advertisers,
-        count(*) - count(page_id) AS ads_without_advertiser,
+        sum(if(page_id IS NULL, copies, 0))::BIGINT AS ads_without_advertiser,
         count(DISTINCT funder) AS funders,
         count(DISTINCT body_hash) AS distinct_texts,
         count(DISTINCT embedded_url) AS distinct_links,
         count(DISTINCT site) AS distinct_sites
-    FROM members
-    JOIN ads USING (ad_id)
-    GROUP BY ALL
+    FROM (SELECT * EXCLUDE (ad, advertiser), count(*) AS copies FROM described GROUP BY ALL)
+    GROUP BY ALL;
+
+WITH platforms AS (
+    SELECT platform_of(ad_id) AS platform, count(*) AS on_platform FROM ad_labels GROUP BY ALL
 ),
 
-advertisers AS (  -- Ads of unknown advertisers share one row.
+sums AS (  -- Of each advertiser's ads whose audience is in no doubt.
     SELECT
-        measured.platform,
-        label,
-        subclass,
-        page_id,
+        advertiser,
         count(*) AS ad_count,
         count(reach) AS counted_ads,
         sum(cells) AS cells,
@@ -38,9 +40,14 @@ advertisers AS (  -- Ads of unknown advertisers share one row.
         count_if(nearly_only_gender = 'female') AS female_99_percent_ads,
         count_if(nearly_only_gender = 'male') AS male_99_percent_ads,
         count_if(nearly_only_gender = 'unknown') AS unknown_99_percent_ads
-    FROM measured(ad_skew) AS measured
-    JOIN ads USING (ad_id)
-    GROUP BY measured.platform, label, subclass, page_id
+    FROM ad_skew
+    JOIN described ON ad = hash(ad_id)
+    WHERE audience_doubt IS NULL
+    GROUP BY advertiser
+),
+
+advertisers AS (
+    FROM sums JOIN (SELECT DISTINCT advertiser, platform, label, subclass, page_id FROM described) USING (advertiser)
 ),
 
 means AS (  -- COLUMNS repeats an expression for each column that fits. In a name, \0 is that column and \1 its gender.
@@ -72,7 +79,8 @@ SELECT
     CASE
         WHEN ads_with_demographics = 0 THEN 'No ad has usable demographics.'
         WHEN advertisers_with_demographics < getvariable('least_advertisers') THEN
-            format('Fewer than {} known advertisers: descriptive only, with no interval.', getvariable('least_advertisers'))
+            'Fewer than ' || getvariable('least_advertisers')
+            || ' known advertisers: descriptive only, with no interval.'
     END AS note
 FROM counts
 JOIN means USING (platform, label, subclass)

@@ -1,7 +1,9 @@
 -- How many of each group's ads had each gender, and each age band, as their largest.
 WITH pairs AS (
     SELECT platform, label, subclass, top_gender AS gender, top_age AS age, count(*) AS ad_count
-    FROM measured(ad_skew)
+    FROM members
+    JOIN ad_skew ON ad = hash(ad_id)
+    WHERE audience_doubt IS NULL
     GROUP BY ALL
 )
 
