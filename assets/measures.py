@@ -24,7 +24,6 @@ from audit_pipeline.skew.settings import analysis_settings, baseline_path
 from audit_pipeline.skew.subclass_rules import SUBCLASS_RULES, subclass_rules
 from audit_pipeline.skew.trends import TRENDS, trends
 from audit_pipeline.skew.user_baseline import user_baseline
-from audit_pipeline.tables import comparisons as tables
 
 
 @table_asset(BASELINES, rules=suites.BASELINES, records=[records.BASELINE_FILE, records.WORKFORCE_COUNTRIES])
@@ -97,10 +96,11 @@ def event_effects_asset(build: Inputs) -> pl.DataFrame:
 
 
 @table_asset(
-    tables.REGION_SKEW, deps=["ad_audiences", "ad_regions"], rules=suites.REGION_SKEW, records=[records.ADVERTISER_CAP]
+    regions.REGION_SKEW, deps=["ad_audiences", "ad_regions"], rules=suites.REGION_SKEW, records=[records.ADVERTISER_CAP]
 )
 def region_skew(build: Inputs) -> pl.DataFrame:
-    return regions.region_skew(build.read("ad_audiences"), build.read("ad_regions"), analysis_settings(build.study))
+    cap = analysis_settings(build.study).advertiser_cap
+    return regions.region_skew(build.files("ad_audiences"), build.files("ad_regions"), cap)
 
 
 @table_asset(

@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
-from audit_pipeline.tables.common import AGES, GENDERS, LABEL, OWN_BAND, per_platform
-from audit_pipeline.tables.schema import Column, Kind, Table, count
+from audit_pipeline.tables.common import AGES, GENDERS, LABEL, OWN_BAND
+from audit_pipeline.tables.schema import Column, Kind, count
 
 ADULT_AGES = AGES[1:-1]
 COMPARED_GENDERS = GENDERS[:2]
@@ -106,20 +106,4 @@ AGAINST_CONTROL = (
     count("control_ads", "Ads in the control."),
     count("control_advertisers", "Their known pages."),
     *with_interval("difference", "The share less the control's.", signed=True),
-)
-
-REGION_SKEW = per_platform(
-    Table(
-        "region_skew",
-        "skew",
-        "Where ads were delivered, against the control. One row per class, country and region.",
-        ("label", "country", "region"),
-        (
-            LABEL,
-            COUNTRY,
-            Column("region", "text", "The region; NULL for unplaced delivery and all but the 100 largest regions."),
-            *AGAINST_CONTROL,
-            NOTE,
-        ),
-    )
 )

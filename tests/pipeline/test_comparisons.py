@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 from audit_pipeline.assets.graph import STEPS
 from audit_pipeline.gate.validate import FailedChecksError, enforce
+from audit_pipeline.skew.ad_audiences import study_choices
 from tests.analysis import Analysis, advertisers, eu_ad
 from tests.records import shares
 
@@ -176,6 +177,14 @@ def test_regions_against_the_control(new_study):
     found = Analysis([*CONTROL, *JOBS], new_study, ad_regions=regions).read("region_skew")
     assert found["region"].to_list() == ["North", "South", None]
     assert found["difference"].to_list() == near([0.22, -0.32, 0.1])
+
+
+def test_more_ads_change_what_parts_share_only_when_they_change_the_control(new_study):
+    few, enough, more = (
+        study_choices(Analysis(ads, new_study), 100) for ads in (CONTROL[:9], CONTROL[:10], CONTROL + JOBS)
+    )
+    assert few.is_empty()
+    assert enough.rows() == more.rows() == [("meta", "NL", "open", None)]
 
 
 def test_like_ads_share_a_page_a_text_and_their_targeting(new_study):

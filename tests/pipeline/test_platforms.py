@@ -110,7 +110,7 @@ def test_pay_ranks_regions_and_corrected_estimates_keep_to_their_platform():
     samples = reviewed_samples(ledger_with_sample(ads, 200, 0), ads)
     measures = {
         "pay_rank_exposure": lambda own: pay_rank_exposure(Given(ad_audiences=own, ad_jobs=jobs)),
-        "region_skew": lambda own: region_skew(own, regions),
+        "region_skew": lambda own: region_skew(own, regions, 5),
         "corrected_estimates": lambda own: corrected_estimates(samples, own, ads, 5),
     }
     for name, measure in measures.items():

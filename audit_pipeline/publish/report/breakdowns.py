@@ -10,8 +10,8 @@ from audit_pipeline.publish.report.cell_references import Cells, read_cells
 from audit_pipeline.publish.report.comparisons import read_in_places
 from audit_pipeline.skew.event_effects import EVENT_EFFECTS
 from audit_pipeline.skew.rank import PAY_RANK_EXPOSURE
+from audit_pipeline.skew.regions import REGION_SKEW
 from audit_pipeline.skew.subclass_rules import SUBCLASS_RULES
-from audit_pipeline.tables.comparisons import REGION_SKEW
 
 _ASSOCIATIONS_LISTED = 10
 _REGIONS_LISTED = 5
