@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
 
 from audit_pipeline.errors import AuditError, SourceError
+from audit_pipeline.raw.audience import fast_path
 from audit_pipeline.raw.readers import parse as parsing
 from audit_pipeline.raw.records import raw_records
 from audit_pipeline.raw.values.literals import as_json
@@ -299,6 +300,8 @@ def test_the_fast_path_and_the_general_reader_agree(ads, shape):
         quick = parse(shape(ads))
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(parsing, "fast_format", lambda data: None)
+        assert_frame_equal(quick, parse(shape(ads)), check_exact=True)
+        patch.setattr(fast_path, "typed_rows", lambda name, written: None)  # So that no audience is read as arrays.
         assert_frame_equal(quick, parse(shape(ads)), check_exact=True)
 
 
