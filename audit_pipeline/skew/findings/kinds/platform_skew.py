@@ -3,12 +3,13 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 import polars as pl
 
-from audit_pipeline.skew.comparisons import compare
-from audit_pipeline.skew.control import NO_COUNTRY, SHARES_PERIOD, control_for, with_control, with_quarters
+from audit_pipeline.skew.comparisons import comparisons
+from audit_pipeline.skew.control import NO_COUNTRY, SHARES_PERIOD, control_for, with_quarters
 from audit_pipeline.skew.estimates import q_values
 from audit_pipeline.skew.findings.against_control import (
     NO_OPEN_AD,
@@ -23,6 +24,7 @@ from audit_pipeline.skew.findings.model import Checks, Finding, Kind
 from audit_pipeline.skew.findings.phrases import country_name, people
 from audit_pipeline.skew.intervals import LEAST_ADVERTISERS
 from audit_pipeline.skew.settings import AnalysisSettings
+from audit_pipeline.skew.sums import advertiser_sums
 from audit_pipeline.tables.common import AUDITED_CLASSES
 from audit_pipeline.wording import counted, percent
 
@@ -46,11 +48,7 @@ WHERE platform_of(ad_id) = getvariable('platform')
       AND ad_id IN (SELECT ad_id FROM ad_audiences)
 LIMIT 1
 """
-_UNSELECTED = """
-SELECT ad_audiences.* REPLACE (unselected_label AS label, unselected_subclasses AS subclasses, false AS is_doubtful)
-FROM ad_audiences JOIN ad_labels USING (ad_id) WHERE ad_audiences.platform = getvariable('platform')
-ORDER BY ad_id, country
-"""
+_UNSELECTED = Path(__file__).with_name("unselected_audiences.sql")
 
 
 def find(evidence: Evidence) -> Iterator[Finding]:
@@ -78,13 +76,13 @@ def check(evidence: Evidence) -> Checks:
     return {label: _check(evidence, label, tests) for label in AUDITED_CLASSES}
 
 
-def platform_tests(comparisons: pl.DataFrame, audiences: pl.DataFrame, settings: AnalysisSettings) -> pl.DataFrame:
+def platform_tests(compared: pl.DataFrame, audiences: pl.DataFrame, settings: AnalysisSettings) -> pl.DataFrame:
     """Those of one platform's comparisons that are tested for `platform_skew`, with `is_main` and `q_value`.
 
     Both sides must be known to be openly targeted. Of two groups that sum to 1, only one is a test.
     """
     impure = audiences.filter(pl.col("control_kind").is_not_null(), pl.col("targeting") != "open")["country"].unique()
-    tests = comparisons.filter(
+    tests = compared.filter(
         pl.col("level") != "advertiser",
         pl.col("label").is_in(AUDITED_CLASSES),
         pl.col("dimension") != "gender_age",
@@ -116,9 +114,15 @@ def _unselected_gaps(evidence: Evidence) -> set[tuple[str | None, ...]] | None:
     """What the tests find under `unselected_label`. None if those labels are the study's own."""
     if evidence.sql(_ANY_SELECTED).is_empty():
         return None
-    audiences, tables, settings = with_control(evidence.sql(_UNSELECTED)), evidence.tables, evidence.settings
-    comparisons = compare(audiences, tables.read("baselines"), settings, tables.files("ad_demographics"))
-    return set(map(_gap, platform_tests(comparisons, audiences, settings).filter("is_finding").iter_rows(named=True)))
+    tables, settings = evidence.tables, evidence.settings
+    with TemporaryDirectory(dir=tables.scratch) as folder:
+        audiences = [Path(folder) / "audiences.parquet"]
+        given = {name: tables.files(name) for name in ("ad_audiences", "ad_labels")}
+        advertiser_sums(_UNSELECTED, platform=evidence.platform, target=str(audiences[0]), **given)
+        batches = comparisons(audiences, tables.read("baselines"), settings, tables.files("ad_demographics"))
+        compared = pl.concat(rows.filter(pl.col("level") != "advertiser") for rows in batches)
+        tests = platform_tests(compared, evidence.sql(_CONTROLS, ad_audiences=audiences), settings)
+    return set(map(_gap, tests.filter("is_finding").iter_rows(named=True)))
 
 
 def _gap(test: Row) -> tuple[str | None, ...]:
