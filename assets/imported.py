@@ -77,7 +77,7 @@ class ImportConfig(dg.Config):
 def imported_files(context: dg.AssetExecutionContext, config: ImportConfig) -> Iterator[Any]:
     caller: Caller = context.resources.caller
     metadata: dict[str, Any] = {}
-    with plain_failure(caller), _dropped_unless_admitted(context, caller.study):
+    with plain_failure(caller), dropped_unless_admitted(context.instance, caller.study, context.partition_key):
         study = caller.study.create()
         if paths := [*caller.paths, *(Path(path).expanduser() for path in config.paths)]:
             register_plan(study)  # Before the data, so that the ledger shows which came first.
@@ -121,10 +121,10 @@ def imported_files(context: dg.AssetExecutionContext, config: ImportConfig) -> I
 
 
 @contextmanager
-def _dropped_unless_admitted(context: dg.AssetExecutionContext, study: Study) -> Iterator[None]:
+def dropped_unless_admitted(instance: dg.DagsterInstance, study: Study, key: str) -> Iterator[None]:
     """A partition that holds no import would fail every later "Materialize all". Its run stays, and says why."""
     try:
         yield
     finally:
-        if context.partition_key not in import_ids(read_ledger(study)):
-            context.instance.delete_dynamic_partition(str(IMPORTS.name), context.partition_key)
+        if key not in import_ids(read_ledger(study)):
+            instance.delete_dynamic_partition(str(IMPORTS.name), key)

@@ -37,9 +37,13 @@ def observe_records(instance: dg.DagsterInstance, study: Study, ledger: list[Ent
                 instance.report_runless_asset_event(dg.AssetMaterialization(record.name, tags=tags))
 
 
-@dg.asset_check(asset=STUDY_TOML.key, description="Every setting is known, and has a value that can be used.")
-def settings_are_valid() -> dg.AssetCheckResult:
-    return settings_result(Study.at())
+@dg.asset_check(
+    asset=STUDY_TOML.key,
+    description="Every setting is known, and has a value that can be used.",
+    required_resource_keys={"caller"},
+)
+def settings_are_valid(context: dg.AssetCheckExecutionContext) -> dg.AssetCheckResult:
+    return settings_result(context.resources.caller.study)
 
 
 def settings_result(study: Study) -> dg.AssetCheckResult:

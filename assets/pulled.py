@@ -169,7 +169,7 @@ def ask_categories_by_page(context: dg.OpExecutionContext) -> None:
             raise IncompleteError("\n".join(f"{attempt.query}: {attempt.reason}" for attempt in failed))
 
 
-@dg.job(name="check_categories")
+@dg.job(name="check_categories", executor_def=dg.in_process_executor)
 def category_job() -> None:
     """Ask each category twice for the pages that have ads of that class which it has not returned."""
     ask_categories_by_page()

@@ -1,7 +1,7 @@
 """What a run is given: the study, and a line to whoever started it."""
 
 import uuid
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -9,6 +9,7 @@ from pathlib import Path
 import dagster as dg
 
 from audit_pipeline.assets.instance import event_log_kept_open
+from audit_pipeline.deployment import scheduler
 from audit_pipeline.gate.build import Build, locked_build
 from audit_pipeline.progress import Progress, no_progress
 from audit_pipeline.raw.api.queries import Query
@@ -43,7 +44,7 @@ def caller_resource(given: Caller | None = None) -> dg.ResourceDefinition:
         if marks := set(context.resource_config["inbox_files"]):
             chosen.paths = [file.path for file in inbox_files(chosen.study) if file.mark in marks]
         run_id = str(context.run and context.run.run_id)
-        with _sign_of_life(chosen.study, run_id), event_log_kept_open(chosen.study, run_id):
+        with sign_of_life(chosen.study, run_id), event_log_kept_open(chosen.study, run_id):
             yield chosen
 
     return caller
@@ -55,27 +56,47 @@ def is_alive(study: Study, run_id: str) -> bool:
 
 
 @contextmanager
-def _sign_of_life(study: Study, run_id: str) -> Iterator[None]:
+def sign_of_life(study: Study, run_id: str) -> Iterator[str]:
+    """Gives the name of the lock that it holds."""
     study.root.mkdir(parents=True, exist_ok=True)
     name = f"run-{run_id}-{uuid.uuid4().hex[:8]}"  # Workers share a run.
-    with study.lock(name):
-        yield
-    (study.locks / name).unlink(missing_ok=True)
+    try:
+        with study.lock(name):
+            yield name
+    finally:
+        (study.locks / name).unlink(missing_ok=True)
 
 
 @dg.resource(required_resource_keys={"caller"}, description="Holds the study's lock and pins its ledger for one run.")
 def build(context: dg.InitResourceContext) -> Iterator[Build]:
+    assert context.run and context.instance
+    keys = context.run.asset_selection
+    # A run names its steps if it is part of an earlier one, executed again.
+    selected = context.run.step_keys_to_execute or (keys and [key.to_user_string() for key in keys])
+    with planned_build(context.resources.caller, context.instance, selected or None) as planned:
+        yield planned
+
+
+@contextmanager
+def planned_build(caller: Caller, instance: dg.DagsterInstance, selected: Collection[str] | None) -> Iterator[Build]:
     # The assets import this module.
     from audit_pipeline.assets.graph import STEPS
     from audit_pipeline.assets.observed import observe_records
 
-    caller: Caller = context.resources.caller
-    assert context.run and context.instance
     with locked_build(caller.study.create(), STEPS, caller.progress) as locked:
-        observe_records(context.instance, locked.study, locked.ledger)  # A step reports any fault that concerns it.
-        keys = context.run.asset_selection
-        selected = [name for name in STEPS if keys is None or dg.AssetKey(name) in keys]
-        if context.run.step_keys_to_execute:  # Part of an earlier run, executed again.
-            selected = [name for name in selected if name in context.run.step_keys_to_execute]
-        locked.plan(selected)
+        observe_records(instance, locked.study, locked.ledger)  # A step reports any fault that concerns it.
+        locked.plan(name for name in STEPS if selected is None or name in selected)
         yield locked
+
+
+def chosen_executor(caller: Caller) -> dg.ExecutorDefinition:
+    if not (address := scheduler()):
+        return dg.in_process_executor  # A process per step would spend longer on imports than on the work.
+
+    @dg.executor(name="dask", requirements=dg.multiple_process_executor_requirements())
+    def on_workers(context: dg.InitExecutorContext) -> dg.Executor:
+        from audit_pipeline.assets.executor import StudyExecutor
+
+        return StudyExecutor(address, caller)
+
+    return on_workers

@@ -1,4 +1,4 @@
-"""Runs the jobs in this process, on the study's own Dagster instance, so that they show in its UI."""
+"""Runs the jobs for the command line, on the study's own Dagster instance, so that they show in its UI."""
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -9,12 +9,13 @@ import dagster as dg
 
 from audit_pipeline.assets import resources
 from audit_pipeline.assets.graph import STEPS
-from audit_pipeline.assets.imported import IMPORTS, PartlyRefusedError, imported_files
+from audit_pipeline.assets.imported import IMPORTS, PartlyRefusedError, dropped_unless_admitted, imported_files
 from audit_pipeline.assets.instance import QUIET, study_instance
 from audit_pipeline.assets.jobs import build_job, import_job, pull_job
 from audit_pipeline.assets.pulled import IncompleteError, category_job, forget_other_windows, pull_asset
 from audit_pipeline.assets.resources import Caller
 from audit_pipeline.assets.table_asset import dagster_asset
+from audit_pipeline.deployment import scheduler
 from audit_pipeline.errors import AuditError
 from audit_pipeline.gate.signals import interruptible
 from audit_pipeline.progress import Progress, no_progress
@@ -54,7 +55,8 @@ def run_import(
     }
     with open_instance(study) as instance:
         instance.add_dynamic_partitions(str(IMPORTS.name), [key])
-        with suppress(PartlyRefusedError):
+        # The step drops its own partition, but may never start if the workers refuse it.
+        with suppress(PartlyRefusedError), dropped_unless_admitted(instance, study, key):
             job = _job(import_job, [imported_files], caller)
             _run(job, caller, instance, {"ops": {imported_files.op.name: config}}, partition_key=key)
     assert caller.staged is not None
@@ -112,7 +114,9 @@ def run_category_checks(
 def _job(job: Any, assets: Sequence[dg.AssetsDefinition], caller: Caller) -> dg.JobDefinition:
     """Among only its own assets, which is much quicker than resolving the whole code location."""
     given = {"caller": resources.caller_resource(caller), "build": resources.build}
-    return dg.Definitions(assets, jobs=[job], resources=given).resolve_job_def(job.name)
+    return dg.Definitions(
+        assets, jobs=[job], resources=given, executor=resources.chosen_executor(caller)
+    ).resolve_job_def(job.name)
 
 
 def _run(
@@ -120,6 +124,17 @@ def _run(
 ) -> None:
     caller.error = None
     with interruptible():  # Dagster forgets a signal that comes after a run's last step, and the next run would start.
-        result = job.execute_in_process(run_config=config | QUIET, instance=instance, raise_on_error=False, **options)
+        result = _execute(job, caller, run_config=config | QUIET, instance=instance, raise_on_error=False, **options)
     if not result.success:
         raise caller.error or AuditError(f"Run {result.run_id} did not finish. `adaudit ui` shows its log.")
+
+
+def _execute(
+    job: dg.JobDefinition, caller: Caller, **options: Any
+) -> dg.ExecuteInProcessResult | dg.JobExecutionResult:
+    if (address := scheduler()) and job.name != category_job.name:
+        from audit_pipeline.assets.executor import execute_on_workers, seen_by_workers
+
+        if seen_by_workers(address, caller.paths):
+            return execute_on_workers(job, **options)
+    return job.execute_in_process(**options)

@@ -1,10 +1,8 @@
 """Where runs are stored and who shares the work. Only the environment says so, since a study may be a stranger's."""
 
 import os
-from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from importlib.util import find_spec
-from typing import Protocol, TypeVar
 from urllib.parse import SplitResult, parse_qs, urlsplit
 
 from audit_pipeline.errors import AuditError
@@ -14,16 +12,6 @@ SCHEDULER_VARIABLE = "ADAUDIT_SCHEDULER"
 
 WORKER_OPTIONS = "--nthreads 1 --memory-limit 0"
 """Dagster is not thread-safe. Dask would pause a worker that holds more than one core's share of the memory."""
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
-
-
-class Workers(Protocol):
-    """Processes, on any machine, that see the study at the same path."""
-
-    def spread(self, activity: str, work: Callable[[Sequence[Item]], Result], items: Sequence[Item]) -> list[Result]:
-        """What `work` gives for each of several consecutive parts of the items. A part may be started twice."""
 
 
 @dataclass(frozen=True)
@@ -35,15 +23,19 @@ class Deployment:
 
 def deployment() -> Deployment | None:
     """None on a single machine. No message quotes an address, which may have been pasted with a password in it."""
-    database, scheduler = (os.environ.get(name, "").strip() for name in (DATABASE_VARIABLE, SCHEDULER_VARIABLE))
+    database, workers = (os.environ.get(name, "").strip() for name in (DATABASE_VARIABLE, SCHEDULER_VARIABLE))
     if not database:
-        if scheduler:
+        if workers:
             raise AuditError(f"{SCHEDULER_VARIABLE} needs {DATABASE_VARIABLE} too: workers report to PostgreSQL.")
         return None
-    found = Deployment(_database_url(database), _scheduler(scheduler) if scheduler else None)
+    found = Deployment(_database_url(database), _scheduler(workers) if workers else None)
     if not (find_spec("dagster_postgres") and find_spec("dagster_dask")):
         raise AuditError(f"{DATABASE_VARIABLE} needs the `cluster` extra. In a clone, run: pip install '.[cluster]'")
     return found
+
+
+def scheduler() -> str | None:
+    return chosen.scheduler if (chosen := deployment()) else None
 
 
 def _database_url(written: str) -> str:

@@ -21,13 +21,14 @@ from audit_pipeline.gate.validate import Verdict
 from audit_pipeline.progress import Progress, no_progress
 from audit_pipeline.snapshots.ad_parts import AD_PARTS
 from audit_pipeline.storage.files import move_into_place, sha256_file, sha256_json
-from audit_pipeline.storage.ledger import read_ledger
+from audit_pipeline.storage.ledger import Entry, read_ledger
 from audit_pipeline.storage.manifest import Published, part_path, read_manifest, write_manifest
 from audit_pipeline.storage.sql import read_source
 from audit_pipeline.storage.stamps import Stamps
 from audit_pipeline.storage.study import Study
 
 WAITING = "Waiting for another build of this study"
+MANIFEST_LOCK = "manifest"
 
 _HEAD_ROWS = 200
 
@@ -43,7 +44,7 @@ class Built:
 
 
 class Build:
-    """Reads gated tables and runs steps. Only `locked_build` gives one that may run steps."""
+    """Reads gated tables and runs steps. Only `locked_build` and `joined_build` give one that may run steps."""
 
     def __init__(self, study: Study, steps: Mapping[str, Step], progress: Progress = no_progress) -> None:
         self.study = study
@@ -55,8 +56,8 @@ class Build:
         self.stamps = Stamps(study)
         self.done: set[str] = set()
         self._planned: set[str] = set()
-        self._repeated: set[str] = set()
-        self._failed: set[str] = set()
+        self.repeated: set[str] = set()
+        self.failed: set[str] = set()
         self._was_stopped = False
         self._hashed: set[str] = set()
         self._stale_reasons: dict[str, str | None] = {}
@@ -92,64 +93,79 @@ class Build:
     def plan(self, names: Iterable[str]) -> None:
         """The steps that are to run. One that is current already is computed and checked whole again."""
         self._planned = set(names)
-        self._repeated = {name for name in self._planned if not self.stale_reason(name)}
+        self.repeated = {name for name in self._planned if not self.stale_reason(name)}
+
+    def begin(self, run_id: str) -> None:
+        """From now on the build has an entry, which reaches the ledger however it ends."""
+        self.manifest.unrecorded = self.manifest.unrecorded or started(self.study, self.ledger, run_id)
 
     def run(self, name: str, run_id: str) -> Built:
         """Compute and check one asset, and publish it if it passes."""
         try:
             return self._run(self.steps[name], run_id)
         except Exception:
-            self._failed.add(name)
+            self.failed.add(name)
             raise
         except BaseException:
             self._was_stopped = True
             raise
 
     def close(self) -> None:
-        shutil.rmtree(self.scratch, ignore_errors=True)
+        _clear_scratch(self.study)
         if (entry := self.manifest.unrecorded) is not None:
-            for name in sorted(self._failed - self.done):  # Also a step that was refused its inputs.
+            for name in sorted(self.failed - self.done):  # Also a step that was refused its inputs.
                 entry["failed"].setdefault(name, [])
         record_build(self.study, self.manifest, was_interrupted=self._is_cut_short())
         self.stamps.save()
 
+    def after(self, names: set[str]) -> set[str]:
+        """The steps that rest on any of these."""
+        found: set[str] = set()
+        for name, step in self.steps.items():
+            if not (names.isdisjoint(step.inputs) and found.isdisjoint(step.inputs)):
+                found.add(name)
+        return found
+
     def _is_cut_short(self) -> bool:
         """Whether it was stopped, or a planned step has not run though no failure stands in its way."""
-        blocked = set(self._failed)
-        for name, step in self.steps.items():
-            if not blocked.isdisjoint(step.inputs):
-                blocked.add(name)
-        return self._was_stopped or bool(self._planned - self.done - blocked)
+        return self._was_stopped or bool(self._planned - self.done - self.failed - self.after(self.failed))
 
     def _run(self, step: Step, run_id: str) -> Built:
         for parent in step.inputs:
             self.files(parent)
-        entry = self.manifest.unrecorded = self.manifest.unrecorded or started(self.study, self.ledger, run_id)
+        self.begin(run_id)
         try:
             # Taken afresh and beforehand, so that they never vouch for a setting that was changed meanwhile.
             self._record_versions |= {record: record.version(self.study, self.ledger) for record in step.records}
             versions, inputs = self._versions(step), self._inputs(step)
             staged = stage_parts(step, inputs, versions) if step.in_parts else stage(step, inputs)
             head = pl.read_parquet(staged.parquet, n_rows=_HEAD_ROWS, glob=False)
-            with uninterrupted():  # So that no file is published without the ledger's knowing.
+            with self._changing() as entry, uninterrupted():  # No file is published without the ledger's knowing.
                 published = self._publish(staged, versions, run_id)
                 note_published(entry, step, published, head)
                 # A power cut can only lose the news that a table is built, so the one flush comes at the end.
                 write_manifest(self.study, self.manifest, flush=False)
                 self.done.add(step.name)
+                self._delete_superseded(step.name)
         except Exception as error:
-            self.manifest.failures[step.name] = str(error).encode(errors="backslashreplace").decode()
-            self._stale_reasons.clear()
-            note_failure(entry, step.name, error)
-            write_manifest(self.study, self.manifest)
+            with self._changing() as entry:
+                self.manifest.failures[step.name] = str(error).encode(errors="backslashreplace").decode()
+                self._stale_reasons.clear()
+                note_failure(entry, step.name, error)
+                write_manifest(self.study, self.manifest)
             raise
-        self._delete_superseded(step.name)
         return Built(head, staged.verdicts, published, staged.metadata, inputs.columns_read)
+
+    @contextmanager
+    def _changing(self) -> Iterator[Entry]:
+        """Around each change to the manifest. Gives the build's entry."""
+        assert self.manifest.unrecorded
+        yield self.manifest.unrecorded
 
     def _inputs(self, step: Step) -> Inputs:
         published = self.manifest.published
         previous = published.get(step.name)
-        if step.name in self._repeated or (previous and previous.code_version != step.code_version):
+        if step.name in self.repeated or (previous and previous.code_version != step.code_version):
             previous = None
         return Inputs(
             self.study, self.ledger, self.scratch, self.files, step.inputs, self.progress, published, previous
@@ -231,11 +247,11 @@ def locked_build(study: Study, steps: Mapping[str, Step], progress: Progress = n
         lock.acquire()
         progress(WAITING, 1, 1)
     try:
-        build = Build(study, steps, progress)
-        for left in study.derived.glob("scratch*"):
-            shutil.rmtree(left, ignore_errors=True)
+        with study.lock(MANIFEST_LOCK):  # A worker may still be in a step of a build that was killed.
+            build = Build(study, steps, progress)
+            record_build(study, build.manifest, was_interrupted=True)
+        _clear_scratch(study)
         build.scratch.mkdir(parents=True)
-        record_build(study, build.manifest, was_interrupted=True)
         try:
             yield build
         finally:
@@ -243,3 +259,8 @@ def locked_build(study: Study, steps: Mapping[str, Step], progress: Progress = n
                 build.close()
     finally:
         lock.release()
+
+
+def _clear_scratch(study: Study) -> None:
+    for folder in study.derived.glob("scratch*"):
+        shutil.rmtree(folder, ignore_errors=True)

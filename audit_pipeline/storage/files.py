@@ -5,7 +5,7 @@ import json
 import os
 import re
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -38,6 +38,12 @@ def code_version(*paths: Path) -> str:
         if file.is_file() and "__pycache__" not in file.parts and not file.name.startswith(".")
     ]
     return sha256_json([sha256_bytes(file.read_bytes().replace(b"\r\n", b"\n")) for file in files])[:12]
+
+
+def file_listing(paths: Sequence[Path]) -> str:
+    """A hash of the names, sizes and dates of these files and folders, which is the same wherever they are shared."""
+    files = [file for path in paths for file in (path, *path.rglob("*")) if file.is_file()]
+    return sha256_json(sorted((str(file), file.stat().st_size, file.stat().st_mtime_ns) for file in files))
 
 
 def failed_to_write(error: BaseException | None) -> str | None:

@@ -6,21 +6,23 @@ import re
 import signal
 import threading
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, nullcontext
 from importlib.util import find_spec
-from itertools import takewhile
 
 import pytest
 import sqlalchemy
 
+from audit_pipeline.assets.graph import STEPS
 from audit_pipeline.cli.pulls import pull_windows
 from audit_pipeline.deployment import DATABASE_VARIABLE, SCHEDULER_VARIABLE, deployment
+from audit_pipeline.gate.build import Build
 from audit_pipeline.raw.api.windows import archive_day
 from audit_pipeline.raw.store import read_raw
 from audit_pipeline.standin import server
 from audit_pipeline.standin.service import StandIn
+from audit_pipeline.storage.ledger import read_ledger
 from audit_pipeline.storage.study import Study
 from audit_pipeline.synthetic.generator import generate_ads
 from scripts.local_cluster import local_cluster, postgres_programs
@@ -33,11 +35,11 @@ needs_cluster = pytest.mark.skipif(
     reason="needs the `cluster` extra and PostgreSQL",
 )
 
-JOBS = ("pulling", "parsing_files", "classifying_texts")
+JOBS = ("pull", "import_files", "build")
 
-_NEWS_OF_PARTS = """
-    SELECT pipeline_name, step_key, event::json ->> 'user_message' FROM event_logs JOIN runs USING (run_id)
-    WHERE dagster_event_type IS NULL AND starts_with(step_key, 'part_') ORDER BY event_logs.id
+_EVENTS = """
+    SELECT run_id, step_key, dagster_event_type, event::json ->> 'user_message'
+    FROM event_logs JOIN runs USING (run_id) WHERE pipeline_name = :job AND step_key IS NOT NULL ORDER BY event_logs.id
 """
 
 
@@ -51,44 +53,52 @@ def deployed(monkeypatch, first_day, advertisers=2):
         yield cluster, api
 
 
-def parts(job, verb):
-    """The step and the worker of each part of this job that was `Taken` or `Finished`, as the run storage has it."""
+def steps(job):
+    """For each run and step of this job, as PostgreSQL has it: the workers that took it, and its latest state."""
     with sqlalchemy.create_engine(deployment().database_url, poolclass=sqlalchemy.NullPool).connect() as database:
-        if not sqlalchemy.inspect(database).has_table("event_logs"):
-            return []
-        news = database.execute(sqlalchemy.text(_NEWS_OF_PARTS)).all()
-    said = ((step, re.fullmatch(rf"{verb} by worker (.+)\.", message)) for name, step, message in news if name == job)
-    return [(step, found[1]) for step, found in said if found]
+        is_ready = all(map(sqlalchemy.inspect(database).has_table, ("runs", "event_logs")))
+        events = database.execute(sqlalchemy.text(_EVENTS), {"job": job}).all() if is_ready else []
+    workers, states = defaultdict(list), {}
+    for run, step, kind, message in events:
+        if taken := re.fullmatch(r"Taken by worker (.+)\.", message or ""):
+            workers[run, step].append(taken[1])
+        elif kind in ("STEP_START", "STEP_SUCCESS", "STEP_FAILURE"):
+            states[run, step] = kind
+    return {key: (names, states.get(key)) for key, names in workers.items()}
 
 
-def _kill_in_a_part(cluster, job, ended):
-    """Once both workers have taken a part, one is frozen, seen to be still inside a part, and killed."""
+def finished_by(job):
+    return Counter(names[-1] for names, state in steps(job).values() if state == "STEP_SUCCESS")
+
+
+def _kill_in_a_step(cluster, job, step, ended):
+    """A worker is frozen, seen to be still inside the step, and killed."""
     while not ended.wait(0.1):
-        taken = parts(job, "Taken")
-        if len({worker for _, worker in taken}) < 2:
-            continue
-        for step, worker in set(taken) - set(parts(job, "Finished")):
-            cluster.workers[worker].send_signal(signal.SIGSTOP)
-            if (step, worker) not in parts(job, "Finished"):
-                cluster.workers[worker].kill()
-                return step, worker
-            cluster.workers[worker].send_signal(signal.SIGCONT)
+        for key, (names, state) in steps(job).items():
+            if key[1] == step and state == "STEP_START":
+                cluster.workers[names[-1]].send_signal(signal.SIGSTOP)
+                if steps(job)[key][1] == state:
+                    cluster.workers[names[-1]].kill()
+                    return key, names[-1]
+                cluster.workers[names[-1]].send_signal(signal.SIGCONT)
     return None
 
 
 @contextmanager
-def losing_a_worker(cluster, job):
+def losing_a_worker(cluster, job, step):
     ended = threading.Event()
     with ThreadPoolExecutor(1) as pool:
-        killing = pool.submit(_kill_in_a_part, cluster, job, ended)
+        killing = pool.submit(_kill_in_a_step, cluster, job, step, ended)
         try:
             yield
         finally:
             ended.set()
-    assert killing.result(), f"no worker was caught inside a part of {job}"
-    step, victim = killing.result()
+    assert killing.result(), f"no worker was caught inside {step}"
+    key, victim = killing.result()
     assert cluster.workers[victim].wait() == -signal.SIGKILL
-    assert dict(parts(job, "Finished"))[step] != victim
+    (first, second), state = steps(job)[key]
+    assert (first, state) == (victim, "STEP_SUCCESS")
+    assert second != victim
 
 
 def pages(folder, count, advertisers):
@@ -135,14 +145,18 @@ def collect_import_and_build(study, monkeypatch, *, weeks, files, advertisers, k
         assert _hauls(study) == _hauls(apart)
         alone = copy_of(study, study.root.parent / "alone")
 
-        with losing_a_worker(cluster, killed_in) if killed_in else nullcontext():
+        with losing_a_worker(cluster, *killed_in) if killed_in else nullcontext():
             adaudit(study, "run", folder)
 
-        done = {job: Counter(worker for _, worker in parts(job, "Finished")) for job in JOBS}
-        print("Parts finished:", done, "Ads:", query(study, "SELECT count(*) FROM ads"))
-        left_to_classify = 1 if killed_in == "parsing_files" else 2
-        assert [len(dict(parts(job, "Finished"))) for job in JOBS] == [weeks, 8, 4 * left_to_classify]
-        assert all(done[job].keys() == cluster.workers.keys() for job in takewhile(lambda job: job != killed_in, JOBS))
+        done = {job: finished_by(job) for job in JOBS}
+        print("Steps finished:", done, "Ads:", query(study, "SELECT count(*) FROM ads"))
+        assert [done[job].total() for job in JOBS] == [weeks, 1, len(STEPS)]
+        if not killed_in or killed_in[0] == "build":
+            assert done["build"].keys() == cluster.workers.keys()
+        (entry,) = (entry for entry in read_ledger(study) if entry["kind"] == "build")
+        assert (entry["outcome"], entry["built"].keys()) == ("passed", STEPS.keys())
+        assert not Build(study, STEPS).out_of_date()
+        assert not list(study.derived.glob("scratch*"))
         assert_same_as_alone(study, alone, monkeypatch, folder)
         assert not list(study.dagster_home.rglob("*.db"))
         assert files_with_token(study) == files_with_token(study, cluster.environment["PGPASSWORD"]) == []
