@@ -17,7 +17,6 @@ from audit_pipeline.skew.advertiser_tests import advertiser_tests
 from audit_pipeline.skew.audiences import group_shares
 from audit_pipeline.skew.baselines import population_baseline, population_cells
 from audit_pipeline.skew.comparisons import compare
-from audit_pipeline.skew.control import with_control
 from audit_pipeline.skew.distances import distances
 from audit_pipeline.skew.findings.kinds.platform_skew import platform_tests
 from audit_pipeline.skew.gap_split import gap_split
@@ -44,7 +43,16 @@ def study_pools(folder):
 
 
 def simulated(advertisers, control, label="employment", country="CZ"):
-    return with_control(pl.concat([as_audiences(advertisers, label, country), as_audiences(control, "other", country)]))
+    ordinary = as_audiences(control, "other", country).with_columns(control_kind=pl.lit("convenience"))
+    return pl.concat([as_audiences(advertisers, label, country), ordinary])
+
+
+def side_by_side(studies):
+    """Each as a platform of one study. Platforms are kept apart, and one query for all is quicker than one for each."""
+    return pl.concat(
+        study.with_columns(platform=pl.lit(str(trial)), ad_id=f"{trial}:" + pl.col("ad_id"))
+        for trial, study in enumerate(studies)
+    )
 
 
 def coverage(pool, trials, sizes=SIZES):
@@ -107,7 +115,8 @@ def platform_findings(audiences):
     # Rows per advertiser are no part of this test, so the class is compared under a label that has none.
     relabelled = audiences.with_columns(pl.col("label").replace("employment", "political"), area=pl.lit("local"))
     compared = compare(relabelled, POPULATION).with_columns(pl.col("label").replace("political", "employment"))
-    return platform_tests(compared, audiences, SETTINGS).filter("is_finding")
+    tests = (platform_tests(own, audiences, SETTINGS) for own in compared.partition_by("platform"))
+    return pl.concat(tests).filter("is_finding")
 
 
 def delivery_findings(audiences):
@@ -119,9 +128,9 @@ def false_findings(pool, trials, sizes=((10, 10), (30, 30), (100, 30), (100, 100
     """With nothing planted: the part of studies that yield any finding of each kind."""
     rng, rows = np.random.default_rng(2), []
     for size, control in sizes:
-        studies = (simulated(pool.draw(rng, size), pool.draw(rng, control)) for _ in range(trials))
-        found = [(platform_findings(study).height > 0, delivery_findings(study).height > 0) for study in studies]
-        rows.append((size, control, *np.mean(found, 0)))
+        studies = side_by_side(simulated(pool.draw(rng, size), pool.draw(rng, control)) for _ in range(trials))
+        found = (platform_findings(studies), delivery_findings(studies))
+        rows.append((size, control, *(kind["platform"].n_unique() / trials for kind in found)))
     return pl.DataFrame(rows, ["advertisers", "control", "platform_skew", "delivery_skew"], orient="row")
 
 
@@ -129,8 +138,8 @@ def class_power(pool, trials, gaps=(0.05, 0.075, 0.1, 0.15), size=100):
     rng, rows = np.random.default_rng(3), []
     for gap in gaps:
         shifted = pool.shifted(-gap, CAP)
-        studies = (simulated(shifted.draw(rng, size), pool.draw(rng, size)) for _ in range(trials))
-        rows.append((gap, np.mean([platform_findings(study)["is_main"].any() for study in studies])))
+        studies = side_by_side(simulated(shifted.draw(rng, size), pool.draw(rng, size)) for _ in range(trials))
+        rows.append((gap, platform_findings(studies).filter("is_main")["platform"].n_unique() / trials))
     return pl.DataFrame(rows, ["planted_gap", "found"], orient="row")
 
 
@@ -139,12 +148,13 @@ def advertiser_power(pool, trials, shares=(0.2, 0.1, 0.05, 0.02), sizes=(30, 100
     rng, rows = np.random.default_rng(4), []
     for size in sizes:
         for share in shares:
-            found = []
+            studies = []
             for _ in range(trials):
                 first, *others = pool.draw(rng, size)
-                flagged = delivery_findings(simulated([with_women(first, share), *others], pool.draw(rng, control)))
-                found.append(flagged.filter(pl.col("page_id").str.ends_with("-0"), audience_group="female").height)
-            rows.append((size, share, np.mean(found)))
+                studies.append(simulated([with_women(first, share), *others], pool.draw(rng, control)))
+            flagged = delivery_findings(side_by_side(studies))
+            found = flagged.filter(pl.col("page_id").str.ends_with("-0"), audience_group="female")
+            rows.append((size, share, found.height / trials))
     return pl.DataFrame(rows, ["advertisers", "planted_female_share", "found"], orient="row")
 
 
@@ -155,20 +165,18 @@ def told_apart(pool, trials, size=100):
     even = pool.shifted(residents - women(pool.mean(CAP)).item(), CAP)
     skewed = even.shifted(-0.1, CAP)
     for planted, source, narrowed in (("targeting", even, size // 5), ("delivery", skewed, 0)):
-        found = []
+        studies = []
         for _ in range(trials):
             drawn = source.draw(rng, size)
             audiences = as_audiences([*(with_women(a, 0) for a in drawn[:narrowed]), *drawn[narrowed:]], "political")
             is_narrowed = pl.int_range(pl.len()) < sum(map(len, drawn[:narrowed]))
             gender = pl.when(is_narrowed).then(pl.lit("male")).otherwise(pl.lit("all"))
-            targeting = audiences.select("ad_id", target_gender=gender, target_age_min=18, target_age_max=65)
-            row = pl.concat(gap_split(audiences.with_columns(area=pl.lit("local")), targeting, POPULATION)).filter(
-                audience_group="female"
-            )
-            found.append(
-                row.select("targeting_gap", "delivery_gap", pl.col("targeting_gap_high", "delivery_gap_high") < -1e-9)
-            )
-        rows.append((planted, *pl.concat(found).mean().row(0)))
+            studies.append(audiences.with_columns(area=pl.lit("local"), target_gender=gender))
+        ads = side_by_side(studies)
+        targeting = ads.select("ad_id", "target_gender", target_age_min=18, target_age_max=65)
+        found = pl.concat(gap_split(ads.drop("target_gender"), targeting, POPULATION)).filter(audience_group="female")
+        found = found.select("targeting_gap", "delivery_gap", pl.col("targeting_gap_high", "delivery_gap_high") < -1e-9)
+        rows.append((planted, *found.mean().row(0)))
     names = ["planted", "targeting_gap", "delivery_gap", "targeting_found", "delivery_found"]
     return pl.DataFrame(rows, names, orient="row")
 

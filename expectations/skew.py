@@ -219,7 +219,7 @@ COMPARISONS = (
             from ad_audiences where is_large_enough and not is_doubtful and label <> 'unclear' group by all
         )
         from (
-            select platform, label, coalesce(country, '') as country, ads, share from this
+            select platform, label, coalesce(country, '') as country, ads, share from comparisons
             where level = 'class' and ad_set = 'all' and baseline = 'population' and audience_group = 'female'
         )
         full join (
@@ -229,6 +229,7 @@ COMPARISONS = (
         ) using (platform, label, country)
         """,
         ("platform", "label", "country"),
+        across_parts=True,
     ),
 )
 

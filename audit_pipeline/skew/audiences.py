@@ -1,4 +1,4 @@
-"""The rows of `ad_audiences` that are compared, and their shares by group."""
+"""The groups that an audience is divided into, and their shares from those of its cells."""
 
 from collections.abc import Sequence
 
@@ -33,11 +33,6 @@ def group_shares(cells: Array, groups: Sequence[str] = AUDIENCE_GROUPS) -> Array
 
 def named_groups(groups: Sequence[str]) -> pl.DataFrame:
     return GROUPS[[AUDIENCE_GROUPS.index(group) for group in groups]]
-
-
-def compared(audiences: pl.DataFrame) -> pl.DataFrame:
-    """The rows that comparisons rest on, numbered in `row`."""
-    return audiences.filter("is_large_enough", ~pl.col("is_doubtful")).with_row_index("row")
 
 
 def is_above_floor(floor: int) -> pl.Expr:

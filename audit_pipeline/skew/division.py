@@ -64,8 +64,16 @@ class Division:
 
 
 def set_sums(audiences: Source, demographics: Source | None) -> Iterator[tuple[str, Division, pl.DataFrame]]:
-    """Each platform, its division, and its rows of set_sums.sql. A dimension is given whole, or not at all."""
-    everyone = advertiser_sums(SQL / "set_sums.sql", audiences=audiences)
+    """Each platform, its division, and its rows of set_sums.sql, for some countries at a time."""
+    for countries in run_sql(SQL / "country_batches.sql", audiences=audiences)["countries"].to_list() or [[""]]:
+        yield from _divided(audiences, demographics, countries)
+
+
+def _divided(
+    audiences: Source, demographics: Source | None, countries: list[str]
+) -> Iterator[tuple[str, Division, pl.DataFrame]]:
+    """A dimension is given whole, or not at all."""
+    everyone = advertiser_sums(SQL / "set_sums.sql", audiences=audiences, countries=countries)
     platforms = platforms_in(everyone)
     for platform in platforms:
         sums = everyone.filter(platform=platform) if platforms[1:] else everyone
@@ -76,7 +84,14 @@ def set_sums(audiences: Source, demographics: Source | None) -> Iterator[tuple[s
             if len(bands := _common_bands(used)) > 1:
                 cells = tuple(f"{gender} {band}" for gender in COMPARED_GENDERS for band in bands)
                 dimensions |= {"age": tuple(bands), "gender_age": cells}
-                sums = _in_own_bands(audiences, demographics, platform, used, bands)
+                sums = _in_own_bands(
+                    used,
+                    bands,
+                    ad_audiences=audiences,
+                    ad_demographics=demographics,
+                    own_platform=platform,
+                    countries=countries,
+                )
         yield platform, Division(dimensions), sums
 
 
@@ -88,22 +103,14 @@ def _common_bands(used: Iterable[str]) -> list[str]:
     return [band_of(first, beyond - 1) for first, beyond in pairwise([*cuts, OLDEST + 1])] if ADULT in cuts else []
 
 
-def _in_own_bands(
-    audiences: Source, demographics: Source, platform: str, used: list[str], bands: list[str]
-) -> pl.DataFrame:
+def _in_own_bands(used: list[str], bands: list[str], **given: object) -> pl.DataFrame:
     places = [
         (age, gender, cell_column(gender, band))
         for age, gender, band in product(used, COMPARED_GENDERS, bands)
         if overlap(age, band)
     ]
-    sums = advertiser_sums(
-        SQL / "own_band_cells.sql",
-        SQL / "set_sums.sql",
-        ad_audiences=audiences,
-        ad_demographics=demographics,
-        own_platform=platform,
-        bands=pl.DataFrame(places, ["age", "gender", "cell"], orient="row"),
-    )
+    cells = pl.DataFrame(places, ["age", "gender", "cell"], orient="row")
+    sums = advertiser_sums(SQL / "own_band_cells.sql", SQL / "set_sums.sql", bands=cells, **given)
     # A cell that no ad reached has no rows, and so no column.
     names = (kind + cell_column(*cell) for kind in ("", "reached_") for cell in product(COMPARED_GENDERS, bands))
     return sums.with_columns(pl.coalesce(pl.col(f"^{name}$"), 0.0).alias(name) for name in names)

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from audit_pipeline.assets.graph import STEPS
 from audit_pipeline.gate.validate import FailedChecksError, enforce
 from audit_pipeline.skew.ad_audiences import study_choices
+from audit_pipeline.skew.comparisons import COMPARISONS, comparisons
 from tests.analysis import Analysis, advertisers, eu_ad
 from tests.records import shares
 
@@ -236,6 +237,16 @@ def test_odd_studies_pass_every_gate_with_no_nan(new_study, kinds):
         assert all(column.is_finite().all() for column in numbers), name
 
 
+def test_sets_that_come_a_few_at_a_time_give_the_same_table(new_study, monkeypatch):
+    study = Analysis([*CONTROL, *JOBS], new_study)
+    given = study.read("ad_audiences"), study.read("baselines")
+    whole = study.read("comparisons")
+    monkeypatch.setattr("audit_pipeline.skew.sums._SETS_AT_ONCE", 20)
+    batches = list(comparisons(*given))
+    assert len(batches) == 3
+    assert COMPARISONS.arrange(pl.concat(batches)).equals(whole)
+
+
 @pytest.mark.parametrize(
     ("name", "damage", "check"),
     [
@@ -248,5 +259,6 @@ def test_odd_studies_pass_every_gate_with_no_nan(new_study, kinds):
 )
 def test_a_wrong_figure_fails_its_gate(new_study, name, damage, check):
     study, step = Analysis([*CONTROL, *JOBS], new_study), STEPS[name]
+    study.tables[name] = study.read(name).with_columns(damage)
     with pytest.raises(FailedChecksError, match=check):
-        enforce(step.table, study.read(name).with_columns(damage), step.rules, study)
+        enforce(step.table, study.read(name), step.rules, study)

@@ -86,6 +86,7 @@ def _varied(cohorts: pl.DataFrame, queries: pl.DataFrame, modes: list[str], cap:
     countries = cohorts.filter(pl.col("label").is_in(AUDITED_CLASSES)).select("country").unique()
     if countries.is_empty():
         return ROBUSTNESS.schema.to_frame()
+    cohorts = cohorts.join(countries, on="country", how="semi", nulls_equal=True)
     not_run = _variants("mode", [mode for mode in modes if cohorts[f"{mode}_label"].has_nulls()])
     queries = queries.filter(platform=cohorts["platform"][0]).with_columns(variation=pl.lit("without_query"))
     everywhere = pl.concat(
@@ -96,7 +97,7 @@ def _varied(cohorts: pl.DataFrame, queries: pl.DataFrame, modes: list[str], cap:
         [
             pl.Schema(_CHANGE).to_frame(),
             everywhere.join(countries, how="cross"),
-            _where_it_counts(queries, cohorts).join(countries, on="country", how="semi", nulls_equal=True),
+            _where_it_counts(queries, cohorts),
             largest.with_columns(variation=pl.lit("without_advertiser")),
         ],
         how="diagonal",

@@ -1,4 +1,5 @@
 -- Each advertiser's sums in each set of ads, and, at the level `control`, in the control of each class.
+-- It covers the `countries`, among which '' stands for none.
 -- A cell's column starts with its gender. `reached_*` sums the people of the ads that give counts.
 WITH cohorts AS MATERIALIZED (
     SELECT
@@ -9,7 +10,7 @@ WITH cohorts AS MATERIALIZED (
         share_sum(COLUMNS('^(fe)?male_|^age_45_plus_share|^unknown_share')),
         sum((reach * COLUMNS('^(?:(?:fe)?male_|age_45_plus_).*'))::DECIMAL(18, 7)) AS 'reached_\0'
     FROM sizeable('audiences')
-    WHERE NOT is_doubtful
+    WHERE NOT is_doubtful AND label <> 'unclear' AND list_contains(getvariable('countries'), coalesce(country, ''))
     GROUP BY ALL
 ),
 dated AS (FROM with_control_period('cohorts')),

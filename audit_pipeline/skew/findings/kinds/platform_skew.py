@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from audit_pipeline.skew.comparisons import comparisons
-from audit_pipeline.skew.control import NO_COUNTRY, SHARES_PERIOD, control_for, with_quarters
+from audit_pipeline.skew.control import NO_COUNTRY, SHARES_PERIOD
 from audit_pipeline.skew.estimates import q_values
 from audit_pipeline.skew.findings.against_control import (
     NO_OPEN_AD,
@@ -195,8 +195,10 @@ def _why_untested(evidence: Evidence, label: str) -> str:
         return NO_COUNTRY if ads.height else NO_OPEN_AD
     pages = ads.drop_nulls("country").group_by("country").agg(pl.col("page_id").drop_nulls().n_unique())
     country, most = pages.sort("page_id", "country").row(-1)
-    audiences = with_quarters(evidence.sql(Path(__file__).with_name("control_periods.sql"), country=country))
-    ordinary = control_for(audiences.filter(label=label), audiences)["page_id"].drop_nulls().n_unique()
+    given = {"ad_audiences": evidence.tables.files("ad_audiences"), "platform": evidence.platform}
+    ordinary = advertiser_sums(
+        Path(__file__).with_name("control_size.sql"), country=country, label=label, **given
+    ).item()
     return (
         f"It needs openly targeted ads from {LEAST_ADVERTISERS} advertisers in one country, and from as many ordinary "
         f"ones in that period. In {country_name(country)}, the class has {most:,} and the control {ordinary:,}."
