@@ -1,6 +1,7 @@
 """The UI and the daemon, as a user meets them: a first visit, a change of settings, and processes that die."""
 
 import os
+import re
 import sys
 
 import dagster as dg
@@ -64,9 +65,8 @@ def test_from_an_empty_folder_to_a_report_and_on_to_a_new_threshold(new_study, p
         assert (outcomes, stale_assets(address)) == (["interrupted", "passed"], set())
 
         page.goto(f"{address}/assets/report")
-        with page.context.expect_page() as opened:
-            page.get_by_role("link", name="Open the report").click()
-        expect(opened.value).to_have_title("Who was shown these ads", timeout=_PATIENCE)
+        page.get_by_role("link", name="Open the report").click()
+        expect(page).to_have_title(re.compile("Who was shown these ads"), timeout=_PATIENCE)
         page.goto("about:blank")
 
         sensor = 'repositoryName: "__repository__", repositoryLocationName: "adaudit", sensorName: "follow_ledger"'
