@@ -1,6 +1,8 @@
 -- Each advertiser's `reviewed` ads in each slice, by the model's label and the person's.
 WITH described AS (
-    SELECT reviewed.*, page_id, model_label, model_confidence, language, top_gender
+    SELECT
+        reviewed.actual, reviewed.weight, ads.page_id, ad_skew.top_gender,
+        ad_labels.model_label, ad_labels.model_confidence, ad_labels.language
     FROM reviewed JOIN ad_labels USING (ad_id) JOIN ads USING (ad_id) LEFT JOIN ad_skew USING (ad_id)
 ), sliced AS (
     SELECT *, unnest([
