@@ -56,6 +56,7 @@ class StudyExecutor(DaskExecutor):  # type: ignore[misc]
                 worker.worker_job,
                 root=str(self._caller.study.root),
                 name=run.job_name,
+                steps=list(keys),
                 lock=lock,
                 expected=worker.setup(pulls=window is not None),
                 window=window,

@@ -10,6 +10,7 @@ from distributed import Queue, get_client, get_worker
 
 from audit_pipeline.assets.definitions import definitions_for
 from audit_pipeline.assets.graph import STEPS
+from audit_pipeline.assets.observed import settings_are_valid
 from audit_pipeline.assets.resources import Caller, caller_resource
 from audit_pipeline.errors import AuditError, GateError
 from audit_pipeline.gate.build import Build
@@ -19,6 +20,9 @@ from audit_pipeline.storage.files import sha256_json
 from audit_pipeline.storage.software import software_versions
 from audit_pipeline.storage.study import Study
 
+_ASSET_GRAPH_JOB = "__ASSET_JOB"
+"""What the UI runs for a selection of assets. Dagster will not load it outside its code location."""
+
 
 def setup(*, pulls: bool) -> dict[str, str]:
     """What a worker must have in common with the run, since what it makes is entered under the run's software."""
@@ -27,7 +31,7 @@ def setup(*, pulls: bool) -> dict[str, str]:
 
 
 def worker_job(
-    root: str, name: str, lock: str, expected: dict[str, str], window: str | None, repeated: list[str]
+    root: str, name: str, steps: list[str], lock: str, expected: dict[str, str], window: str | None, repeated: list[str]
 ) -> dg.JobDefinition:
     """Each worker loads this once for each run. One that finds the run's `lock` taken shares its folder and locks."""
     study, own = Study(Path(root)), setup(pulls=window is not None)
@@ -60,7 +64,13 @@ def worker_job(
             yield joined
 
     days = [date.fromisoformat(window)] if window else []
-    return definitions_for(study, days, caller=caller, build=build).resolve_job_def(name)
+    definitions = definitions_for(study, days, caller=caller, build=build)
+    if name == _ASSET_GRAPH_JOB:
+        assets = (key for key in definitions.resolve_all_asset_keys() if key.to_user_string() in steps)
+        selection = dg.AssetSelection.assets(*assets) | dg.AssetSelection.checks(settings_are_valid)
+        job = dg.define_asset_job(name := "selection", selection)
+        definitions = dg.Definitions.merge(definitions, dg.Definitions(jobs=[job]))
+    return definitions.resolve_job_def(name)
 
 
 def _portable(error: BaseException | None, worker: str) -> AuditError | None:

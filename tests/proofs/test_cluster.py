@@ -8,9 +8,10 @@ import time
 from collections import Counter
 from contextlib import nullcontext
 
+import dagster as dg
 import pytest
 
-from audit_pipeline.assets.runs import run_build, run_import
+from audit_pipeline.assets.runs import open_instance, run_build, run_import
 from audit_pipeline.cli.pulls import pull_windows
 from audit_pipeline.deployment import SCHEDULER_VARIABLE
 from audit_pipeline.errors import AuditError, GateError
@@ -89,6 +90,20 @@ def test_the_gate_holds_and_two_runs_of_one_job_stay_apart(new_study, tmp_path, 
         entry = read_ledger(new_study)[-1]
         assert (entry["outcome"], [*entry["built"]]) == ("failed", ["training_ads"])
         assert [*entry["failed"]] == ["classifier_confusion"]
+
+
+def test_what_is_selected_in_the_asset_graph_runs_on_the_workers(new_study, monkeypatch):
+    """The UI runs a selection as part of one job that holds every asset, whatever its partitions."""
+    (week,) = last_weeks(1)
+    configure(new_study, start=week.start)
+    with deployed(monkeypatch, week.start), open_instance(new_study) as instance:
+        environment = os.environ | {"ADAUDIT_STUDY": str(new_study.root), "DAGSTER_HOME": str(new_study.dagster_home)}
+        command = [sys.executable, "-m", "dagster", "asset", "materialize", "-m", "audit_pipeline.assets.definitions"]
+        for options in (["--select", "api_pulls", "--partition", week.key], ["--select", "sources"]):
+            subprocess.run([*command, *options], env=environment, check=True)
+        assert finished_by("__ASSET_JOB").total() == 2
+        assert instance.get_materialized_partitions(dg.AssetKey("api_pulls")) == {week.key}
+    assert [*read_ledger(new_study)[-1]["built"]] == ["sources"]
 
 
 def test_verifying_leaves_the_workers_out(study, monkeypatch):
