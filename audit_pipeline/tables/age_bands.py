@@ -2,8 +2,6 @@
 
 from collections.abc import Iterable
 
-from audit_pipeline.tables.common import AGES
-
 ADULT = 18
 OLDEST = 99
 """Stands for no upper end."""
@@ -32,9 +30,3 @@ def straddles(band: str, age: int) -> bool:
 
 def in_order(bands: Iterable[str]) -> list[str]:
     return sorted(set(bands), key=lambda band: (not years(band), years(band).start, years(band).stop))
-
-
-def bands_to_show(used: Iterable[str]) -> list[str]:
-    """The bands in use, and those of Meta's that none of them covers."""
-    used = set(used)
-    return in_order([*used, *(age for age in AGES if not any(overlap(age, band) for band in used))])

@@ -3,8 +3,6 @@
 import re
 from dataclasses import replace
 
-import polars as pl
-
 from audit_pipeline.tables.schema import Column, Table
 
 EU = frozenset(
@@ -30,7 +28,6 @@ OWN_BAND = r"^\d{1,2}(-\d{1,2}|\+)$"
 TIE = "tie"
 
 META = "meta"
-PLATFORM_OF_AD = pl.col("ad_id").str.extract(r"^(\w+):").fill_null(META).alias("platform")
 
 AUDITED_CLASSES = ("housing", "employment", "credit")
 CLASSES = (*AUDITED_CLASSES, "political", "other")
