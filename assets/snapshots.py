@@ -29,8 +29,8 @@ def rejected_records(build: Inputs) -> pl.DataFrame:
 def ad_parts(build: Inputs) -> Iterator[pl.DataFrame]:
     sources = build.read("sources")
     parsed = [build.study.root / path for path in sources["parsed_path"].drop_nulls()]
-    suspects = suspect_texts(parsed, sources, import_batches(build.ledger), build.scratch)
-    return place_ads(build.study, build.ledger, sources, build.files("ad_queries"), suspects, build.scratch)
+    suspects = suspect_texts(parsed, sources, import_batches(build.ledger))
+    return place_ads(build.study, build.ledger, sources, build.files("ad_queries"), suspects)
 
 
 @table_asset(

@@ -53,7 +53,7 @@ def report_rules(database_tables: Sequence[Table]) -> tuple[Rule, ...]:
             columns = ", ".join(f'"{c}"' for c in dict.fromkeys((*keys[name], *(figure[0] for figure in figures))))
             # The page prints no advertiser's comparisons, which are most of the rows.
             where = "level <> 'advertiser'" if "level" in keys[name] else "true"
-            frame = run_sql(f"SELECT {columns} FROM stored WHERE {where}", build.scratch, stored=build.files(name))
+            frame = run_sql(f"SELECT {columns} FROM stored WHERE {where}", stored=build.files(name))
             row_of = {key_text(key): row for row, key in enumerate(frame.select(keys[name]).iter_rows())}
             for column, style, key, text in figures:
                 held = styled(frame[column][row_of[key]], style) if key in row_of else None

@@ -1,10 +1,13 @@
 import os
 import shutil
 
+import polars as pl
 import pytest
 from filelock import FileLock
 from hypothesis import settings
 
+from audit_pipeline.enrich import evaluation
+from audit_pipeline.gate import validate
 from audit_pipeline.storage.study import Study
 from tests.records import as_page, varied_ads
 from tests.support import adaudit, copy_of, saved
@@ -21,6 +24,31 @@ for _name in ("ADAUDIT_DATABASE_URL", "ADAUDIT_SCHEDULER"):
 def no_ambient_study(monkeypatch):
     monkeypatch.delenv("ADAUDIT_STUDY", raising=False)
     monkeypatch.delenv("DAGSTER_HOME", raising=False)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def repeated_work_is_remembered():
+    """Hundreds of builds check the same few rows, and score the same model on the same corpus."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(validate, "_validate", remembered(validate._validate))
+        patch.setattr(evaluation, "confusion", remembered(evaluation.confusion))
+        yield
+
+
+def remembered(function):
+    answers = {}
+
+    def described(value):
+        if isinstance(value, pl.DataFrame):
+            return str(value.schema), value.hash_rows().to_numpy().tobytes()
+        return getattr(value, "model_id", None) or repr(value)
+
+    def recall(*arguments):
+        if (key := tuple(map(described, arguments))) not in answers:
+            answers[key] = function(*arguments)
+        return answers[key]
+
+    return recall
 
 
 @pytest.fixture

@@ -58,10 +58,9 @@ def main(study_folder: str | None) -> None:
     # Dagster and Great Expectations load a million long-lived objects, which the collector would walk again and again.
     gc.set_threshold(100_000, 50, 100)
     atexit.register(gc.freeze)
-    # A step's thread would wait 5 ms for Dagster's after each of its many calls into polars.
-    sys.setswitchinterval(0.0005)
-    # By default polars hands memory back within a second, only for the next step to fault it in again.
-    os.environ.setdefault("_RJEM_MALLOC_CONF", "dirty_decay_ms:2000,muzzy_decay_ms:0")
+    # Without this, polars holds on to a step's memory for as long as its threads are idle.
+    if sys.platform == "linux":
+        os.environ.setdefault("_RJEM_MALLOC_CONF", "background_thread:true,dirty_decay_ms:1000,muzzy_decay_ms:0")
 
 
 @main.command()

@@ -47,7 +47,7 @@ class Classifier:
         self.subclasses = Subclasses(part("subclasses", weights))
         self._model = _model(self.mode, weights, settings, progress)
         # The encoder has threads of its own, and is so much slower that its progress is shown and saved more often.
-        self.batch_size, self.threads = (500, 1) if self.mode == "encoder" else (5000, 2)
+        self.batch_size, self.threads = (500, 1) if self.mode == "encoder" else (2500, 2)
         self._turns = Semaphore(self.threads)
 
     def classify(self, ads: pl.DataFrame) -> pl.DataFrame:

@@ -23,7 +23,7 @@ from audit_pipeline.snapshots.ad_parts import AD_PARTS
 from audit_pipeline.storage.files import move_into_place, sha256_file, sha256_json
 from audit_pipeline.storage.ledger import Entry, read_ledger
 from audit_pipeline.storage.manifest import Published, part_path, read_manifest, write_manifest
-from audit_pipeline.storage.sql import read_source
+from audit_pipeline.storage.sql import read_source, spilling_to
 from audit_pipeline.storage.stamps import Stamps
 from audit_pipeline.storage.study import Study
 
@@ -102,7 +102,8 @@ class Build:
     def run(self, name: str, run_id: str) -> Built:
         """Compute and check one asset, and publish it if it passes."""
         try:
-            return self._run(self.steps[name], run_id)
+            with spilling_to(self.scratch):
+                return self._run(self.steps[name], run_id)
         except Exception:
             self.failed.add(name)
             raise

@@ -42,7 +42,7 @@ class Inputs:
         tables = {name: self.files(name) for name in self.names if name in words and name not in given}
         for name in tables:
             self.columns_read.setdefault(name, set()).update(words)
-        return run_sql(text, self.scratch, **tables, **given)
+        return run_sql(text, **tables, **given)
 
     def with_tables(self, **tables: Source | Callable[[], Source]) -> "Inputs":
         """These tables are added, or take the place of others. A function is called when its table is read."""

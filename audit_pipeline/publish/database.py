@@ -13,11 +13,11 @@ import polars as pl
 from audit_pipeline.gate.inputs import Inputs
 from audit_pipeline.gate.parts import changed_ads
 from audit_pipeline.storage.files import sha256_file
-from audit_pipeline.storage.sql import MEMORY_LIMIT, Source, bind, literal
+from audit_pipeline.storage.sql import FRUGAL, Source, bind, literal
 from audit_pipeline.tables.publish import AUDIT_DUCKDB
 from audit_pipeline.tables.schema import Table
 
-_SETTINGS: dict[str, Any] = {"memory_limit": MEMORY_LIMIT, "max_vacuum_tasks": 0, "threads": 2}
+_SETTINGS: dict[str, Any] = {**FRUGAL, "max_vacuum_tasks": 0, "threads": 2}
 """Left alone, DuckDB keeps what it has written in memory, and writes tables again to fill up their row groups."""
 
 _MOST_CHANGED = 0.2

@@ -40,7 +40,7 @@ TOLD_BY_AD_PARTS = ("ad_parts", "sources", "ad_queries", "rejected_records", "le
 
 
 def place_ads(
-    study: Study, ledger: list[Entry], sources: pl.DataFrame, ad_queries: Source, suspects: pl.DataFrame, spill: Path
+    study: Study, ledger: list[Entry], sources: pl.DataFrame, ad_queries: Source, suspects: pl.DataFrame
 ) -> Iterator[pl.DataFrame]:
     """One frame for each part. `suspects` has the key of each record whose text seems to be a notice."""
     files = _files(study, sources, ledger)
@@ -48,7 +48,6 @@ def place_ads(
         return
     placed = run_sql(
         Path(__file__).with_name("ad_parts.sql"),
-        spill,
         parsed=[study.root / path for path in files["parsed_path"]],
         files=files,
         ad_queries=ad_queries,

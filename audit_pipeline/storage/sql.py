@@ -6,8 +6,10 @@ import tempfile
 import uuid
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import cache, lru_cache
 from pathlib import Path
+from typing import Any
 
 import duckdb
 import polars as pl
@@ -16,13 +18,21 @@ Source = pl.DataFrame | Sequence[Path]
 """A table, in memory or as parquet files."""
 
 MEMORY_LIMIT = "400MB"
+FRUGAL: dict[str, Any] = {
+    "memory_limit": MEMORY_LIMIT,
+    # Left alone, DuckDB holds on to the memory and the files of past queries.
+    "allocator_background_threads": True,
+    "enable_external_file_cache": False,
+}
 _MOST_THREADS = 4
 """Each takes a share of the memory."""
 
+_spill: ContextVar[Path | None] = ContextVar("spill", default=None)
 
-def run_sql(query: str | Path, spill: Path | None = None, /, **given: object) -> pl.DataFrame:
+
+def run_sql(query: str | Path, /, **given: object) -> pl.DataFrame:
     """The result of a script's last statement. A given Source is a table, and any other value is a variable."""
-    with connected(spill) as database:
+    with _connected() as database:
         text = sql_text(query)
         for name in given.keys() & words_in(text):
             bind(database, name, given[name])
@@ -47,10 +57,19 @@ def read_source(source: Source, columns: list[str] | None = None) -> pl.DataFram
 
 
 @contextmanager
-def connected(spill: Path | None = None) -> Iterator[duckdb.DuckDBPyConnection]:
-    """A connection of its own, with the shared macros. What does not fit in memory goes to a folder in `spill`."""
+def spilling_to(folder: Path) -> Iterator[None]:
+    """Within this, what does not fit in memory goes there, and not to the system's temporary folder."""
+    before = _spill.set(folder)
     try:
-        with _database(spill).cursor() as database:
+        yield
+    finally:
+        _spill.reset(before)
+
+
+@contextmanager
+def _connected() -> Iterator[duckdb.DuckDBPyConnection]:
+    try:
+        with _database(_spill.get()).cursor() as database:
             database.execute("SET enable_progress_bar = false")
             yield database
     except (RuntimeError, duckdb.InterruptException) as error:
@@ -59,11 +78,11 @@ def connected(spill: Path | None = None) -> Iterator[duckdb.DuckDBPyConnection]:
         raise
 
 
-@lru_cache(maxsize=2)
+@lru_cache(maxsize=1)
 def _database(spill: Path | None) -> duckdb.DuckDBPyConnection:
     """Shared, since one takes ten times as long to open as a connection. So a script makes only TEMP objects."""
     folder = str(Path(spill or tempfile.gettempdir()) / f"duckdb-{uuid.uuid4().hex}")
-    database = duckdb.connect(config={"memory_limit": MEMORY_LIMIT, "temp_directory": folder})
+    database = duckdb.connect(config={**FRUGAL, "temp_directory": folder})
     database.execute(f"SET threads = least(current_setting('threads'), {_MOST_THREADS})")
     database.execute(sql_text(Path(__file__).with_name("macros.sql")))
     return database

@@ -46,11 +46,19 @@ def function_version(function: Callable[..., Any], skipping: str = "") -> str:
                 follow(*mention)
 
     line, home = function.__code__.co_firstlineno, function.__module__
-    visit(home, next(statement for statement in _statements(home) if line <= (statement.end_lineno or 0)))
-    for cell in function.__closure__ or ():  # What a factory was given.
-        if (module := getattr(cell.cell_contents, "__module__", "")).startswith(_PACKAGE):
-            follow(module, getattr(cell.cell_contents, "__name__", ""))
+    outermost = _holding(line, _statements(home))
+    if isinstance(outermost, ast.FunctionDef) and "<locals>" in function.__qualname__:
+        # Of a factory, the other functions that it defines do not count.
+        for statement in outermost.body:
+            if statement is _holding(line, outermost.body) or not isinstance(statement, ast.FunctionDef):
+                visit(home, statement)
+    else:
+        visit(home, outermost)
     return sha256_json([sorted(map(_statement_hash, statements)), _version(paths)])[:12]
+
+
+def _holding(line: int, statements: list[ast.stmt]) -> ast.stmt:
+    return next(statement for statement in statements if line <= (statement.end_lineno or 0))
 
 
 @cache

@@ -9,7 +9,8 @@ from tests.support import ROOT
 
 def covering(monkeypatch, edited):
     """The steps whose version changes with that file."""
-    assert (path := ROOT / "audit_pipeline" / edited).is_file()
+    path = ROOT / "audit_pipeline" / edited
+    assert path.is_file()
     before = {name: versions.function_version(step.compute, "table_asset") for name, step in STEPS.items()}
     of_file = versions._file_version
     monkeypatch.setattr(
