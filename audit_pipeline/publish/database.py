@@ -78,7 +78,7 @@ def write_database(
 def _changes_to_copy(build: Inputs, tables: Sequence[Table], target: Path) -> pl.DataFrame | None:
     """If the last database can be brought up to date, copies it to the target and gives the ads that have changed."""
     previous, last = build.previous, build.study.database
-    if not (previous and last.exists() and previous.inputs.keys() == {*build.names}):
+    if not (previous and last.exists() and previous.inputs.keys() >= {*build.names}):
         return None
     if previous.inputs["data_dictionary"] != build.published["data_dictionary"].data_version:
         return None
