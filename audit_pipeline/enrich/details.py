@@ -66,6 +66,8 @@ def ad_jobs(
     jobs = labels.filter(label="employment").select("ad_id", job_family=pl.col("subclasses").list.first())
     pay = CachedWork("Reading pay", _pay, _PAY)
     jobs = per_distinct(with_words(jobs, ads), WORDS, lambda texts: pay.answers(texts, cache, progress))
+    uncoded = ("occupation", "isco_sub_major", "occupation_phrase", "occupation_source")
+    jobs = jobs.with_columns(pl.lit(None, pl.String).alias(name) for name in uncoded)
     return jobs.join(pl.DataFrame(list(OCCUPATIONS.values())), on="job_family", how="left").select(AD_JOBS.names)
 
 

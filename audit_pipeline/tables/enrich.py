@@ -164,7 +164,7 @@ AD_LABELS = Table(
 AD_JOBS = Table(
     "ad_jobs",
     "enrich",
-    "The job family and stated pay. One row per employment ad.",
+    "The occupation, job family and stated pay. One row per employment ad.",
     ("ad_id",),
     (
         AD_ID,
@@ -172,7 +172,7 @@ AD_JOBS = Table(
             "job_family", "text", "The US occupation major group; NULL if unsure.", values=(*JOB_FAMILIES.values(),)
         ),
         Column("soc_code", "text", "Its code in the Standard Occupational Classification."),
-        Column("isco_code", "text", "The nearest ISCO-08 sub-major group, or major group if none is nearest."),
+        Column("isco_code", "text", "`isco_sub_major`, or else the ISCO-08 group that is nearest to the job family."),
         Column("isco_group", "text", "That group's name."),
         Column("pay_lower", "number", "The least pay stated; NULL for 'up to'.", bounds=(0, None)),
         Column("pay_upper", "number", "The most pay stated; NULL for 'from'.", bounds=(0, None)),
@@ -180,6 +180,10 @@ AD_JOBS = Table(
         Column("pay_currency_sign", "text", "The currency as written."),
         Column("pay_period", "text", "What it is paid for.", values=PERIODS),
         Column("pay_phrase", "text", "The ad's words for it."),
+        Column("occupation", "text", "The one named occupation that it offers, such as `mechanic`; NULL if unsure."),
+        Column("isco_sub_major", "text", "The two-digit ISCO-08 group of all the jobs that it offers; NULL if unsure."),
+        Column("occupation_phrase", "text", "The job title that decided them: the ad's words, or a correction's."),
+        Column("occupation_source", "text", "Where that title stands.", values=("text", "correction")),
     ),
 )
 

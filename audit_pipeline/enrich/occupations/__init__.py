@@ -1,0 +1,1 @@
+"""The occupation that a job ad offers, read from its text."""
