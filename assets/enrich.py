@@ -20,6 +20,7 @@ from audit_pipeline.enrich import (
     training_ads,
 )
 from audit_pipeline.enrich.cache import cache_folder
+from audit_pipeline.enrich.occupations import table as occupations
 from audit_pipeline.expectations import enrich as suites
 from audit_pipeline.gate.inputs import Inputs
 from audit_pipeline.gate.step import Output
@@ -36,8 +37,8 @@ def _training(build: Inputs) -> training.Training:
     return study_model.study_training(build.study, build.ledger, build.read("training_ads"), build.progress)
 
 
-def _labelled_texts(build: Inputs) -> tuple[pl.DataFrame, pl.DataFrame]:
-    return build.read("ads", ["ad_id", *enrich.WORDS]), build.read("ad_labels", ["ad_id", "label", "subclasses"])
+def _labelled_texts(build: Inputs, *more: str) -> tuple[pl.DataFrame, pl.DataFrame]:
+    return build.read("ads", ["ad_id", *enrich.WORDS]), build.read("ad_labels", ["ad_id", "label", "subclasses", *more])
 
 
 @table_asset(enrich.TRAINING_ADS, rules=suites.TRAINING_ADS)
@@ -81,9 +82,15 @@ def ad_labels(build: Inputs) -> pl.DataFrame:
     return labels.label_ads(ads, taught, untaught, corrected, cache, build.progress)
 
 
-@table_asset(enrich.AD_JOBS, deps=["ads", "ad_labels"], rules=suites.AD_JOBS, in_parts=True)
+@table_asset(enrich.AD_JOBS, deps=["ads", "ad_labels", "corrections"], rules=suites.AD_JOBS, in_parts=True)
 def ad_jobs(build: Inputs) -> pl.DataFrame:
-    return details.ad_jobs(*_labelled_texts(build), _cache(build, "pay", details), build.progress)
+    return details.ad_jobs(
+        *_labelled_texts(build, "language", "text_sha256"),
+        build.read("corrections", occupations.CORRECTION_COLUMNS),
+        _cache(build, "pay", details),
+        _cache(build, "occupations", occupations),
+        build.progress,
+    )
 
 
 @table_asset(enrich.AD_WORDING, deps=["ads", "ad_labels"], rules=suites.AD_WORDING, in_parts=True)

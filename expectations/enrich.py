@@ -1,5 +1,6 @@
 """Good labels and time features cover every ad, and claim nothing that the ad does not give."""
 
+from audit_pipeline.enrich.occupations.catalogue import OCCUPATIONS, SUB_MAJOR_GROUPS
 from audit_pipeline.expectations.common import has_parent, same_ads_as
 from audit_pipeline.gate.rules import (
     Expect,
@@ -138,6 +139,25 @@ AD_JOBS = (
     same_ads_as("ad_labels", "Every employment ad is here, and no other.", "label = 'employment'"),
     Rule("pay_in_order", "The most pay is not below the least.", (in_order(("pay_lower", "pay_upper")),)),
     _quoted_exactly("pay_phrase"),
+    Rule(
+        "occupation_has_evidence",
+        "An occupation is in the catalogue, and has a group, a source, and a title that the ad or a correction gives.",
+        (
+            one_of("occupation", *OCCUPATIONS),
+            one_of("isco_sub_major", *SUB_MAJOR_GROUPS),
+            known_exactly_where(
+                "occupation is not null or isco_sub_major is not null",
+                *("isco_sub_major", "occupation_phrase", "occupation_source"),
+            ),
+            between("position_in_ad", 1, None),
+        ),
+        f"""
+        select ad_id, occupation, isco_sub_major, occupation_phrase, occupation_source,
+            if(occupation_source = 'text', instr(concat_ws(chr(10), {", ".join(WORDS)}), occupation_phrase), null)
+                as position_in_ad
+        from this left join ads using (ad_id)
+        """,
+    ),
 )
 
 AD_WORDING = (

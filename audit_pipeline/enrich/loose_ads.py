@@ -8,6 +8,7 @@ import polars as pl
 from audit_pipeline.enrich.classifier import INPUT, Classifier
 from audit_pipeline.enrich.details import job_details
 from audit_pipeline.enrich.exclusionary import exclusionary_wording
+from audit_pipeline.enrich.occupations.coder import code_ad
 from audit_pipeline.enrich.predictions import classify_once
 from audit_pipeline.errors import AuditError, SourceError
 from audit_pipeline.progress import Progress, no_progress
@@ -49,10 +50,13 @@ def described(
     """For each ad, the model's columns of `ad_labels`, with its `job` and `wording`."""
     for ad_id, row in zip(ids, classify_once(ads, classifier, None, progress).iter_rows(named=True), strict=True):
         words = "\n".join(filter(None, (row["text"], row["title"])))
+        job = None
+        if row["label"] == "employment":
+            job = job_details(row["subclasses"], words, code_ad(row["text"], row["title"], row["language"]))
         yield {
             "id": ad_id,
             **{name: value for name, value in row.items() if name not in (*INPUT, "chances")},
-            "job": job_details(row["subclasses"], words) if row["label"] == "employment" else None,
+            "job": job,
             "wording": exclusionary_wording(words, row["label"]),
             "model_id": classifier.model_id,
         }

@@ -59,8 +59,8 @@ def test_new_ads_bring_their_details_and_no_old_text_is_classified_again(study, 
     assert (seen, read) == ([text], [text, text])
     labels = "select label, declared_categories from ad_labels where ad_id in ('1', '6', '8') order by ad_id"
     assert query(study, labels) == [("employment", []), ("employment", ["housing"]), ("other", ["credit", "housing"])]
-    job = "select soc_code, isco_code, pay_lower, pay_currency, pay_period from ad_jobs where ad_id = '6'"
-    assert query(study, job) == [("53-0000", "83", 14.5, "EUR", "hour")]
+    job = "select occupation, soc_code, isco_code, pay_lower, pay_currency, pay_period from ad_jobs where ad_id = '6'"
+    assert query(study, job) == [("truck_driver", "53-0000", "83", 14.5, "EUR", "hour")]
     assert query(study, "select ground, kind, phrase from ad_wording where ad_id = '6'") == [
         ("age", "proxy", "young professionals")
     ]

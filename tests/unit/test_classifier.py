@@ -15,7 +15,7 @@ from sklearn.pipeline import make_pipeline
 from audit_pipeline.cli.main import main
 from audit_pipeline.enrich import evaluation
 from audit_pipeline.enrich.classifier import INPUT, OUTPUT, Classifier
-from audit_pipeline.enrich.details import OCCUPATIONS
+from audit_pipeline.enrich.details import FAMILY_CODES
 from audit_pipeline.enrich.language import CORPUS_LANGUAGES, language_chances
 from audit_pipeline.enrich.loose_ads import read_loose_ads
 from audit_pipeline.enrich.models import calibration
@@ -243,7 +243,7 @@ def test_scores_count_an_unclear_ad_as_missed():
 
 
 def test_every_job_family_has_an_isco_group():
-    assert set(OCCUPATIONS) == set(JOB_FAMILIES.values())
+    assert set(FAMILY_CODES) == set(JOB_FAMILIES.values())
 
 
 def test_the_classify_command(tmp_path, monkeypatch):
@@ -260,6 +260,7 @@ def test_the_classify_command(tmp_path, monkeypatch):
         "53-0000",
         "83",
     )
+    assert (job["job"]["occupation"], job["job"]["occupation_phrase"]) == ("truck_driver", "truck drivers")
     assert (job["job"]["pay_lower"], job["job"]["pay_upper"], job["job"]["pay_period"]) == (25, 30, "hour")
     assert [phrase["ground"] for phrase in job["wording"]] == ["origin"]
     assert (removed["id"], removed["label"], removed["subclasses"], removed["confidence"]) == ("b", "unclear", [], None)

@@ -13,27 +13,29 @@ _GROUP_OF = {
     "driver": "83",
     "other": None,
 }
-_ALSO_READ_AS = {"cs": ("sk",), "sk": ("cs",)}
-"""Short texts in these languages are often taken for each other."""
 
-_CHARACTERS_READ = 1500
-_HEADLINE_WORDS = 8
+_CHARACTERS_READ = 1200
+_HEADLINE_WORDS = 10
+_LIST_ITEM_WORDS = 6
 _OPENING_WORDS = 12
-_HIRING_BEFORE, _HIRING_AFTER = 6, 2
+_HIRING_BEFORE, _HIRING_AFTER = 5, 2
+_LIST_GAP = 3
+_SHARED_LETTERS = 5
 
-_LETTERS = r"(?:[^\W\d_]|[\u0300-\u036f])+"
+_BARE_WORD = re.compile(r"[^\W_]+(?:[\u0300-\u036f]+[^\W_]*)*")
 _OTHER_GENDER = (
-    "in|innen|r|n|e|es|a|as|o|os|ė|ę|ės|ą|ų|ka|ku|ky|čka|čku|ice|ici|ica|ico|ce|ci|yně|yni|kyně|kyni|ă|"
+    "in|innen|r|n|e|es|a|á|as|o|ou|os|ė|ę|ės|ą|ų|ka|ku|ky|čka|čku|ice|ici|ica|ico|ce|ci|yně|yni|kyně|kyni|ă|"
     "se|euse|ne|ère|trice|rice|ess|ster|nő|ка|ки|τρια|ρια|α|η"
 )
 _WORD = re.compile(
-    rf"(?:https?://|www\.|[#@])\S+|(?P<word>{_LETTERS}|\d+)"
-    rf"(?P<both>(?:(?: ?[/(] ?[-–]? ?|[*:·_.-])(?:{_OTHER_GENDER})(?!\w)\)?)+"
-    r"| ?[(\[]? ?\b[mwfhvkž] ?[/|] ?[mwfhvkžzn](?: ?[/|] ?[dx])?\b[)\]]?)?",
+    rf"(?:https?://|www\.|[#@])\S+|(?P<word>{_BARE_WORD.pattern})"
+    rf"(?P<both>(?:(?: ?/ ?|[*:·_.-])(?:{_OTHER_GENDER})(?!\w)| ?\((?:{_OTHER_GENDER})\)"
+    r"| ?/ ?[-–]\w{1,7}\b| ?\([-–] ?\w{1,7}\))*"
+    r"(?: ?[(\[]? ?\b[mwfhvkž] ?[/|] ?[mwfhvkžzn](?: ?[/|] ?[dx])?\b[)\]]?)?)",
     re.IGNORECASE,
 )
 """A word, with what opens it to both genders, as in "řidič/ka" or "Koch (m/w/d)". Links and tags are passed over."""
-_SENTENCE_END = re.compile(r"[.!?]\s|(?<![:\s])\s*\n")
+_SENTENCE_END = re.compile(r"[.!?]\s|(?<![:\s])[^\S\n]*\n")
 
 
 @dataclass(frozen=True)
@@ -54,7 +56,7 @@ class _Title:
 
 def code_ad(text: str | None, title: str | None, language: str | None) -> Coding:
     """From the body and the link title alone. Where the language is unknown, every language's titles are tried."""
-    codes = (language, *_ALSO_READ_AS.get(language, ()), "en") if language in languages() else languages()
+    codes = (language, "en") if language and language in languages() else ("en", *languages())
     lexicons = [lexicon(code) for code in dict.fromkeys(codes)]
     found = [each for part in (title, text) if part for each in _titles(part[:_CHARACTERS_READ], lexicons)]
     return _common([each for each in found if each.is_offered] or [each for each in found if each.is_in_opening])
@@ -81,21 +83,35 @@ def _common(titles: Sequence[_Title]) -> Coding:
 def _titles(text: str, lexicons: Sequence[Lexicon]) -> Iterator[_Title]:
     words_before = 0
     for sentence in _SENTENCE_END.split(text):
+        words = [plain(word) for word in _BARE_WORD.findall(sentence)]
+        if not any(language.may_have_title(words) for language in lexicons):
+            words_before += len(words)
+            continue
         tokens = [token for token in _WORD.finditer(sentence) if token["word"]]
         words = [plain(token["word"]) for token in tokens]
+        listed_until = -1
         for match, language in _longest(words, lexicons):
             before, after = words[: match.start], words[match.end :]
             is_marked = any(token["both"] for token in tokens[match.start : match.end])
             is_mentioned = not is_marked and any(map(language.is_mentioning, before[-1:]))
-            if match.kind == "no_job" or is_mentioned:
+            if match.kind == "no_job" or is_mentioned or _is_first_of_pair(match, words):
                 continue
             near = [*before[-_HIRING_BEFORE:], *after[:_HIRING_AFTER]]
             is_hiring = any(each.is_hiring(word) for each in lexicons for word in near)
             is_headline = words_before == 0 and len(words) <= _HEADLINE_WORDS
+            is_listed = match.start <= listed_until or (not before and len(words) <= _LIST_ITEM_WORDS)
+            is_offered = is_marked or is_hiring or is_headline or is_listed
+            if is_offered:
+                listed_until = match.end + _LIST_GAP
             phrase = sentence[tokens[match.start].start() : tokens[match.end - 1].end()]
-            is_in_opening = words_before + match.start < _OPENING_WORDS
-            yield _Title(match.kind, phrase, is_marked or is_hiring or is_headline, is_in_opening)
+            yield _Title(match.kind, phrase, is_offered, words_before + match.start < _OPENING_WORDS)
         words_before += len(words)
+
+
+def _is_first_of_pair(match: Match, words: Sequence[str]) -> bool:
+    """As in "operátor/operátorka výroby", where only the second form has the rest of the title."""
+    following = "".join(words[match.end : match.end + 1])
+    return match.kind == "other" and following[:_SHARED_LETTERS] == words[match.start][:_SHARED_LETTERS]
 
 
 def _longest(words: Sequence[str], lexicons: Sequence[Lexicon]) -> list[tuple[Match, Lexicon]]:

@@ -26,7 +26,6 @@ from audit_pipeline.enrich.vocabulary import folded
 
 _FOLDER = Path(__file__).parent / "titles"
 _WORDS_CACHED = 2**16
-_LONGEST_WORD = 60
 
 
 @lru_cache(maxsize=_WORDS_CACHED)
@@ -51,6 +50,7 @@ class Lexicon:
         self.endings = frozenset(["", *plain(data["endings"]).split()])
         self.fillers = frozenset(plain(data["fillers"]).split())
         self._hiring, self._mentioning = (_word_list(data[name]) for name in ("hiring", "mentioning"))
+        self.kinds = frozenset(data["titles"])
         self._stems: set[str] = set()
         self._by_first_stem: dict[str, list[tuple[str, list[frozenset[str]]]]] = defaultdict(list)
         for kind, titles in data["titles"].items():
@@ -59,6 +59,10 @@ class Lexicon:
                 self._stems.update(*words)
                 for stem in sorted(first):
                     self._by_first_stem[stem].append((kind, rest))
+        self._beginnings = tuple(stem[:-1] for stem in sorted(self._stems) if stem[0] != "*" and stem[-1] == "*")
+        self._ends = tuple(stem[1:] for stem in sorted(self._stems) if stem[0] == "*" and stem[-1] != "*")
+        self._middles = tuple(stem[1:-1] for stem in sorted(self._stems) if stem[0] == stem[-1] == "*")
+        self._longest_ending = max(map(len, self.endings))
 
     def is_hiring(self, word: str) -> bool:
         return word in self._hiring[0] or word.startswith(self._hiring[1])
@@ -68,13 +72,18 @@ class Lexicon:
 
     def stems(self, word: str) -> Iterator[str]:
         """The stems that a word is a form of."""
-        forms = [f"{word}."]
-        for cut in range(1, len(word) + 1 if len(word) <= _LONGEST_WORD else 0):
-            stem = word[:cut]
-            forms += [f"{stem}*", *(f"*{stem[start:]}*" for start in range(cut))]
+        forms = [f"{word}.", *(f"*{middle}*" for middle in self._middles if middle in word)]
+        if word.startswith(self._beginnings):
+            forms += [f"{beginning}*" for beginning in self._beginnings if word.startswith(beginning)]
+        for cut in range(max(len(word) - self._longest_ending, 1), len(word) + 1):
             if word[cut:] in self.endings:
-                forms += [stem, *(f"*{stem[start:]}" for start in range(cut))]
+                forms.append(stem := word[:cut])
+                if stem.endswith(self._ends):
+                    forms += [f"*{end}" for end in self._ends if stem.endswith(end)]
         return filter(self._stems.__contains__, forms)
+
+    def may_have_title(self, words: Sequence[str]) -> bool:
+        return any(stem in self._by_first_stem for word in words for stem in _stems(self, word))
 
     def matches(self, words: Sequence[str]) -> Iterator[Match]:
         """Every title among these plain words, overlapping or not."""
