@@ -79,6 +79,44 @@ ADS = {
     "butikssäljare; lastbilschaufförer; receptionist; svetsare",
 }
 
+# More masculine and feminine titles, in the languages where most titles have both.
+PAIRS = {
+    "bg": "учител учителка, секретар секретарка, куриер куриерка, водопроводчик водопроводчичка, войник войничка, "
+    "сервитьори сервитьорки, фризьор фризьорка, охранител охранителка, монтажник монтажничка",
+    "cs": "učitelé učitelky, kuchařů kuchařek, skladník skladnice, číšníka servírku, kadeřník kadeřnice, "
+    "pečovatel pečovatelka, elektrikář elektrikářka, zedník zednice, policista policistka, strážný strážná, "
+    "řezník řeznice, lékařem lékařkou, sekretář sekretářka, voják vojákyně, prodavačů prodavaček",
+    "de": "Lehrer Lehrerin, Ärzte Ärztinnen, Erzieher Erzieherin, Elektriker Elektrikerin, Sekretär Sekretärin, "
+    "Tagesvater Tagesmutter, Zimmerer Zimmerin, Postbote Postbotin, Psychologe Psychologin, Näher Näherin, "
+    "Steward Stewardess, Wachmann Wachfrau, Maurer Maurerin, Kellner Kellnerin",
+    "el": "δάσκαλος δασκάλα, λογιστής λογίστρια, σερβιτόρος σερβιτόρα, κομμωτής κομμώτρια, ράφτης μοδίστρα",
+    "es": "profesor profesora, camarero camarera, fontanero fontanera, niñero niñera, secretario secretaria, "
+    "repartidor repartidora, albañil albañila, cuidadores cuidadoras, peluquero peluquera, piloto pilota",
+    "fr": "instituteur institutrice, serveur serveuse, livreur livreuse, plombier plombière, maçon maçonne, "
+    "électricien électricienne, coiffeur coiffeuse, facteur factrice, boucher bouchère, ingénieur ingénieure",
+    "hr": "učitelj učiteljica, konobar konobarica, frizer frizerka, tajnik tajnica, električar električarka, "
+    "skladištar skladištarka, liječnik liječnica, njegovatelj njegovateljica, policajac policajka",
+    "it": "maestro maestra, cameriere cameriera, magazziniere magazziniera, muratore muratrice, idraulico idraulica, "
+    "segretario segretaria, parrucchiere parrucchiera, avvocato avvocata, operaio-edile operaia-edile, tato tata",
+    "lt": "mokytojas mokytoja, padavėjų padavėjas, kurjeris kurjerė, elektrikas elektrikė, kasininką kasininkę, "
+    "sekretorius sekretorė, inžinieriumi inžiniere, stalius stalė, šaltkalvio šaltkalvės, karys karė, slaugas slaugė",
+    "lv": "skolotājs skolotāja, viesmīlis viesmīle, elektriķis elektriķe, frizieris friziere, apsargs apsardze, "
+    "dārznieks dārzniece, kurjers kurjere, grāmatvedis grāmatvede",
+    "nl": "leraar lerares, kapper kapster, bezorger bezorgster, timmerman timmervrouw, secretaris secretaresse, "
+    "magazijnmedewerker magazijnmedewerkster, schilder schilderes, advocaat advocate, onderwijzer onderwijzeres, "
+    "apotheker apothekeres, kelner kelnerin, piloot pilote",
+    "pl": "nauczyciel nauczycielka, kelnerów kelnerek, kucharzy kucharek, magazynier magazynierka, lekarz lekarka, "
+    "elektryk elektryczka, fryzjer fryzjerka, księgowego księgową, opiekun opiekunka, programista programistka, "
+    "żołnierz żołnierka, tokarz tokarka, kurier kurierka, listonosz listonoszka",
+    "pt": "professor professora, secretário secretária, cabeleireiro cabeleireira, pedreiro pedreira",
+    "ro": "profesor profesoară, ospătar ospătăriță, electrician electriciană, secretar secretară, curier curieră, "
+    "casier casieră, croitor croitoreasă, infirmier infirmieră",
+    "sk": "učiteľ učiteľka, čašník čašníčka, skladník skladníčka, kaderník kaderníčka, elektrikár elektrikárka, "
+    "opatrovateľov opatrovateliek, kuchárov kuchárok, murár murárka",
+    "sl": "učitelj učiteljica, natakar natakarica, frizer frizerka, tajnik tajnica, skladiščnik skladiščnica, "
+    "električar električarka, zdravnik zdravnica",
+}
+
 
 def test_the_catalogue_fits_together():
     assert (len(MAJOR_GROUPS), len(SUB_MAJOR_GROUPS)) == (10, 43)
@@ -104,6 +142,15 @@ def test_masculine_and_feminine_titles_are_found_alike(language):
     assert {title: code_ad(ad.format(title), None, language).occupation for title in expected} == expected
 
 
+@pytest.mark.parametrize("language", PAIRS)
+def test_both_titles_of_a_pair_give_the_same_occupation(language):
+    pairs = {
+        pair: {code_ad(None, title, language).occupation for title in pair.split()}
+        for pair in PAIRS[language].split(", ")
+    }
+    assert {pair: found for pair, found in pairs.items() if len(found) > 1 or None in found} == {}
+
+
 @pytest.mark.parametrize(
     ("language", "text", "expected"),
     [
@@ -123,6 +170,7 @@ def test_masculine_and_feminine_titles_are_found_alike(language):
         ("en", "We are hiring a cleaner to work with our mechanics.", "cleaner"),
         ("cs", "Hledame uklizecku, nutny ridicsky prukaz", "cleaner"),
         ("cs", unicodedata.normalize("NFD", "Hledáme svářeče"), "welder"),
+        ("de", "Zahnarzt sucht Rezeptionistin", "receptionist"),
         (None, "Elektrikář", "electrician"),
         ("de", "Wir suchen einen Software Developer", "software_developer"),
     ],
@@ -139,6 +187,8 @@ def test_what_an_ad_offers(language, text, expected):
         ("en", "We are hiring:\n- Cook\n- Receptionist"),
         ("en", "Join us and work with our mechanics."),
         ("en", "A driver's licence is needed."),
+        ("en", "Baker & Sons is hiring!"),
+        ("de", "Schneider GmbH sucht Verstärkung"),
         ("en", "Nurse manager wanted"),
         ("en", "Apply at https://example.com/jobs/nurse #welder"),
         ("de", "Werde dein eigener Chef"),

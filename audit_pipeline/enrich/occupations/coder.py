@@ -93,7 +93,8 @@ def _titles(text: str, lexicons: Sequence[Lexicon]) -> Iterator[_Title]:
         for match, language in _longest(words, lexicons):
             before, after = words[: match.start], words[match.end :]
             is_marked = any(token["both"] for token in tokens[match.start : match.end])
-            is_mentioned = not is_marked and any(map(language.is_mentioning, before[-1:]))
+            is_employer = any(each.follows_employer(after) for each in lexicons)
+            is_mentioned = not is_marked and (is_employer or any(map(language.is_mentioning, before[-1:])))
             if match.kind == "no_job" or is_mentioned or _is_first_of_pair(match, words):
                 continue
             near = [*before[-_HIRING_BEFORE:], *after[:_HIRING_AFTER]]

@@ -6,6 +6,7 @@ A file holds:
 - `fillers`: small words that may stand within a title, as "de" does in "chauffeur de bus".
 - `hiring`: words that show a nearby title to be on offer.
 - `mentioning`: words, such as "our", which show that the title after them is not.
+- `employer`: words, such as "is hiring" or "Ltd", which show that the title before them names the employer.
 - `titles`: under each named occupation or sub-major group, its titles. Those under `driver` are of group 83, and give
   way to a more exact title. Those under `other` are jobs of no certain group, and `no_job` are phrases that only look
   like a title.
@@ -50,6 +51,7 @@ class Lexicon:
         self.endings = frozenset(["", *plain(data["endings"]).split()])
         self.fillers = frozenset(plain(data["fillers"]).split())
         self._hiring, self._mentioning = (_word_list(data[name]) for name in ("hiring", "mentioning"))
+        self._employer = [plain(phrase).split() for phrase in data["employer"]]
         self.kinds = frozenset(data["titles"])
         self._stems: set[str] = set()
         self._by_first_stem: dict[str, list[tuple[str, list[frozenset[str]]]]] = defaultdict(list)
@@ -69,6 +71,9 @@ class Lexicon:
 
     def is_mentioning(self, word: str) -> bool:
         return word in self._mentioning[0] or word.startswith(self._mentioning[1])
+
+    def follows_employer(self, words: list[str]) -> bool:
+        return any(words[: len(phrase)] == phrase for phrase in self._employer)
 
     def stems(self, word: str) -> Iterator[str]:
         """The stems that a word is a form of."""
