@@ -1,7 +1,6 @@
 """What `classify` does."""
 
 import sys
-from dataclasses import replace
 from pathlib import Path
 
 import msgspec
@@ -26,7 +25,9 @@ def print_labels(file: str, mode: str | None, encoder: str | None, study: Study 
         if study and study.config.exists():
             training = study_training(study.open(), read_ledger(study), read_corpus(), progress)
         chosen = training.settings
-        training.settings = replace(chosen, mode=mode or chosen.mode, encoder=encoder or chosen.encoder)
+        training.settings = chosen.model_copy(
+            update={"mode": mode or chosen.mode, "encoder": encoder or chosen.encoder}
+        )
         classifier = Classifier(training.run(), training.settings)
         lines = msgspec.json.Encoder().encode_lines(described(ids, ads, classifier, progress))
     sys.stdout.buffer.write(printable_json(lines.decode()).encode())
