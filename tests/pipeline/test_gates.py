@@ -65,6 +65,7 @@ DAMAGE = [
     ("training_ads", lambda frame: frame.with_columns(text=pl.lit("same")), "no_leak", "letters='same'"),
     ("classifier_confusion", setting(ads=999, language=pl.lit("xx")), "ads_add_up", "language='xx'"),
     ("ad_jobs", lambda frame: frame.with_columns(pay_phrase=pl.lit("€9")), "quoted_exactly", "ad_id='1'"),
+    ("ad_jobs", lambda frame: frame.with_columns(occupation=pl.lit("wizard")), "occupation_has_evidence", "ad_id='1'"),
     ("ad_labels", without_ad_2, "complete", "ad_id='2'"),
     ("ad_labels", setting(confidence=float("nan")), "schema", "ad_id='2'"),
     ("ad_labels", setting(label=pl.lit("credit")), "corrections_hold", "ad_id='2'"),
