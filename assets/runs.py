@@ -50,7 +50,7 @@ def run_import(
     options = options or ImportOptions()
     caller = Caller(study.create(), progress, list(paths))
     key = new_import_id()
-    config = {
+    config: dict[str, Any] = {
         "config": {"paths": [], "country": options.country, "date_order": options.date_order, "unit": options.unit}
     }
     with open_instance(study) as instance:

@@ -52,7 +52,7 @@ def worker_job(
             announce=lambda *told: worker.log_event(run_id, ["announce", *told]),
         )
         try:
-            yield from caller_resource(joined).resource_fn(context)
+            yield from caller_resource(joined).resource_fn(context)  # type: ignore[call-arg]
         finally:
             if joined.error or joined.staged:
                 Queue(run_id).put(pickle.dumps((_portable(joined.error, str(worker.name)), joined.staged)))

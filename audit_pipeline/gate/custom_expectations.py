@@ -19,7 +19,7 @@ Unexpected = dict[tuple[str, ...], Any]
 _ROWS_LISTED = 20
 
 
-class RowExpectation(BatchExpectation, ABC):
+class RowExpectation(BatchExpectation, ABC):  # type: ignore[misc]
     """Judges each row, and reports as the expectations on one column do."""
 
     row_condition: RowConditionType = None
@@ -46,7 +46,7 @@ class RowExpectation(BatchExpectation, ABC):
         return {"success": not failed, "result": result}
 
     @classmethod
-    @renderer(renderer_type=LegacyRendererType.PRESCRIPTIVE)
+    @renderer(renderer_type=LegacyRendererType.PRESCRIPTIVE)  # type: ignore[untyped-decorator]
     def _prescriptive_renderer(
         cls, configuration: Any = None, result: Any = None, runtime_configuration: Any = None
     ) -> list[RenderedStringTemplateContent]:

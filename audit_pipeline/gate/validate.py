@@ -62,7 +62,7 @@ class FailedChecksError(GateError):
 
 def enforce(table: Table, frame: pl.DataFrame, rules: Sequence[Rule], inputs: Tables) -> list[Verdict]:
     """Every rule's verdict, if all pass; otherwise FailedChecksError, which carries them."""
-    verdicts = {}
+    verdicts: dict[str, Verdict] = {}
     for together in by_evidence(rules):
         verdicts |= {verdict.rule.name: verdict for verdict in _verdicts(table, frame, together, inputs)}
     in_order = [verdicts[rule.name] for rule in rules]

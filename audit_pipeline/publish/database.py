@@ -4,6 +4,7 @@ import shutil
 import tempfile
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,7 @@ import polars as pl
 from audit_pipeline.gate.inputs import Inputs
 from audit_pipeline.gate.parts import changed_ads
 from audit_pipeline.storage.files import sha256_file
+from audit_pipeline.storage.manifest import Published
 from audit_pipeline.storage.sql import FRUGAL, Source, bind, literal
 from audit_pipeline.tables.publish import AUDIT_DUCKDB
 from audit_pipeline.tables.schema import Table
@@ -27,18 +29,13 @@ _MOST_CHANGED = 0.2
 def publish_database(build: Inputs, tables: Sequence[Table], target: Path) -> pl.DataFrame:
     """Writes the database, from a copy of the last where little has changed, and returns what it holds."""
     previous, now = build.previous, build.published
-    loaded, patched = list(tables), []
-    if (changed := _changes_to_copy(build, tables, target)) is not None and previous:
-        loaded = [table for table in tables if previous.inputs[table.name] != now[table.name].data_version]
-        patched = [table for table in loaded if previous.input_bases.get(table.name) == now[table.name].basis]
-    patches = {}
-    for table in patched:
-        # Changed ads are in the newest parts, but for a withdrawal's, so most parts are passed over by their ids.
-        files = [path for path in build.files(table.name) if _holds_any(path, changed)]
-        patches[table] = files or table.schema.to_frame()
-    write_database(
-        {table: build.files(table.name) for table in loaded if table not in patched}, target, patches, changed
-    )
+    if previous and (changed := _changes_to_copy(build, previous, target)) is not None:
+        stale = [table for table in tables if previous.inputs[table.name] != now[table.name].data_version]
+        patched = [table for table in stale if previous.input_bases.get(table.name) == now[table.name].basis]
+        sources = {table: build.files(table.name) for table in stale}
+        write_database(sources, target, dict.fromkeys(patched, changed))
+    else:
+        write_database({table: build.files(table.name) for table in tables}, target)
     with duckdb.connect(config=_SETTINGS) as database:
         database.execute(f"ATTACH {literal(str(target))} AS written (READ_ONLY)")
         counts = [database.sql(f'SELECT count(*) FROM written."{table.name}"').fetchall()[0][0] for table in tables]
@@ -47,38 +44,32 @@ def publish_database(build: Inputs, tables: Sequence[Table], target: Path) -> pl
 
 
 def write_database(
-    tables: Mapping[Table, Source],
-    target: Path,
-    patches: Mapping[Table, Source] | None = None,
-    changed: pl.DataFrame | None = None,
+    tables: Mapping[Table, Source], target: Path, changed: Mapping[Table, pl.DataFrame] | None = None
 ) -> None:
-    """Loads `tables` whole. Of `patches`, it replaces the rows of the `changed` ads."""
+    """Loads each table whole; or, if `changed` lists ads for it, replaces only their rows."""
     if "?" in str(target):
         # DuckDB can read from such a path, but would put its write-ahead log at the part before the `?`.
         with tempfile.TemporaryDirectory() as folder:
             if target.exists():
                 shutil.move(target, folder)
-            write_database(tables, Path(folder) / target.name, patches, changed)
+            write_database(tables, Path(folder) / target.name, changed)
             shutil.move(Path(folder) / target.name, target)
         return
     # DuckDB compresses one table's text on one core, so two tables are loaded at a time.
-    with duckdb.connect(target, config=_SETTINGS) as database, ThreadPoolExecutor(2) as pool:
-        loads = [(database.cursor(), *table, None) for table in tables.items()]
-        loads += [(database.cursor(), *table, changed) for table in (patches or {}).items()]
+    with duckdb.connect(target, config=_SETTINGS) as database, ExitStack() as stack:
+        cursors = {table: stack.enter_context(database.cursor()) for table in tables}
+        pool = stack.enter_context(ThreadPoolExecutor(2))
         try:
-            list(pool.map(lambda load: _load(*load), loads))
-        finally:
-            for cursor, *_ in loads:  # So that a stopped build does not wait for a large table.
+            list(pool.map(lambda table: _load(cursors[table], table, tables[table], (changed or {}).get(table)), tables))
+        except BaseException:
+            for cursor in cursors.values():  # So that a stopped build does not wait for a large table.
                 cursor.interrupt()
-            pool.shutdown(cancel_futures=True)
-            for cursor, *_ in loads:
-                cursor.close()
+            raise
 
 
-def _changes_to_copy(build: Inputs, tables: Sequence[Table], target: Path) -> pl.DataFrame | None:
+def _changes_to_copy(build: Inputs, previous: Published, target: Path) -> pl.DataFrame | None:
     """If the last database can be brought up to date, copies it to the target and gives the ads that have changed."""
-    previous, last = build.previous, build.study.database
-    if not (previous and last.exists() and previous.inputs.keys() >= {*build.names}):
+    if not ((last := build.study.database).exists() and previous.inputs.keys() >= {*build.names}):
         return None
     if previous.inputs["data_dictionary"] != build.published["data_dictionary"].data_version:
         return None
@@ -96,10 +87,6 @@ def _rows_ever_held(path: Path) -> int:
     with duckdb.connect(config=_SETTINGS) as database:
         database.execute(f"ATTACH {literal(str(path))} AS last (READ_ONLY)")
         return int(database.sql("SELECT coalesce(max(rowid), 0) FROM last.ads").fetchall()[0][0])
-
-
-def _holds_any(part: Path, ads: pl.DataFrame) -> bool:
-    return bool(pl.read_parquet(part, columns=["ad_id"], glob=False)["ad_id"].is_in(ads["ad_id"].implode()).any())
 
 
 def _load(database: duckdb.DuckDBPyConnection, table: Table, source: Source, changed: pl.DataFrame | None) -> None:

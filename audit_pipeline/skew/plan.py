@@ -13,7 +13,8 @@ def current_plan(study: Study) -> dict[str, Any]:
     """The settings as the ledger stores them."""
     settings = analysis_settings(study)
     path = baseline_path(study, settings)
-    plan = settings.model_dump(mode="json") | {"baseline_sha256": path and sha256_file(path)}
+    plan = settings.model_dump(mode="json")
+    plan["baseline_sha256"] = path and sha256_file(path)
     for hypothesis in plan["hypotheses"]:
         if hypothesis["platform"] is None:  # The key is optional in the ledger.
             del hypothesis["platform"]

@@ -130,7 +130,7 @@ def _exposures(pages: pl.DataFrame, k: int) -> Iterator[dict[str, Any]]:
             None if is_reached else "No ad reached this group.",
             untested,
         )
-        figures = {"top_share": top.value, "overall_share": overall.value, **gap, **test}
+        figures: dict[str, Any] = {"top_share": top.value, "overall_share": overall.value, **gap, **test}
         yield {
             "top_k": k,
             "audience_group": group,

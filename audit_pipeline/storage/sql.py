@@ -36,7 +36,7 @@ def run_sql(query: str | Path, /, **given: object) -> pl.DataFrame:
         text = sql_text(query)
         for name in given.keys() & words_in(text):
             bind(database, name, given[name])
-        return database.sql(text).pl()
+        return pl.DataFrame(database.sql(text).pl())
 
 
 def bind(database: duckdb.DuckDBPyConnection, name: str, value: object) -> None:
