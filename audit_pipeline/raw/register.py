@@ -9,7 +9,7 @@ from pathlib import Path
 from audit_pipeline.errors import AuditError
 from audit_pipeline.raw.options import Reading
 from audit_pipeline.raw.tokens import without_tokens
-from audit_pipeline.storage.files import sha256_bytes, sha256_json
+from audit_pipeline.storage.files import sha256_bytes
 from audit_pipeline.storage.ledger import Entry, append_entry, read_ledger
 from audit_pipeline.storage.study import Study
 
@@ -75,15 +75,6 @@ def _register_pages(entry: Entry, sources: dict[str, Source]) -> None:
         source.requested_at = max(filter(None, (source.requested_at, page["requested_at"])), key=datetime.fromisoformat)
         source.search_terms = source.search_terms or query["search_terms"]
         source.ad_types = sorted({*source.ad_types, query["ad_type"]})
-
-
-def register_version(study: Study, ledger: list[Entry]) -> str:
-    """Changes when the sources do, and not when the same files are imported again."""
-    # Leaving out an empty `ad_types` or `unit` keeps the version that a study without them has always had.
-    described = (vars(source).items() for source in registered_sources(ledger).values())
-    return sha256_json(
-        [{key: value for key, value in items if value or key not in ("ad_types", "unit")} for items in described]
-    )
 
 
 def import_batches(ledger: list[Entry]) -> list[list[str]]:

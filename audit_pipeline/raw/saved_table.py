@@ -1,6 +1,6 @@
 """A small table as people save it: CSV in any encoding and separator, a workbook or parquet, below any title rows."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
@@ -60,29 +60,23 @@ class SavedRow:
 
 
 def read_table(
-    path: Path,
-    columns: Mapping[str, Sequence[str]],
-    required: Collection[str] | Callable[[set[str]], bool],
-    data: bytes | None = None,
-    pads: bool = False,
+    path: Path, columns: Mapping[str, Sequence[str]], is_enough: Callable[[set[str]], bool], pads: bool = False
 ) -> list[SavedRow]:
-    """The rows below the first header that has the `required` columns.
+    """The rows below the first header whose columns pass `is_enough`.
 
     `columns` gives, for each of the caller's names, the headers that may stand for it, best first; with none, the
-    name itself. Case, spacing and punctuation do not count. `data` stands in for the bytes at `path`. With `pads`,
-    a row may leave out its last cells.
+    name itself. Case, spacing and punctuation do not count. With `pads`, a row may leave out its last cells.
     """
     headers = {name: [bare(header) for header in written or (name,)] for name, written in columns.items()}
-    is_enough = required if callable(required) else set(required).issubset
     try:
-        data = _bytes_at(path) if data is None else data
+        require_fits_in_memory(path.stat().st_size)
+        data = path.read_bytes()
         data = data if binary_kind(data) else to_utf8(data, WESTERN)[0]
         if not data.strip():
             raise SourceError("it is empty")
         sheets = find_sheets(data, lambda header: is_enough(set(places(header, headers))), pads)
         if not sheets:
-            wanted = [(columns[name] or (name,))[0] for name in (columns if callable(required) else required)]
-            raise MissingColumnsError(f"{path}: no row names the columns that are needed: {', '.join(wanted)}.")
+            raise MissingColumnsError(f"{path}: no row names the columns that are needed.")
         if len(sheets) > 1:
             names = listed([sheet.unit.removesuffix(", row") for sheet in sheets])
             raise SourceError(f"{names} each have the columns that are needed; keep one, or join them")
@@ -94,7 +88,7 @@ def read_table(
 
 
 class MissingColumnsError(AuditError):
-    """A file in which no row is the header that was asked for."""
+    """A file in which no row is the header that was asked for. The caller says which columns it needs."""
 
 
 def parse_number(written: str, decimal_mark: str | None = None) -> float | None:
@@ -107,11 +101,6 @@ def parse_number(written: str, decimal_mark: str | None = None) -> float | None:
     if (number := numerals.value_of(digits, decimal_mark)) is None:
         raise RecordError(f"{quoted(written)} is not a number")
     return number / 100 if "%" in written else number
-
-
-def _bytes_at(path: Path) -> bytes:
-    require_fits_in_memory(path.stat().st_size)
-    return path.read_bytes()
 
 
 def _rows(path: Path, sheet: Sheet, columns: dict[str, int]) -> list[SavedRow]:

@@ -19,7 +19,7 @@ from audit_pipeline.raw.parsed import (
     parsing_version,
 )
 from audit_pipeline.raw.readers.columnar import PARSED_SCHEMA
-from audit_pipeline.raw.register import Source, register_version, registered_sources
+from audit_pipeline.raw.register import Source, registered_sources
 from audit_pipeline.raw.values.targeting import declared_categories
 from audit_pipeline.storage.files import sha256_file, sha256_json
 from audit_pipeline.storage.ledger import Entry
@@ -41,8 +41,8 @@ def list_sources(study: Study, ledger: list[Entry], progress: Progress = no_prog
 
 
 def sources_version(study: Study, ledger: list[Entry]) -> str:
-    """Changes when the sources do, or the mappings that they are read by."""
-    return sha256_json([register_version(study, ledger), parsing_version(study)])
+    """Changes with the sources or the mappings that read them, and not when the same files are imported again."""
+    return sha256_json([list(map(vars, registered_sources(ledger).values())), parsing_version(study)])
 
 
 def source_row(study: Study, source: Source, hash_of: store.HashOf = sha256_file) -> dict[str, Any]:

@@ -3,15 +3,13 @@
 from audit_pipeline.tables.common import IS_SYNTHETIC, SOURCE
 from audit_pipeline.tables.schema import Column, Table, count
 
-SHAPES = ("api_page", "json_array", "json_lines", "website_csv")
-"""The shapes that Meta itself writes."""
-
+_METAS_FORMATS = "api_page, json_array, json_lines, website_csv"
 MOST_REJECTED = 0.5
 """A file with a larger share of unreadable records is not admitted."""
 
 _FILE_COLUMNS = (
     Column("raw_path", "text", "The stored copy, zstd-compressed, within the study.", required=True),
-    Column("shape", "text", f"What kind of export it is: {', '.join(SHAPES)}, or another tool's shape."),
+    Column("shape", "text", f"What kind of export it is: {_METAS_FORMATS}, or another tool's shape."),
     Column("encoding", "text", "The character encoding that it was read in; or `xlsx` or `parquet`."),
     count("records", "Records read.", required=False),
     count("accepted", "Records that became observations.", required=False),

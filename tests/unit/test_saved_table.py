@@ -10,7 +10,7 @@ ROWS = [{"Größe": "a", "People": 1234, "share": 0.125}, {"Größe": "b", "Peop
 
 
 def read(tmp_path, data):
-    rows = read_table(saved(tmp_path / "t.csv", data), COLUMNS, ["group", "share"])
+    rows = read_table(saved(tmp_path / "t.csv", data), COLUMNS, {"group", "share"}.issubset)
     return [(row.text("group"), row.count("people"), row.number("share")) for row in rows]
 
 
@@ -41,7 +41,7 @@ def test_other_numbers_settle_whether_a_mark_is_for_decimals(tmp_path):
         (b"group,share\na,lots\n", "line 2: share: 'lots' is not a number"),
         (b"group,share\na,1e999\n", "line 2: share: '1e999' is not a number"),
         (b"group,share\na,0,5\n", "line 2: it has 3 cells"),
-        (b"group,people\na,1\n", "no row names the columns that are needed: Größe, share"),
+        (b"group,people\na,1\n", "no row names the columns that are needed"),
     ],
 )
 def test_what_is_wrong_is_named(tmp_path, data, cause):

@@ -76,13 +76,10 @@ def _texts(value: Any) -> list[Any]:
     inner = unpacked(value)
     words = [_words(item) for item in (inner if isinstance(inner, list) else [inner])]
     is_wrapped = isinstance(inner, dict) and by_field_name(inner).keys() & {"text", "markup"}
-    if isinstance(value, str) and not is_wrapped and (isinstance(inner, dict) or not _are_texts(words)):
+    are_texts = all(isinstance(text, str | None) for text in words)
+    if isinstance(value, str) and not is_wrapped and (isinstance(inner, dict) or not are_texts):
         return [value]
     return [text for text in words if not is_empty(text)]
-
-
-def _are_texts(words: list[Any]) -> bool:
-    return all(isinstance(text, str | None) for text in words)
 
 
 def _words(value: Any) -> Any:

@@ -124,7 +124,7 @@ def as_sheet(export: Export, keys: list[str] | None = None) -> Sheet:
             fields = (record if keys else _as_written(record)).fields
             yield Row(number, [cell_text(decoded(fields.get(key))) for key in header], record.fault)
 
-    return Sheet(header, 1, rows, "record")
+    return Sheet(header, rows, "record")
 
 
 def _as_written(record: Record) -> Record:

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from hashlib import blake2b
-from itertools import accumulate, chain
 from typing import Any
 
 import polars as pl
@@ -58,23 +57,10 @@ ARROW_SCHEMA = PARSED_SCHEMA.to_frame().to_arrow(compat_level=pl.CompatLevel.old
 
 def to_arrow(columns: Mapping[str, Sequence[Any]]) -> pa.Table:
     hashes = map(_words_hash, columns["text"], columns["link_title"], columns["link_description"])
-    columns = {**columns, "words_hash": list(hashes)}
-    arrays = [
-        _nested(columns[field.name], field.type) if field.name in _NESTED else pa.array(columns[field.name], field.type)
-        for field in ARROW_SCHEMA
-    ]
-    return pa.Table.from_arrays(arrays, schema=ARROW_SCHEMA)
+    return pa.Table.from_pydict({**columns, "words_hash": list(hashes)}, ARROW_SCHEMA)
 
 
 def _words_hash(*texts: str | None) -> int | None:
     """Of the first text that there is. With it, a whole study's texts are compared without being read."""
     words = next(filter(None, texts), None)
     return None if words is None else int.from_bytes(blake2b(words.encode(), digest_size=8).digest(), signed=True)
-
-
-def _nested(lists: Sequence[Any], kind: pa.DataType) -> pa.Array:
-    if isinstance(lists, pa.Array):
-        return lists
-    lists = [items or () for items in lists]
-    offsets = pa.array(list(accumulate(map(len, lists), initial=0)), pa.int64())
-    return pa.LargeListArray.from_arrays(offsets, pa.array(list(chain.from_iterable(lists)), kind.value_type))

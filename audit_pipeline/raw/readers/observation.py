@@ -18,7 +18,7 @@ from audit_pipeline.raw.values.literals import Written, decoded
 from audit_pipeline.raw.values.single import RecordError
 
 _NO_PAIR = (None, None)
-_LONGEST_REMEMBERED = 4000
+_LONGEST_CACHED = 4000
 
 
 def _read(written: bytes | str, reader: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
@@ -27,7 +27,7 @@ def _read(written: bytes | str, reader: Callable[..., Any], arguments: tuple[Any
     return reader(decoded(written), *arguments)
 
 
-_remembered = lru_cache(maxsize=2**15)(_read)
+_cached_read = lru_cache(maxsize=2**15)(_read)
 
 
 class Batch:
@@ -67,7 +67,7 @@ class Batch:
         faults = {}
         for key in [key for key in results if key is not None and key != b"null"]:
             try:
-                results[key] = (_remembered if len(key) < _LONGEST_REMEMBERED else _read)(key, reader, arguments)
+                results[key] = (_cached_read if len(key) < _LONGEST_CACHED else _read)(key, reader, arguments)
             except RecordError as error:
                 faults[key] = f"{name}: {error}"
         for row, written in enumerate(keys if faults else ()):
@@ -126,7 +126,7 @@ def _plain_columns(batch: Batch, date_order: str | None) -> dict[str, Any]:
         "languages": batch.column("languages", single.words),
         "eu_total_reach": batch.column("eu_total_reach", single.count),
         "target_gender": batch.column("target_gender", targeting.target_gender),
-        "locations": batch.column("target_locations", targeting.target_locations),
+        "locations": [places or () for places in batch.column("target_locations", targeting.target_locations)],
         "search_terms": [query.search_terms for query in queries],
         "searched_countries": [query.countries for query in queries],
         "is_synthetic": batch.column("synthetic", _is_true),

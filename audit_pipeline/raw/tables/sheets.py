@@ -28,7 +28,6 @@ class Row(NamedTuple):
 @dataclass(frozen=True)
 class Sheet:
     header: list[str]
-    header_line: int
     rows: Callable[[], Iterator[Row]]
     """Without empty rows, rules and repeats of the header."""
     unit: str = "line"
@@ -64,14 +63,14 @@ def find_sheets(data: Content, is_header: IsHeader, pads: bool = False) -> list[
         for separator in sorted(splits, key=lambda mark: -len(splits[mark])):
             if (header := _trimmed(splits[separator])) and is_header(header):
                 rows = partial(_csv_rows, data, above + readers[separator].line_num, separator, splits[separator], pads)
-                return [Sheet(header, above + 1, rows, "line", separator)]
+                return [Sheet(header, rows, "line", separator)]
     return []
 
 
 def _grid_sheet(rows: Grid, unit: str, is_header: IsHeader) -> Sheet | None:
-    for index, (number, cells) in enumerate(islice(rows(), HEADER_WITHIN)):
+    for index, (_, cells) in enumerate(islice(rows(), HEADER_WITHIN)):
         if (header := _trimmed(cells)) and is_header(header):
-            return Sheet(header, number, partial(_grid_rows, rows, index + 1, header), unit)
+            return Sheet(header, partial(_grid_rows, rows, index + 1, header), unit)
     return None
 
 
@@ -84,19 +83,19 @@ def _trimmed(cells: list[str]) -> list[str]:
 
 def _grid_rows(rows: Grid, above: int, header: list[str]) -> Iterator[Row]:
     """A cell to the right of the header is a note: in a grid it cannot have shifted the others."""
-    is_filler = _filler_test(header)
+    names = list(map(bare, header))
     for number, cells in islice(rows(), above, None):
-        if not is_filler(fitted := _fitted(cells, len(header))):
+        if not _is_filler(fitted := _fitted(cells, len(header)), names):
             yield _within_limit(Row(number, fitted), header)
 
 
 def _csv_rows(data: Content, header_line: int, separator: str, written: list[str], pads: bool) -> Iterator[Row]:
     """The header may end in columns with no name. A row of that very width has not shifted."""
     header = _trimmed(written)
-    is_filler, width = _filler_test(header), len(header)
+    names, width = list(map(bare, header)), len(header)
     for found in rows_below(data, header_line, separator):
         line, cells = found.line, found.cells
-        if is_filler(cells):
+        if _is_filler(cells, names):
             continue
         is_short = len(cells) < width and not pads
         if is_short and not found.has_line_end:
@@ -121,13 +120,8 @@ def _fitted(cells: list[str], width: int) -> list[str]:
     return cells if len(cells) == width else [*cells, *[""] * width][:width]
 
 
-def _filler_test(header: list[str]) -> Callable[[list[str]], bool]:
+def _is_filler(cells: list[str], bare_header: list[str]) -> bool:
     """Empty rows, rules, and the header again, as in exports that were joined end to end."""
-    names = [bare(name) for name in header]
-
-    def is_filler(cells: list[str]) -> bool:
-        if not any(cell.strip(" \t-=`") for cell in cells):
-            return True
-        return bare(cells[0][:200]) == names[0] and [bare(cell) for cell in cells[: len(names)]] == names
-
-    return is_filler
+    if not any(cell.strip(" \t-=`") for cell in cells):
+        return True
+    return bare(cells[0][:200]) == bare_header[0] and list(map(bare, cells[: len(bare_header)])) == bare_header

@@ -3,6 +3,7 @@
 import re
 import warnings
 from collections.abc import Iterable
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from functools import lru_cache
 from typing import Any
@@ -70,10 +71,8 @@ def _from_number(number: float) -> datetime:
 
 
 def _from_text(written: str, order: str | None) -> datetime | None:
-    try:
+    with suppress(ValueError):
         return datetime.fromisoformat(written)
-    except ValueError:
-        pass
     if len(written) > 60 or (written.isdigit() and len(written) < 8):  # 010224 could be in any order.
         return None
     day_first = False
@@ -85,8 +84,7 @@ def _from_text(written: str, order: str | None) -> datetime | None:
         if int(match[3 if day_first else 1]) > 12:
             return None
     written = re.sub(r"(?:UTC|GMT)(?=[+-]\d)", "", written)  # dateutil would read GMT+1 as one hour behind.
-    with warnings.catch_warnings():
-        warnings.simplefilter("error", parser.UnknownTimezoneWarning)
+    with warnings.catch_warnings(action="error", category=parser.UnknownTimezoneWarning):
         # Two defaults expose a missing day, month or year, which dateutil would fill in.
         one, other = (
             parser.parse(written, dayfirst=day_first, default=default, tzinfos=_zone)

@@ -45,8 +45,8 @@ def refuse_lookalikes(header: list[str]) -> None:
 def demographic_table(header: list[str]) -> Layout | None:
     """A row per ad, age and gender: alone, or with the ad's own columns repeated, as Kingsley et al. have it."""
     names = _without_prefix(header, "demographic_distribution")
-    by = _places(names, age=("age", "agerange"), gender=("gender",), country=("country",))
-    share = _places(names, share=("percentagedemographic", "percentage"))
+    by = places(names, {"age": ["age", "agerange"], "gender": ["gender"], "country": ["country"]})
+    share = places(names, {"share": ["percentagedemographic", "percentage"]})
     if not (layout := _ad_columns(header)) or not share or not {"age", "gender"} <= by.keys():
         return None
     format = "long_table" if layout.fields.keys() & TELLING_FIELDS - {"ad_snapshot_url"} else "demographic_table"
@@ -56,7 +56,7 @@ def demographic_table(header: list[str]) -> Layout | None:
 
 def reach_table(header: list[str]) -> Layout | None:
     """The EU's breakdown flattened: a row per ad, country and age, with a column per gender."""
-    by = _places(header, age=("agerange",), country=("country",))
+    by = places(header, {"age": ["agerange"], "country": ["country"]})
     spelled = places(header, {name: [bare(name)] for name in GENDER_SPELLINGS if "-" not in name})
     genders = {gender_group(name): column for name, column in reversed(spelled.items())}
     if not (layout := _ad_columns(header)) or "age" not in by or not {"female", "male"} <= genders.keys():
@@ -67,7 +67,7 @@ def reach_table(header: list[str]) -> Layout | None:
 
 def region_table(header: list[str]) -> Layout | None:
     names = _without_prefix(header, "delivery_by_region", "region_distribution")
-    found = _places(names, region=("region",), share=("percentage",))
+    found = places(names, {"region": ["region"], "share": ["percentage"]})
     if not (layout := _ad_columns(header)) or len(found) < 2:
         return None
     amounts = (Amount(found.pop("share")),)
@@ -103,7 +103,7 @@ def has_audience(layout: Layout, header: list[str]) -> bool:
 
 def _ad_columns(header: list[str]) -> Layout | None:
     """None if no column says which ad a row is about."""
-    fields: dict[str, tuple[int, ...]] = {name: (n,) for name, n in _places(header, id=_IDS).items()}
+    fields: dict[str, tuple[int, ...]] = {name: (n,) for name, n in places(header, {"id": _IDS}).items()}
     bounds: dict[str, dict[str, int]] = {}
     paths = list(map(path_of, header))
     # Beside the website's `snapshot`, a `text` is a scraper's excerpt.
@@ -126,7 +126,3 @@ def _ad_columns(header: list[str]) -> Layout | None:
 def _without_prefix(header: list[str], *lists: str) -> list[str]:
     """pandas and R put a list's name before the columns that they spread its rows over."""
     return [path[1] if len(path := path_of(cell)) == 2 and path[0] in lists else cell for cell in header]
-
-
-def _places(header: list[str], **choices: tuple[str, ...]) -> dict[str, int]:
-    return places(header, choices)
