@@ -120,18 +120,18 @@ def _read(cache: Path, keys: pl.Series) -> list[pl.DataFrame]:
     return [
         pl.read_parquet(file, glob=False).filter(pl.row_index().is_in(rows))
         for file, rows in wanted.items()
-        if _is_sound(file)
+        if sha256_once(file) == file.stem
     ]
 
 
-def _is_sound(file: Path) -> bool:
+def sha256_once(file: Path) -> str | None:
+    """None if the file is missing. A process hashes a file once, for as long as it is untouched."""
     with suppress(FileNotFoundError):
         found = file.stat()
-        return _hash_of(file, (found.st_size, found.st_mtime_ns, found.st_ctime_ns)) == file.stem
-    return False
+        return _sha256(file, (found.st_ino, found.st_size, found.st_mtime_ns, found.st_ctime_ns))
+    return None
 
 
-@lru_cache(maxsize=2**14)
-def _hash_of(file: Path, stamp: tuple[int, ...]) -> str | None:
-    """A process hashes a file once, for as long as it is untouched."""
+@lru_cache(maxsize=2**18)
+def _sha256(file: Path, stamp: tuple[int, ...]) -> str | None:
     return sha256_file(file)

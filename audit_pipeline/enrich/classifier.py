@@ -1,7 +1,6 @@
 """A trained classifier of any mode."""
 
 from threading import Semaphore
-from typing import Protocol
 
 import polars as pl
 
@@ -27,11 +26,8 @@ _OUTPUT = (
     *("rule_labels", "language", "is_language_supported", "encoded_on"),
 )
 OUTPUT = pl.Schema({name: AD_LABELS.schema[name] for name in _OUTPUT} | {"chances": CHANCES})
-
-
-class _Model(Protocol):
-    def predict(self, ads: pl.DataFrame) -> pl.DataFrame:
-        """A NULL `reason` means that the model had nothing to go on."""
+_Model = Linear | Encoder | NaiveBayes | TermClassifier | Strict
+"""A NULL `reason` from its `predict` means that it had nothing to go on."""
 
 
 class Classifier:
@@ -97,11 +93,7 @@ def _model(mode: str, weights: Weights, settings: ClassifierSettings, progress: 
         case "rules":
             return TermClassifier(part("rules", weights))
         case "strict":
-            return Strict(
-                NaiveBayes(part("naive_bayes", weights)),
-                TermClassifier(part("rules", weights)),
-                part("strict", weights),
-            )
+            return Strict(weights)
         case "encoder":
             encoder = SentenceEncoder(settings.encoder, may_use_gpu=settings.device != "cpu")
             return Encoder(Linear(part("linear", weights)), encoder, part("encoder", weights), progress)

@@ -10,9 +10,7 @@ from functools import cache
 
 from audit_pipeline.enrich.age_limits import age_phrases, age_words, is_another_age, limits_applicant, speaks_of_age
 from audit_pipeline.enrich.vocabulary import Vocabulary, folded, language_scores
-from audit_pipeline.tables.enrich import GROUNDS, KINDS
-
-__all__ = ["GROUNDS", "KINDS", "RULES", "Phrase", "exclusionary_wording", "folded"]
+from audit_pipeline.tables.enrich import KINDS
 
 _JOBS = ("employment",)
 _JOBS_AND_HOMES = ("employment", "housing")

@@ -13,10 +13,11 @@ import polars as pl
 
 from audit_pipeline.enrich import object_detector
 from audit_pipeline.enrich.augmenters import Augmenter, Context
+from audit_pipeline.enrich.cache import sha256_once
 from audit_pipeline.enrich.object_detector import Detection, UnusableImageError
 from audit_pipeline.errors import AuditError
 from audit_pipeline.gate.rules import Rule, Tables, in_order, known_exactly_where, not_null
-from audit_pipeline.storage.files import code_version, sha256_bytes, sha256_file, sha256_json, write_atomically
+from audit_pipeline.storage.files import code_version, sha256_bytes, sha256_json, write_atomically
 from audit_pipeline.tables.schema import Column, Table
 from audit_pipeline.wording import printable, quoted
 
@@ -91,18 +92,6 @@ def _files(folder: Path) -> list[Path]:
     return sorted(path for path in folder.iterdir() if not path.name.startswith("."))
 
 
-_hashes: dict[Path, tuple[tuple[int, ...], str | None]] = {}
-
-
-def _sha256(path: Path) -> str | None:
-    """A build asks for the fingerprint after every step, so an untouched file is hashed once."""
-    found = path.stat()
-    stamp = (found.st_ino, found.st_size, found.st_mtime_ns, found.st_ctime_ns)
-    if path not in _hashes or _hashes[path][0] != stamp:
-        _hashes[path] = stamp, sha256_file(path)
-    return _hashes[path][1]
-
-
 def _image_sha256(path: Path) -> str | None:
     try:
         found = path.stat()
@@ -110,7 +99,7 @@ def _image_sha256(path: Path) -> str | None:
             raise UnusableImageError("unreadable", "It is not a file. Subfolders are not searched.")
         if found.st_size > MOST_BYTES:
             raise UnusableImageError("too_large", f"It is over {MOST_BYTES // 2**20} MiB.")
-        return _sha256(path)
+        return sha256_once(path)  # A build asks for the fingerprint after every step.
     except OSError as error:
         raise UnusableImageError("unreadable", f"{error.strerror}.") from None
 
@@ -126,7 +115,7 @@ def fingerprint(context: Context) -> str:
         except UnusableImageError as error:
             images[path.name] = str(error)
     model = [context.root / Path(settings.model).expanduser() / name for name in object_detector.MODEL_FILES]
-    return sha256_json([images, [_sha256(path) for path in model if path.is_file()]])
+    return sha256_json([images, [sha256_once(path) for path in model if path.is_file()]])
 
 
 class _CachedDetector:
@@ -134,7 +123,7 @@ class _CachedDetector:
 
     def __init__(self, model: str, context: Context) -> None:
         self._files = object_detector.model_files(model, context.root)
-        version = sha256_json({name: _sha256(path) for name, path in self._files.items()})[:16]
+        version = sha256_json({name: sha256_once(path) for name, path in self._files.items()})[:16]
         self._cache = context.cache / f"{version}-{_CACHE_FORMAT}"
         path = Path(model).expanduser()
         self.model_id = f"{path.name if path.is_absolute() else model}@{version}"

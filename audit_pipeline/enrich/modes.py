@@ -11,9 +11,8 @@ from audit_pipeline.enrich.cache import CachedWork, per_distinct
 from audit_pipeline.enrich.classifier import Classifier
 from audit_pipeline.enrich.labels import SURE_LABEL, model_labels
 from audit_pipeline.enrich.loaded import loaded_once
-from audit_pipeline.enrich.models.naive_bayes import NaiveBayes
-from audit_pipeline.enrich.models.rules import Strict, TermClassifier
-from audit_pipeline.enrich.models.weights import Weights, part
+from audit_pipeline.enrich.models.rules import Strict
+from audit_pipeline.enrich.models.weights import Weights
 from audit_pipeline.enrich.training import Training
 from audit_pipeline.tables import MODES, PAPER_MODES
 from audit_pipeline.tables.common import UNCLEAR
@@ -63,24 +62,17 @@ def _classifier(training: Training, mode: str) -> Classifier:
     return Classifier(_trained(training, mode), training.settings)
 
 
-def _strict(training: Training) -> Strict:
-    weights = _trained(training, "strict")
-    return Strict(
-        NaiveBayes(part("naive_bayes", weights)), TermClassifier(part("rules", weights)), part("strict", weights)
-    )
-
-
 def _paper_labels(ads: pl.DataFrame, training: Training, version: str, cache: Path | None) -> pl.DataFrame:
     """All three read only the body and share their scores, so each distinct body is scored once."""
 
     def label(bodies: pl.DataFrame) -> pl.DataFrame:
         # Not before a new text needs it, since a study with word lists of its own must train it.
-        strict = loaded_once((version, PAPER_MODES), partial(_strict, training))
+        strict = loaded_once((version, PAPER_MODES), lambda: Strict(_trained(training, "strict")))
         by_bayes, by_rules = strict.naive_bayes.score(bodies, explain=False), strict.rules.score(bodies, explain=False)
         verdicts = (
-            strict.naive_bayes.judge(*by_bayes),
-            strict.rules.judge(*by_rules),
-            strict.judge(*by_bayes, *by_rules),
+            strict.naive_bayes.verdicts(*by_bayes),
+            strict.rules.verdicts(*by_rules),
+            strict.verdicts(*by_bayes, *by_rules),
         )
         grounded = pl.when(pl.col("reason").is_null()).then(pl.lit(UNCLEAR)).otherwise(SURE_LABEL)
         return pl.DataFrame(

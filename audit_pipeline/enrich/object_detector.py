@@ -11,7 +11,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from audit_pipeline.enrich.pretrained import absent, first_line, from_hub, quiet, require_extra
+from audit_pipeline.enrich.pretrained import first_line, from_hub, quiet, require_extra
 from audit_pipeline.errors import AuditError
 from audit_pipeline.wording import quoted
 
@@ -20,7 +20,7 @@ CONFIG, PREPROCESSOR, WEIGHTS = MODEL_FILES = ("config.json", "preprocessor_conf
 
 MOST_PIXELS = 50_000_000
 
-_PACKAGES = ("torch", "transformers", "huggingface_hub", "safetensors", "PIL")
+PACKAGES = ("torch", "transformers", "huggingface_hub", "safetensors", "PIL")
 # Pillow hands some other formats, such as EPS, to outside programs.
 _FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "BMP")
 _MOST_ELONGATED = 100
@@ -54,13 +54,9 @@ class UnusableImageError(Exception):
         self.status = status
 
 
-def missing_packages() -> list[str]:
-    return absent(_PACKAGES)
-
-
 def model_files(model: str, root: Path) -> dict[str, Path]:
     """A model's files, from a folder or else from the hub."""
-    require_extra("labelling images", "images", missing_packages())
+    require_extra("labelling images", "images", PACKAGES)
     folder = root / Path(model).expanduser()
     if not folder.is_dir():
         if not _HUB_NAME.fullmatch(model):

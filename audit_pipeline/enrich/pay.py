@@ -4,9 +4,6 @@ import re
 from dataclasses import dataclass
 
 from audit_pipeline.enrich.vocabulary import folded
-from audit_pipeline.tables.enrich import PERIODS
-
-__all__ = ["PERIODS", "Pay", "stated_pay"]
 
 
 @dataclass(frozen=True)

@@ -11,12 +11,8 @@ from typing import Any
 from audit_pipeline.errors import AuditError
 
 
-def absent(packages: Sequence[str]) -> list[str]:
-    return [name for name in packages if find_spec(name) is None]
-
-
-def require_extra(task: str, extra: str, missing: Sequence[str]) -> None:
-    if missing:
+def require_extra(task: str, extra: str, packages: Sequence[str]) -> None:
+    if missing := [name for name in packages if find_spec(name) is None]:
         raise AuditError(f"{task} needs {', '.join(missing)}. In a clone, run: pip install '.[{extra}]'")
 
 

@@ -4,17 +4,18 @@ import io
 import json
 import os
 from importlib.resources import files
+from importlib.util import find_spec
 
 import pytest
 
 from audit_pipeline.enrich.image_objects import DEFAULT_MODEL
 from audit_pipeline.enrich.object_detector import (
     CONFIG,
+    PACKAGES,
     PREPROCESSOR,
     WEIGHTS,
     Detector,
     UnusableImageError,
-    missing_packages,
     model_files,
 )
 from audit_pipeline.errors import AuditError
@@ -27,7 +28,7 @@ LAKE = (files("sklearn.datasets.images") / "china.jpg").read_bytes()
 
 @pytest.fixture(scope="module", autouse=True)
 def default_files(tmp_path_factory):
-    if missing := missing_packages():
+    if missing := [name for name in PACKAGES if find_spec(name) is None]:
         report = pytest.fail if os.environ.get("ADAUDIT_SKIP_NOTHING") else pytest.skip
         report(f"the images extra is not installed (no {', '.join(missing)}): pip install '.[images]'")
     return model_files(DEFAULT_MODEL, tmp_path_factory.mktemp("empty"))

@@ -188,7 +188,7 @@ def detected(monkeypatch, new_study):
         seen.append(data)
         return [Detection("car", 0.95, 0, 0, 1, 1), Detection("dog", 0.6, 0, 0, 0.5, 0.5)] if data == b"car" else []
 
-    monkeypatch.setattr(object_detector, "missing_packages", list)
+    monkeypatch.setattr(object_detector, "PACKAGES", ())
     monkeypatch.setattr(object_detector, "Detector", lambda _: SimpleNamespace(detect=detect))
     for name in object_detector.MODEL_FILES:
         saved(new_study.root / "model" / name, b"1")

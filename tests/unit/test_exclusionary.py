@@ -7,9 +7,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from audit_pipeline.enrich.exclusionary import GROUNDS, KINDS, RULES, Phrase, exclusionary_wording, folded
+from audit_pipeline.enrich.exclusionary import RULES, Phrase, exclusionary_wording
 from audit_pipeline.enrich.language import CORPUS_LANGUAGES
-from audit_pipeline.enrich.vocabulary import vocabularies
+from audit_pipeline.enrich.vocabulary import folded, vocabularies
+from audit_pipeline.tables.enrich import GROUNDS, KINDS
 
 JOB, HOME, CREDIT = "employment", "housing", "credit"
 FLAGGED = [

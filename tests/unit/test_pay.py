@@ -4,7 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from audit_pipeline.enrich.pay import PERIODS, Pay, stated_pay
+from audit_pipeline.enrich.pay import Pay, stated_pay
+from audit_pipeline.tables.enrich import PERIODS
 
 STATED = [
     ("Pickers earn $18.50 - $22/hr.", 18.5, 22, None, "hour"),

@@ -11,11 +11,7 @@ from audit_pipeline.enrich.models import calibration
 from audit_pipeline.enrich.models.features import whole_text
 from audit_pipeline.enrich.models.fine_tuning import Recipe, apply_updates, fine_tune
 from audit_pipeline.enrich.models.linear import Linear
-from audit_pipeline.enrich.models.sentence_encoder import (
-    FIRST_TOKENS,
-    LAST_TOKENS,
-    SentenceEncoder,
-)
+from audit_pipeline.enrich.models.sentence_encoder import FIRST_TOKENS, LAST_TOKENS, SentenceEncoder
 from audit_pipeline.enrich.models.weights import Weights, packed, unpacked
 from audit_pipeline.errors import AuditError
 from audit_pipeline.progress import Progress
@@ -42,14 +38,7 @@ def train_encoder(encoder: SentenceEncoder, ads: pl.DataFrame, recipe: Recipe, p
     return fine_tune(encoder, ads, recipe, progress) | {"fingerprint": packed([encoder.fingerprint])}
 
 
-def with_known_scores(weights: Weights, name: str, ads: pl.DataFrame, progress: Progress) -> Weights:
-    """Adds the scores of these ads. Every study scores the corpus's held-out ones, which would take it minutes."""
-    encoder, texts = SentenceEncoder(name, may_use_gpu=False), whole_text(ads).to_list()
-    scores = TunedEncoder(encoder, weights, progress).scores(texts)
-    return weights | {"keys": packed(map(_key, texts)), "scores": scores}
-
-
-def _key(text: str) -> str:
+def text_key(text: str) -> str:
     return sha256_bytes(text.encode())[:16]
 
 
@@ -82,7 +71,7 @@ class TunedEncoder:
         self.encoder, self.weights, self.progress = encoder, weights, progress
 
     def scores(self, texts: list[str]) -> Any:
-        keys = list(map(_key, texts))
+        keys = list(map(text_key, texts))
         known = (
             dict(zip(unpacked(self.weights["keys"]), self.weights["scores"], strict=True))
             if "keys" in self.weights

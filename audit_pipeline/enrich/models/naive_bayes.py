@@ -59,8 +59,8 @@ class NaiveBayes:
         return scores, "Naive Bayes terms: " + strongest_terms(counts, leads, best, self.vocabulary.terms) + "."
 
     def predict(self, ads: pl.DataFrame) -> pl.DataFrame:
-        return self.judge(*self.score(ads))
+        return self.verdicts(*self.score(ads))
 
-    def judge(self, scores: Any, reason: pl.Series) -> pl.DataFrame:
+    def verdicts(self, scores: Any, reason: pl.Series) -> pl.DataFrame:
         probabilities = calibration.calibrated(scores, part("calibration", self.weights))
         return calibration.verdicts(probabilities, scores.argmax(axis=1)).with_columns(reason=reason)

@@ -83,9 +83,9 @@ class TermClassifier:
         return scores, labels.to_frame("rule_labels").with_columns(reason=pl.when(plain != "").then(reason))
 
     def predict(self, ads: pl.DataFrame) -> pl.DataFrame:
-        return self.judge(*self.score(ads))
+        return self.verdicts(*self.score(ads))
 
-    def judge(self, scores: Any, grounds: pl.DataFrame) -> pl.DataFrame:
+    def verdicts(self, scores: Any, grounds: pl.DataFrame) -> pl.DataFrame:
         probabilities = calibration.calibrated(scores, part("calibration", self.weights))
         return calibration.verdicts(probabilities, scores.argmax(axis=1)).hstack(grounds)
 
@@ -98,13 +98,14 @@ def train_strict(ads: pl.DataFrame, naive_bayes: Weights, rules: Weights) -> Wei
 class Strict:
     """Naive Bayes' label, if a rule gives it too; `other`, if that is its label and no rule matches."""
 
-    def __init__(self, naive_bayes: NaiveBayes, rules: TermClassifier, weights: Weights) -> None:
-        self.naive_bayes, self.rules, self.weights = naive_bayes, rules, weights
+    def __init__(self, whole: Weights) -> None:
+        self.naive_bayes, self.rules = NaiveBayes(part("naive_bayes", whole)), TermClassifier(part("rules", whole))
+        self.weights = part("strict", whole)
 
     def predict(self, ads: pl.DataFrame) -> pl.DataFrame:
-        return self.judge(*self.naive_bayes.score(ads), *self.rules.score(ads))
+        return self.verdicts(*self.naive_bayes.score(ads), *self.rules.score(ads))
 
-    def judge(
+    def verdicts(
         self, bayes_scores: Any, bayes_reason: pl.Series, rule_scores: Any, grounds: pl.DataFrame
     ) -> pl.DataFrame:
         probabilities = calibration.calibrated(np.column_stack([bayes_scores, rule_scores]), self.weights)

@@ -5,7 +5,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from audit_pipeline.enrich.pretrained import absent, first_line, from_hub, quiet, require_extra
+from audit_pipeline.enrich.pretrained import first_line, from_hub, quiet, require_extra
 from audit_pipeline.errors import AuditError
 from audit_pipeline.storage.files import sha256_file, sha256_json
 
@@ -55,7 +55,7 @@ class SentenceEncoder:
 
     @cached_property
     def _folder(self) -> Path:
-        require_extra("The encoder mode", "encoder", absent(_PACKAGES))
+        require_extra("The encoder mode", "encoder", _PACKAGES)
         folder = Path(self.name) if Path(self.name).is_dir() else from_hub(self.name, _NEEDED, _OTHER_FILES)
         if not any(folder.glob("*.safetensors")):
             raise AuditError(f"The encoder {self.name} has no safetensors weights. Other formats can run code.")
