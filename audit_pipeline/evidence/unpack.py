@@ -24,7 +24,7 @@ def unpack(path: Path, folder: Path, most_bytes: float) -> Path:
     try:
         with zipfile.ZipFile(path) as archive:
             members = [member for member in archive.infolist() if not member.filename.endswith("/")]
-            if cause := _objection(members, most_bytes, shutil.disk_usage(folder.parent).free):
+            if cause := _cause_to_refuse(members, most_bytes, shutil.disk_usage(folder.parent).free):
                 raise AuditError(f"{path} is refused: {cause}.")
             top = _top_folder(path, members)
             for member in members:
@@ -40,7 +40,7 @@ def unpack(path: Path, folder: Path, most_bytes: float) -> Path:
     return folder / top
 
 
-def _objection(members: list[zipfile.ZipInfo], most_bytes: float, free_bytes: int) -> str | None:
+def _cause_to_refuse(members: list[zipfile.ZipInfo], most_bytes: float, free_bytes: int) -> str | None:
     size = sum(member.file_size for member in members)
     if len(members) > MOST_FILES:
         return f"it holds {len(members):,} files, and the limit is {MOST_FILES:,}"

@@ -33,11 +33,9 @@ class Options:
     """The hash of an entry that the ledger must still have."""
 
 
-def verify(
-    path: Path, steps: Mapping[str, Step], options: Options | None = None, progress: Progress = no_progress
-) -> Outcome:
+def verify(path: Path, steps: Mapping[str, Step], options: Options, progress: Progress = no_progress) -> Outcome:
     """AuditError if the path is neither a bundle nor a study, or is unsafe to open. Nothing in it is changed."""
-    outcome, options = Outcome(), options or Options()
+    outcome = Outcome()
     if not path.exists():
         raise AuditError(f"{path}: no such bundle or study.")
     with tempfile.TemporaryDirectory(prefix="adaudit-verify-") as temporary:

@@ -1,10 +1,8 @@
 """A seeded generator of Ad Library records."""
 
-import json
 import random
 from collections.abc import Mapping
 from datetime import date, timedelta
-from pathlib import Path
 from typing import Any
 
 from audit_pipeline.synthetic.cases import CASES, Case
@@ -27,7 +25,6 @@ _UNKNOWN_SHARE = 0.01
 _BETWEEN_ADVERTISERS = 0.04
 _BETWEEN_ADVERTISERS_BY_AGE = 0.2
 _BETWEEN_ADS = 0.05
-_PAGE = 500
 
 
 def generate_ads(
@@ -61,16 +58,6 @@ def generate_ads(
             ad = {"id": f"synthetic-{seed}-{len(ads) + 1:06}", "page_id": page_id, "page_name": page_name}
             ads.append(ad | _ad(rng, label, women, page_name, case))
     return ads
-
-
-def write_pages(ads: list[Ad], folder: Path) -> list[Path]:
-    """Save the ads as API pages."""
-    folder.mkdir(parents=True, exist_ok=True)
-    paths = []
-    for start in range(0, len(ads), _PAGE):
-        paths.append(folder / f"synthetic-page-{start // _PAGE + 1:04}.json")
-        paths[-1].write_text(json.dumps({"data": ads[start : start + _PAGE]}), encoding="utf-8")
-    return paths
 
 
 def _ad(rng: random.Random, label: str, women: float, page_name: str, case: Case) -> Ad:
