@@ -67,6 +67,8 @@ CORRECTED_ESTIMATES = per_platform(
 _UNSEEN_ERRORS = 2
 _NOTHING = 1e-6
 _SWAMPED = "The errors in the sample outweigh the class itself, so there is no estimate. Review a larger sample."
+_WIDEST_MARGIN = 0.99
+_TOO_WIDE = "The sample is too small to rule out any gap, so no corrected one is given. Review a larger sample."
 
 
 @dataclass(frozen=True)
@@ -95,9 +97,18 @@ class Corrected:
             min(self.degrees_of_freedom, other.degrees_of_freedom),
         )
 
-    def columns(self, name: str, least: float) -> dict[str, Array]:
+    @property
+    def margin(self) -> Array:
         error = np.sqrt(np.square(self.shifts).sum(axis=0) + np.square(self.unseen))
-        margin = stdtrit(self.degrees_of_freedom, 0.975) * error if self.advertisers >= LEAST_ADVERTISERS else np.nan
+        return np.asarray(stdtrit(self.degrees_of_freedom, 0.975) * error)
+
+    @property
+    def says_nothing(self) -> Array:
+        """Whether its interval reaches 100 points each way."""
+        return np.asarray(self.margin >= _WIDEST_MARGIN)
+
+    def columns(self, name: str, least: float) -> dict[str, Array]:
+        margin = self.margin if self.advertisers >= LEAST_ADVERTISERS else np.nan
         low, high = (self.value - margin).clip(least, 1), (self.value + margin).clip(least, 1)
         return {f"model_{name}": self.by_model, name: self.value, f"{name}_low": low, f"{name}_high": high}
 
@@ -184,7 +195,9 @@ def _rows(sums: pl.DataFrame, cap: float, warning: str | None) -> Iterator[dict[
                 if label not in chosen["predicted"]:
                     continue
                 own = _corrected(chosen, label, cap, places)
-                figures = own.columns("share", 0) | (own - control).columns("difference", -1)
+                gap = own - control
+                gap = replace(gap, value=np.where(gap.says_nothing, np.nan, gap.value))
+                figures = own.columns("share", 0) | gap.columns("difference", -1)
                 for number, group in groups:
                     yield {
                         "platform": platform,
@@ -206,6 +219,7 @@ def _note(country: object, own: Corrected, control: Corrected, group: int) -> st
         (country is None, NO_COUNTRY),
         (not control.ads, NO_CONTROL),
         (np.isnan(control.value[group]), _SWAMPED),
+        ((own - control).says_nothing[group], _TOO_WIDE),
         (own.advertisers < LEAST_ADVERTISERS, FEW_ADVERTISERS),
         (control.advertisers < LEAST_ADVERTISERS, SMALL_CONTROL),
     )
