@@ -7,6 +7,7 @@ from audit_pipeline.assets.table_asset import table_asset
 from audit_pipeline.expectations import skew as suites
 from audit_pipeline.gate.inputs import Inputs
 from audit_pipeline.skew.findings import listing
+from audit_pipeline.skew.findings.dismissals import with_dismissals
 from audit_pipeline.skew.findings.evidence import INPUTS, each_platform
 from audit_pipeline.skew.findings.tables import FINDING_CHECKS, FINDINGS
 from audit_pipeline.skew.plan import was_fixed_before_data
@@ -20,13 +21,13 @@ _THRESHOLDS = (records.ADVERTISER_CAP, records.SIZE_FLOOR, records.PLATFORM_GAP,
     FINDINGS,
     deps=INPUTS,
     rules=suites.FINDINGS,
-    records=[*_THRESHOLDS, records.HYPOTHESES, records.PLAN, records.SAMPLES],
+    records=[*_THRESHOLDS, records.HYPOTHESES, records.PLAN, records.SAMPLES, records.DISMISSALS],
 )
 def findings(build: Inputs) -> pl.DataFrame:
     settings = analysis_settings(build.study)
     samples = reviewed_samples(build.ledger, build.files("ad_labels"))
     hypotheses = settings.hypotheses if was_fixed_before_data(build.study, build.ledger) else ()
-    return listing.findings(each_platform(build, settings, samples), hypotheses)
+    return with_dismissals(listing.findings(each_platform(build, settings, samples), hypotheses), build.ledger)
 
 
 @table_asset(FINDING_CHECKS, deps=(*INPUTS, "findings"), rules=suites.FINDING_CHECKS, records=_THRESHOLDS)

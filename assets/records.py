@@ -8,6 +8,7 @@ from audit_pipeline.gate.step import Record
 from audit_pipeline.raw import refusals, sources
 from audit_pipeline.raw.api import slices
 from audit_pipeline.skew import plan
+from audit_pipeline.skew.findings import dismissals
 from audit_pipeline.skew.paired import listed
 from audit_pipeline.skew.robustness import samples
 from audit_pipeline.skew.settings import AnalysisSettings
@@ -21,6 +22,7 @@ REFUSALS = Record("ledger_refusals", "The files that were not read.", refusals.r
 ATTACHMENTS = Record("ledger_attachments", "The files kept with ads.", attachments.attachments_version)
 CORRECTIONS = Record("ledger_corrections", "The labels that were given or checked.", corrections.corrections_version)
 SAMPLES = Record("ledger_samples", "The blind samples, and their labels.", samples.samples_version)
+DISMISSALS = Record("ledger_dismissals", "The leads that were dismissed, and why.", dismissals.dismissals_version)
 PLAN = Record("ledger_plan", "Whether the analysis settings were fixed before the data came.", plan.plan_version)
 
 TRAINING = Record("setting_classifier", "`[classifier]`, word lists and retrainings.", study_model.training_version)

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from audit_pipeline.skew.findings import KIND_NAMES
+from audit_pipeline.skew.findings.dismissals import DISMISSAL_COLUMNS
 from audit_pipeline.tables.common import AUDITED_CLASSES, IS_SYNTHETIC, LABEL, PLATFORM, per_platform
 from audit_pipeline.tables.comparisons import (
     ANY_GROUP,
@@ -76,6 +77,7 @@ FINDINGS = Table(
             required=True,
         ),
         PLATFORM,
+        *DISMISSAL_COLUMNS,
     ),
     lineage={
         "ad_ids ads": "ads.ad_id",
