@@ -88,29 +88,33 @@ AD_LABELS = (
     has_parent("classifier", "model_id"),
     Rule(
         "corrections_hold",
-        "A corrected text has the correction's label, and any other the model's. Only a person is a reviewer.",
+        "A corrected text has the correction's label, and any other the model's. Only a person is a reviewer, and a "
+        "label in dispute is doubtful and has none.",
         (
             equal("label", "coalesce(corrected_label, model_label)"),
             equal("label_source", "correction_source").where("correction_source is not null"),
             one_of("label_source", "model", "declared").where("correction_source is null"),
-            known_exactly_where("label_source = 'person'", "reviewer"),
+            known_exactly_where("label_source = 'person' and not coalesce(is_disputed, false)", "reviewer"),
+            one_of("is_doubtful", True).where("is_disputed"),
         ),
         """
-        select this.ad_id, this.label, this.model_label, this.label_source, this.reviewer,
-            correction.label as corrected_label, correction.label_source as correction_source
+        select this.ad_id, this.label, this.model_label, this.label_source, this.reviewer, this.is_doubtful,
+            correction.label as corrected_label, correction.label_source as correction_source, is_disputed
         from this left join (from corrections where is_current) as correction using (text_sha256)
         """,
     ),
     Rule(
         "grounded",
-        "An ad with no text is unclear; a model's or person's label has a confidence; subclasses fit the class.",
+        "An ad with no text is unclear; a model's or a checked label has a confidence; subclasses fit the class.",
         (
             one_of("label", UNCLEAR).where("text_status <> 'present'"),
-            not_null("confidence").where(f"label <> '{UNCLEAR}' and label_source not in ('llm', 'imported')"),
+            not_null("confidence").where(
+                f"label <> '{UNCLEAR}' and (label_source in ('model', 'declared') or reviewer is not null)"
+            ),
             one_of("subclass", *(f"{label}/{name}" for label, names in SUBCLASSES.items() for name in names)),
         ),
         """
-        select ad_id, label, label_source, confidence, text_status,
+        select ad_id, label, label_source, reviewer, confidence, text_status,
             label || '/' || unnest(if(len(subclasses) > 0, subclasses, [null])) as subclass
         from this left join ads using (ad_id)
         """,

@@ -372,11 +372,15 @@ LABEL_ERRORS = (
         "recall",
         "false_positive_rate",
         explained=("precision_low", "recall_low", "false_positive_rate_low"),
+        advertisers=None,
     ),
     Rule(
         "counts_fit",
-        "A class has no more ads than were reviewed.",
-        (in_order(("predicted_ads", "reviewed_ads"), ("actual_ads", "reviewed_ads")),),
+        "A class has no more ads than were reviewed, and no more correct ones than it has.",
+        (
+            in_order(("predicted_ads", "reviewed_ads"), ("actual_ads", "reviewed_ads")),
+            in_order(("correct_ads", "predicted_ads"), ("correct_ads", "actual_ads")),
+        ),
     ),
 )
 

@@ -1,6 +1,7 @@
 """Labels that override the model. They are kept in the ledger, so they are append-only and survive every rebuild."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import asdict, dataclass
 from datetime import datetime
 from typing import Any
@@ -14,6 +15,9 @@ from audit_pipeline.storage.study import Study
 from audit_pipeline.tables.common import LABELS, SUBCLASSES
 from audit_pipeline.tables.enrich import CORRECTION_SOURCES, CORRECTIONS
 from audit_pipeline.wording import quoted
+
+Given = dict[str, Any]
+"""A correction as the ledger has it, with who made it and how."""
 
 
 def text_sha256(text: str | None, link_title: str | None, link_description: str | None) -> str | None:
@@ -70,14 +74,20 @@ def record_corrections(
     append_entry(study, "correction", {**made_by, **details, "corrections": items})
 
 
-def all_corrections(ledger: list[Entry]) -> list[dict[str, Any]]:
-    """Oldest first. An entry that does not say how it was made counts as a person's, on ads that may be selected."""
+def all_corrections(ledger: list[Entry]) -> list[Given]:
+    """Oldest first.
+
+    An entry that does not say how it was made counts as a person's, on ads that may be selected, and as meant to
+    overrule every earlier reviewer.
+    """
     return [
         {
             **item,
             "reviewer": entry["reviewer"],
             "label_source": entry.get("label_source", "person"),
             "is_selected": entry.get("is_selected", True) and not item["sample_id"],
+            "is_informed": entry.get("is_informed", "label_source" not in entry),
+            "overrules": "label_source" not in entry,
             "corrected_at": datetime.fromisoformat(entry["at"]).replace(tzinfo=None),
         }
         for entry in ledger
@@ -86,17 +96,55 @@ def all_corrections(ledger: list[Entry]) -> list[dict[str, Any]]:
     ]
 
 
-def current_corrections(items: Sequence[dict[str, Any]]) -> dict[str, dict[str, Any]]:
-    """For each text, the latest correction from the source that ranks highest."""
+def reviewer_key(name: str) -> str:
+    """Ana and ana are one reviewer."""
+    return name.strip().casefold()
+
+
+def labels_by_reviewer(items: Iterable[Given]) -> dict[str, dict[str, Given]]:
+    """For each text, each person's latest label under their `reviewer_key`. The latest of all comes last."""
+    texts: dict[str, dict[str, Given]] = {}
+    for item in items:
+        if item["label_source"] == "person":
+            key, earlier = reviewer_key(item["reviewer"]), texts.get(item["text_sha256"], {})
+            kept = {name: given for name, given in earlier.items() if name != key and not item.get("overrules")}
+            texts[item["text_sha256"]] = kept | {key: item}
+    return texts
+
+
+def agreed(labels: Collection[Given]) -> Given | None:
+    """The latest label of the class that more reviewers give than any other. A tie is a dispute, and gives None."""
+    (first, votes), *others = Counter(given["label"] for given in labels).most_common(2)
+    if others and others[0][1] == votes:
+        return None
+    return [given for given in labels if given["label"] == first][-1]
+
+
+def disputed_texts(items: Iterable[Given]) -> set[str]:
+    return {text for text, labels in labels_by_reviewer(items).items() if agreed(labels.values()) is None}
+
+
+def current_corrections(items: Sequence[Given]) -> dict[str, Given]:
+    """For each text, the latest correction from the source that ranks highest, unless more reviewers disagree."""
     ranked = sorted(items, key=lambda item: CORRECTION_SOURCES.index(item["label_source"]))
-    return {item["text_sha256"]: item for item in ranked}
+    settled = {text: item for text, labels in labels_by_reviewer(items).items() if (item := agreed(labels.values()))}
+    return {item["text_sha256"]: item for item in ranked} | settled
 
 
 def corrections_table(ledger: list[Entry]) -> pl.DataFrame:
-    items = all_corrections(ledger)
-    current = current_corrections(items)
+    return numbered(all_corrections(ledger))
+
+
+def numbered(items: Sequence[Given]) -> pl.DataFrame:
+    """The table `corrections`, as it would be if these were all."""
+    current, disputed = current_corrections(items), disputed_texts(items)
     rows = [
-        {**item, "correction_number": number, "is_current": current[item["text_sha256"]] is item}
+        {
+            **item,
+            "correction_number": number,
+            "is_current": current[item["text_sha256"]] is item,
+            "is_disputed": item["text_sha256"] in disputed,
+        }
         for number, item in enumerate(items, 1)
     ]
     return pl.DataFrame(rows, schema=CORRECTIONS.schema)
@@ -104,14 +152,3 @@ def corrections_table(ledger: list[Entry]) -> pl.DataFrame:
 
 def corrections_version(study: Study, ledger: list[Entry]) -> str:
     return sha256_json([entry["hash"] for entry in ledger if entry["kind"] == "correction"])
-
-
-def latest_corrections(
-    ledger: list[Entry], sample_id: str | None = None, label_source: str = "person"
-) -> dict[str, dict[str, Any]]:
-    """Each text's last correction from that source, or its last within one sample."""
-    return {
-        item["text_sha256"]: item
-        for item in all_corrections(ledger)
-        if item["label_source"] == label_source and sample_id in (None, item["sample_id"])
-    }

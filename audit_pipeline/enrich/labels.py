@@ -39,8 +39,8 @@ def label_ads(
     labels = model_labels(ads, classifier, cache, progress)
     is_taught = untaught.model_id != classifier.model_id
     plain = model_labels(ads, untaught, cache, progress) if is_taught else labels
-    unselected = corrected.filter(~pl.col("is_selected"), label_source="person").unique("text_sha256", keep="last")
-    plain = _with_corrections(plain, unselected, untaught)
+    unselected = corrected.filter(~pl.col("is_selected"), label_source="person").sort("correction_number")
+    plain = _with_corrections(plain, corrections.numbered(unselected.to_dicts()).filter("is_current"), untaught)
     labels = labels.with_columns(
         *plain.select("text_label", "text_confidence", unselected_label=SURE_LABEL, unselected_subclasses="subclasses"),
         model_label="label",
@@ -104,20 +104,22 @@ def _with_corrections(labels: pl.DataFrame, corrected: pl.DataFrame, classifier:
     if corrected.is_empty():
         return labels
     given = ["label", "subclasses", "label_source", "reviewer"]
-    corrected = corrected.select("text_sha256", *given, "corrected_at", "phrase")
+    corrected = corrected.select("text_sha256", *given, "corrected_at", "phrase", "is_disputed")
     changed = labels.with_row_index("row").drop(given).join(corrected, on="text_sha256")
     source, day = pl.col("label_source"), pl.col("corrected_at").dt.date()
     said = pl.coalesce(pl.when(source == name).then(pl.format(how, "reviewer", day)) for name, how in _MADE_BY.items())
+    is_checked = (source == "person") & ~pl.col("is_disputed")
+    dispute = pl.when("is_disputed").then(pl.lit(" In dispute: another reviewer gave it another class."))
     return _replaced(
         labels,
         changed.with_columns(
             subclasses=pl.when(pl.col("subclasses").list.len() > 0)
             .then("subclasses")
             .otherwise(_subclasses(changed, classifier)),
-            confidence=pl.when(source == "person", pl.col("label") != UNCLEAR).then(1.0),
-            is_doubtful=False,
-            reason=pl.concat_str(said, pl.format(" Deciding phrase: “{}”.", "phrase"), ignore_nulls=True),
-            reviewer=pl.when(source == "person").then("reviewer"),
+            confidence=pl.when(is_checked, pl.col("label") != UNCLEAR).then(1.0),
+            is_doubtful="is_disputed",
+            reason=pl.concat_str(said, dispute, pl.format(" Deciding phrase: “{}”.", "phrase"), ignore_nulls=True),
+            reviewer=pl.when(is_checked).then("reviewer"),
         ),
     )
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import polars as pl
 
-from audit_pipeline.enrich.corrections import all_corrections, current_corrections
+from audit_pipeline.enrich.corrections import all_corrections, current_corrections, disputed_texts
 from audit_pipeline.enrich.declared import DECLARED_CLASSES
 from audit_pipeline.storage.ledger import Entry, append_entry, read_ledger
 from audit_pipeline.storage.study import Study
@@ -27,7 +27,8 @@ def sampled_texts(ledger: list[Entry]) -> set[str]:
 
 
 def trainable_corrections(ledger: list[Entry]) -> list[Example]:
-    current, held_out = current_corrections(all_corrections(ledger)), sampled_texts(ledger)
+    given = all_corrections(ledger)
+    current, held_out = current_corrections(given), sampled_texts(ledger) | disputed_texts(given)
     return [item for key, item in sorted(current.items()) if key not in held_out and item["label"] != UNCLEAR]
 
 

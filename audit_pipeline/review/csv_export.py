@@ -16,7 +16,7 @@ _COLUMNS = (
 # None is named `label`, which an import would take for a person's.
 _HINT_COLUMNS = (
     *("current_label", "current_subclasses", "suggested_label", "is_doubtful"),
-    *("confidence", "reason", "declared_categories", "library_url"),
+    *("confidence", "reason", "declared_categories", "library_url", "gloss"),
 )
 _LONGEST_CELL = 32_000  # Excel spills a longer one into the next row.
 
@@ -29,10 +29,11 @@ def write_csv(path: Path, items: Sequence[Item], sample_id: str | None) -> None:
 
 
 def _row(item: Item, sample_id: str | None) -> list[object]:
+    hints = _hint_cells(item.hints) if item.hints else [None] * (len(_HINT_COLUMNS) - 1)
     return [
         *(row_key(item.text_sha256, sample_id), f"'{item.ad_id}", None, None, None),
         *(item.page_name, item.text, item.link_title, item.link_description, item.ads, item.is_synthetic),
-        *(_hint_cells(item.hints) if item.hints else ()),
+        *(() if sample_id else (*hints, item.gloss)),
     ]
 
 

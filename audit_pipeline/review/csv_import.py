@@ -2,10 +2,16 @@
 
 import re
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from audit_pipeline.enrich.corrections import Correction, latest_corrections, record_corrections
+from audit_pipeline.enrich.corrections import (
+    Correction,
+    all_corrections,
+    disputed_texts,
+    record_corrections,
+    reviewer_key,
+)
 from audit_pipeline.errors import AuditError
 from audit_pipeline.raw.values.ids import has_lost_digits
 from audit_pipeline.raw.values.single import RecordError, identifier
@@ -30,13 +36,14 @@ class Imported:
 def import_csv(study: Study, path: Path, reviewer: str, label_source: str = "imported") -> Imported:
     """`reviewer` is named for the rows that name nobody."""
     ledger = read_ledger(study)
-    labelled = _read_corrections(study, ledger, path)
+    rows = [replace(row, reviewer=row.reviewer or reviewer) for row in read_rows(path)]
+    labelled = _read_corrections(study, ledger, path, rows, label_source)
     new = _unrecorded(ledger, labelled, label_source)
-    by_reviewer = defaultdict(list)
+    disputed, by_reviewer = disputed_texts(all_corrections(ledger)), defaultdict(list)
     for row, correction in new:
-        by_reviewer[row.reviewer or reviewer].append(correction)
-    for name, corrections in by_reviewer.items():
-        record_corrections(study, corrections, name, label_source)
+        by_reviewer[row.reviewer, correction.text_sha256 in disputed].append(correction)
+    for (name, is_informed), corrections in by_reviewer.items():
+        record_corrections(study, corrections, name, label_source, is_informed=is_informed)
     return Imported(len(new), len(labelled) - len(new))
 
 
@@ -46,26 +53,27 @@ def is_safe_to_replace(study: Study, path: Path) -> bool:
         return True
     ledger = read_ledger(study)
     try:
-        labelled = _read_corrections(study, ledger, path) if path.is_file() else None
+        labelled = _read_corrections(study, ledger, path, read_rows(path), "person") if path.is_file() else None
     except AuditError:
         return False
     return labelled is not None and any(not _unrecorded(ledger, labelled, source) for source in CORRECTION_SOURCES)
 
 
-def _read_corrections(study: Study, ledger: list[Entry], path: Path) -> list[tuple[Row, Correction]]:
-    """One per text and sample."""
-    rows = read_rows(path)
+def _read_corrections(
+    study: Study, ledger: list[Entry], path: Path, rows: list[Row], label_source: str
+) -> list[tuple[Row, Correction]]:
+    """One per text and sample, and for people's labels one per reviewer."""
     finder = _Finder(study, ledger, rows)
-    first: dict[str, Row] = {}
-    first_with_subclasses: dict[str, Row] = {}
-    found: dict[tuple[str, str | None], tuple[Row, Correction]] = {}
+    first: dict[tuple[str, str], Row] = {}
+    first_with_subclasses: dict[tuple[str, str], Row] = {}
+    found: dict[tuple[tuple[str, str], str | None], tuple[Row, Correction]] = {}
     for row in rows:
         try:
             item, sample_id = finder.find(row)
             correction = item.corrected(row.label, row.subclasses, sample_id)
         except AuditError as error:
             raise bad_row(path, row.line, str(error)) from None
-        text = item.text_sha256
+        text = item.text_sha256, _whose(row.reviewer, label_source)
         other = first.setdefault(text, row)
         if other.label != row.label:
             raise bad_row(path, row.line, f"it says {row.label}, but line {other.line} calls that text {other.label}")
@@ -80,14 +88,25 @@ def _read_corrections(study: Study, ledger: list[Entry], path: Path) -> list[tup
 def _unrecorded(
     ledger: list[Entry], labelled: list[tuple[Row, Correction]], label_source: str
 ) -> list[tuple[Row, Correction]]:
-    samples = {correction.sample_id for _, correction in labelled}
-    latest = {sample_id: latest_corrections(ledger, sample_id, label_source) for sample_id in samples}
+    """A row that names nobody is compared with anybody's latest label."""
+    latest = {
+        (item["text_sha256"], sample_id, name): item
+        for item in all_corrections(ledger)
+        if item["label_source"] == label_source
+        for sample_id in (None, item["sample_id"])
+        for name in ("", _whose(item["reviewer"], label_source))
+    }
 
-    def is_recorded(new: Correction) -> bool:
-        old = latest[new.sample_id].get(new.text_sha256 or "")
+    def is_recorded(row: Row, new: Correction) -> bool:
+        old = latest.get((new.text_sha256, new.sample_id, _whose(row.reviewer, label_source)))
         return old is not None and old["label"] == new.label and new.subclasses in ((), (*sorted(old["subclasses"]),))
 
-    return [(row, correction) for row, correction in labelled if not is_recorded(correction)]
+    return [(row, correction) for row, correction in labelled if not is_recorded(row, correction)]
+
+
+def _whose(reviewer: str, label_source: str) -> str:
+    """Each person has a label of their own for a text. Any other source has one in all."""
+    return reviewer_key(reviewer) if label_source == "person" else ""
 
 
 class _Finder:

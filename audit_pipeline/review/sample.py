@@ -6,10 +6,10 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from audit_pipeline.enrich.corrections import latest_corrections
+from audit_pipeline.enrich.corrections import all_corrections, labels_by_reviewer, reviewer_key
 from audit_pipeline.enrich.retraining import checked_and_learnt
 from audit_pipeline.errors import AuditError
-from audit_pipeline.review.items import Item, select_ads, select_items
+from audit_pipeline.review.items import Item, items_of_texts, select_ads
 from audit_pipeline.storage.files import sha256_bytes, sha256_json
 from audit_pipeline.storage.ledger import Entry, append_entry, read_ledger
 from audit_pipeline.storage.study import Study
@@ -25,10 +25,28 @@ def open_sample(study: Study, size: int, seed: int) -> Entry:
         return append_entry(study, "sample", _draw(study, ledger, size, seed))
 
 
-def unlabelled_items(study: Study, sample: Entry) -> list[Item]:
-    """In the order drawn. A correction made outside the sample was not blind, so it does not count."""
-    labelled = latest_corrections(read_ledger(study), sample["sample_id"])
+def unlabelled_items(study: Study, sample: Entry, by: str | None = None) -> list[Item]:
+    """Those that this reviewer, or else anybody, has yet to label, in the order drawn."""
+    labelled = _labelled(study, sample, by)
     return [item for item in _items(study, sample) if item.text_sha256 not in labelled]
+
+
+def labelled_items(study: Study, sample: Entry, by: str) -> list[Item]:
+    """Those that the reviewer has labelled, so that a slip can be put right within the sample."""
+    labelled = _labelled(study, sample, by)
+    return [item for item in _items(study, sample) if item.text_sha256 in labelled]
+
+
+def sample_command(ledger: list[Entry], sample_id: str) -> str | None:
+    """What opens that sample again."""
+    drawn = (entry for entry in ledger if entry["kind"] == "sample" and entry["sample_id"] == sample_id)
+    return next((f"adaudit review --sample {entry['size']} --seed {entry['seed']}" for entry in drawn), None)
+
+
+def _labelled(study: Study, sample: Entry, by: str | None) -> set[str]:
+    """A correction made outside the sample was not blind, so it does not count."""
+    blind = (item for item in all_corrections(read_ledger(study)) if item["sample_id"] == sample["sample_id"])
+    return {text for text, labels in labels_by_reviewer(blind).items() if by is None or reviewer_key(by) in labels}
 
 
 def allocate(size: int, populations: Mapping[str, int]) -> dict[str, int]:
@@ -77,12 +95,6 @@ def _lot(purpose: str, seed: int, ad_id: str) -> str:
 def _items(study: Study, sample: Entry) -> list[Item]:
     """Each drawn text that the study still has, once, shown through a drawn ad if one still has it."""
     texts = list(dict.fromkeys(item["text_sha256"] for item in sample["items"]))
-    found = select_items(
-        study,
-        "WHERE text_sha256 IN (SELECT unnest($1)) "
-        "QUALIFY row_number() OVER (PARTITION BY text_sha256 ORDER BY ad_id IN (SELECT unnest($2)) DESC, ad_id) = 1",
-        texts,
-        [item["ad_id"] for item in sample["items"]],
-    )
-    by_text = {item.text_sha256: replace(item, hints=None) for item in found}
-    return [by_text[text] for text in texts if text in by_text]
+    found = items_of_texts(study, texts, [item["ad_id"] for item in sample["items"]])
+    # Only ads that the model suspects are given a gloss, so having one would be a hint.
+    return [replace(item, hints=None, gloss=None, selection=None) for item in found]

@@ -98,12 +98,14 @@ CORRECTIONS = Table(
         Column("reviewer", "text", "Who made or imported it, or the language model's name.", required=True),
         Column("corrected_at", "time", "When.", required=True),
         Column("sample_id", "text", "The blind random sample that it was made in, if any."),
-        Column("is_current", "flag", "Whether it is its text's latest, from the source that ranks highest.", True),
+        Column("is_current", "flag", "Whether it is the one that holds for its text.", True),
         Column("label_source", "text", "What kind of reader gave it.", True, CORRECTION_SOURCES),
         Column("is_selected", "flag", "Whether an audience, targeting or lead may be why the ad was read.", True),
         Column("occupation", "text", "The job offered, in English, according to `adaudit label`."),
         Column("phrase", "text", "The ad's words that decided the class, according to `adaudit label`."),
         Column("gloss", "text", "What the ad says, in English, according to `adaudit label`. Nothing checks it."),
+        Column("is_disputed", "flag", "Whether reviewers are tied on its text's class, which confirms nothing.", True),
+        Column("is_informed", "flag", "Whether the reviewer may have known another reviewer's label.", True),
     ),
 )
 
@@ -119,7 +121,8 @@ AD_LABELS = Table(
         Column(
             "confidence",
             "share",
-            "The chance that the label is right: 1 if a person gave it; NULL if `unclear`, `imported` or `llm`.",
+            "The chance that the label is right: 1 if a person gave it; NULL if `unclear`, `imported`, `llm` or in "
+            "dispute.",
         ),
         Column("reason", "text", "The terms, rule, examples or correction behind the label.", required=True),
         Column("is_doubtful", "flag", "Whether the label is unsure, and waits for review.", True),
@@ -136,7 +139,7 @@ AD_LABELS = Table(
             required=True,
             values=LABELS,
         ),
-        Column("reviewer", "text", "The person who checked the label, if any."),
+        Column("reviewer", "text", "The person who checked the label, if any; NULL while reviewers dispute it."),
         Column("text_sha256", "text", "A hash of the body, link title and link description."),
         Column("body_hash", "integer", "A short hash of the body alone, by which distinct texts are counted."),
         MODE,

@@ -73,3 +73,25 @@ def test_a_label_given_outside_the_sample_is_not_blind():
     ledger = ledger_with_sample(ADS, 100, 0)
     seen = [given | {"label": "housing", "sample_id": None} for given in ledger[1]["corrections"]]
     assert errors(ADS, [*ledger, ledger[1] | {"corrections": seen}]).equals(errors(ADS, ledger))
+
+
+def test_a_rate_on_two_ads_has_its_own_count_and_interval():
+    classes = ["employment"] * 2 + ["housing"] * 2 + ["credit"] * 2 + ["other"] * 9
+    truth = ["other"] * 4 + ["credit"] * 2 + ["other"] * 9
+    ads = ADS.head(15).with_columns(page_id="ad_id", model_label=pl.Series(classes), truth=pl.Series(truth))
+    table = errors(ads, ledger_with_sample(ads, 15, 0))
+    row = jobs(table)
+    assert (row["correct_ads"], row["predicted_ads"], row["reviewed_ads"]) == (0, 2, 15)
+    assert (row["precision_low"], row["precision_high"]) == pytest.approx(tuple(binomtest(0, 2).proportion_ci()))
+    # Neither class would fail alone. Together they do, and the class that was right does not.
+    assert set(table.filter("is_failed")["label"]) == {"employment", "housing"}
+    ads = ads.with_columns(truth=pl.Series(["other"] * 2 + classes[2:]))
+    assert not errors(ads, ledger_with_sample(ads, 15, 0))["is_failed"].any()
+
+
+def test_no_corrected_gap_is_given_where_its_interval_would_hold_every_gap():
+    rare = pl.when(pl.int_range(pl.len()) % 80 == 0).then(pl.lit("employment")).otherwise(pl.lit("other"))
+    ads = ADS.with_columns(model_label=rare, label=rare, truth=rare)
+    small, large = (estimates(ads, ledger_with_sample(ads, size, 0)).row(0, named=True) for size in (6, 900))
+    assert (small["difference"], small["difference_low"]) == (None, None) and "too small" in small["note"]
+    assert small["model_difference"] == large["model_difference"] and large["difference_high"] < 0.5

@@ -109,3 +109,40 @@ def test_a_gap_that_comes_from_which_ads_were_read_stays_a_lead(new_study):
     status, note = across(new_study, [*even, *sought])
     assert status == "lead" and "which ads were read" in note
     assert across(new_study, [*jobs(**CHECKED), *sought[:2]])[0] == "confirmed"
+
+
+def test_in_a_class_that_failed_a_blind_sample_only_a_person_confirms(new_study):
+    for_men = [eu_ad(n, "employment", 0, target_gender="Men", **how) for n, how in ((1, DECLARED), (2, CHECKED))]
+    ads = jobs(6)
+    for wrong, expected in ((0, ["confirmed", "confirmed"]), (6, ["lead", "confirmed"])):
+        found = Analysis([*for_men, *ads], new_study, sample_of(ads, wrong)).findings("gender_targeted")
+        assert [row["status"] for row in sorted(found, key=lambda row: row["ad_ids"])] == expected
+
+
+def test_a_sampled_label_in_dispute_confirms_nothing(new_study):
+    ads = jobs(60)
+    drawn, given = sample_of(ads[:30])
+    other = given | {"reviewer": "ben", "corrections": [given["corrections"][0] | {"label": "other"}]}
+    settled = other | {"corrections": [given["corrections"][0] | {"sample_id": None}]}
+    assert across(new_study, ads, [drawn, given, other])[0] == "lead"
+    assert across(new_study, ads, [drawn, given, other, settled])[0] == "confirmed"
+
+
+def test_a_dismissed_lead_comes_last_until_a_new_ad_joins_it(new_study):
+    ads = [eu_ad(n, "employment", 0, page=n, reach=60_000 // n, target_gender="Men") for n in (1, 2)]
+
+    def found(ads, *ledger):
+        return Analysis(ads, new_study, ledger).findings("gender_targeted")
+
+    top, second = found(ads)
+    made = {"finding_id": top["finding_id"], "reviewer": "ana", "at": "2026-01-02T03:04:05+00:00"}
+    dismissal = made | {"kind": "dismissal", "note": "A role for an actor", "ad_ids": top["ad_ids"]}
+    first, last = found(ads, dismissal)
+    assert (first["finding_id"], first["rank"], first["is_dismissed"]) == (second["finding_id"], 1, False)
+    assert (last["status"], last["is_dismissed"], last["dismissal_note"]) == ("lead", True, "A role for an actor")
+    assert last["sentence"] == f"Dismissed: {top['sentence']}"
+    assert last["caveat"].startswith("Dismissed by ana on 2026-01-02")
+    assert found(ads, dismissal, made | {"kind": "dismissal_undone"}) == [top, second]
+    reopened, _ = found([*ads, eu_ad(3, "employment", 0, page=1, target_gender="Men")], dismissal)
+    assert (reopened["finding_id"], reopened["is_dismissed"]) == (top["finding_id"], False)
+    assert "open again, because 1 ad joined" in reopened["caveat"]

@@ -71,15 +71,15 @@ def test_a_correction_overrides_every_identical_text_and_trains_nothing(study):
     record_corrections(
         study, [correction(JOB, "credit"), correction(PIZZA, "employment", ("sales",))], "first reviewer", "person"
     )
-    record_corrections(study, [correction(JOB, "other")], "second reviewer", "person")
+    record_corrections(study, [correction(JOB, "other")], "First Reviewer", "person")
     assert "the inputs of corrections have changed" in adaudit(study, "sql", "from class_skew").stderr
     assert "a person has checked 3 of them" in adaudit(study, "run").stdout
     assert query(
         study, "select ad_id, label, subclasses, model_label, reviewer from ad_labels where reviewer is not null"
     ) == [
-        ("1", "other", [], "employment", "second reviewer"),
+        ("1", "other", [], "employment", "First Reviewer"),
         ("4", "employment", ["sales"], "other", "first reviewer"),
-        ("5", "other", [], "employment", "second reviewer"),
+        ("5", "other", [], "employment", "First Reviewer"),
     ]
     assert query(study, "select ad_id from employment_ads") == [("4",)]
     assert query(study, "select is_current from corrections") == [(False,), (True,), (True,)]

@@ -6,6 +6,7 @@ import socket
 
 import pytest
 
+from tests.records import PIZZA
 from tests.support import adaudit, query, saved
 from tests.unit.test_review import recorded
 
@@ -47,6 +48,17 @@ def test_a_sample_is_resumed_after_a_rebuild(study, tmp_path):
     assert "3 texts left" in output
 
 
+def test_any_ad_can_be_reached_and_an_unknown_one_is_named(study, tmp_path):
+    path = tmp_path / "labels.csv"
+    [(page_id, name)] = query(study, "SELECT page_id, page_name FROM ads WHERE ad_id = '4'")
+    assert "2 advertisers match" in adaudit(study, "review", "--advertiser", name.upper(), exit_code=1).output
+    for options in (("--ad", "4"), ("--advertiser", page_id)):
+        adaudit(study, "review", *options, "--export", path)
+        assert PIZZA in path.read_text("utf-8")
+    for option, cause in (("--ad", "no ad '77'"), ("--finding", "no finding '77'")):
+        assert cause in adaudit(study, "review", option, "77", exit_code=1).output
+
+
 def test_a_bad_file_changes_nothing(study, tmp_path):
     path = saved(tmp_path / "labels.csv", b"ad_id,label\n1,other\n2,flats\n")
     assert "labels.csv, line 3: 'flats'" in adaudit(study, "review", "--import", path, exit_code=1).output
@@ -70,6 +82,12 @@ def test_a_port_in_use_is_named(study):
         "--reviewer=",
         "--by person",
         "--leads --sample 9",
+        "--ad 1 --finding F-1",
+        "--second --leads",
+        "--dismiss F-1",
+        "--dismiss F-1 --note why --undo",
+        "--dismiss F-1 --note why --export a",
+        "--note why",
     ],
 )
 def test_bad_usage(new_study, arguments):

@@ -5,7 +5,7 @@ import pytest
 
 from audit_pipeline.enrich.corrections import Correction, corrections_table, record_corrections
 from audit_pipeline.enrich.labels import label_ads
-from audit_pipeline.enrich.retraining import checked_and_learnt, request_retraining, trained_on
+from audit_pipeline.enrich.retraining import checked_and_learnt, request_retraining, trainable_corrections, trained_on
 from audit_pipeline.enrich.training_ads import known_languages, read_corpus, training_examples
 from audit_pipeline.storage.ledger import append_entry, read_ledger
 from audit_pipeline.tables.snapshots import ADS
@@ -53,8 +53,8 @@ def test_a_declared_job_that_the_text_denies_is_doubtful_and_the_papers_modes_ig
     assert labelled((PIZZA, "employment"), mode="naive_bayes")["label"].item() == "other"
 
 
-def correct(study, text, label, source, is_selected=True):
-    record_corrections(study, [Correction("1", label, (), text, None, None, None)], "ana", source, is_selected)
+def correct(study, text, label, source, is_selected=True, reviewer="ana"):
+    record_corrections(study, [Correction("1", label, (), text, None, None, None)], reviewer, source, is_selected)
 
 
 def test_a_source_outranks_those_below_it_whichever_came_last(new_study):
@@ -83,10 +83,28 @@ def test_a_label_given_for_no_reason_of_audience_counts_as_unselected(new_study)
     assert labelled((JOB,), ledger=read_ledger(new_study))["unselected_label"].item() == "other"
 
 
+def test_a_label_in_dispute_is_doubtful_and_teaches_nothing_until_most_reviewers_agree(new_study):
+    study, found = new_study.create(), []
+    for reviewer, label in [("ana", "other"), ("ben", "credit"), ("Ben", "housing"), ("eve", "other")]:
+        correct(study, JOB, label, "person", reviewer == "ana", reviewer)
+        ledger = read_ledger(study)
+        row = labelled((JOB,), ledger=ledger).select("label", "is_doubtful", "reviewer", "unselected_label").row(0)
+        found.append((*row, len(trainable_corrections(ledger))))
+    # Ana's label is selected, so it neither gives the unselected one nor puts it in dispute.
+    assert found == [
+        ("other", False, "ana", "employment", 1),
+        ("credit", True, None, "credit", 0),
+        ("housing", True, None, "housing", 0),
+        ("other", False, "eve", "unclear", 1),
+    ]
+
+
 def test_entries_of_the_first_release_mean_what_they_meant(new_study):
     item = Correction("1", "credit", (), PIZZA, None, None, None)
     stored = {"reviewer": "ana", "corrections": [{"text_sha256": item.text_sha256, **vars(item)}]}
-    append_entry(new_study.create(), "correction", stored)
+    overruled = {"reviewer": "ben", "corrections": [stored["corrections"][0] | {"label": "other"}]}
+    append_entry(new_study.create(), "correction", overruled)
+    append_entry(new_study, "correction", stored)
     append_entry(new_study, "retraining", {"corrections_used": 1})
     ledger = read_ledger(new_study)
     assert labelled((PIZZA,), ledger=ledger).select("label_source", "reviewer").row(0) == ("person", "ana")

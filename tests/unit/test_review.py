@@ -16,13 +16,15 @@ import uvicorn
 from audit_pipeline.enrich import corrections
 from audit_pipeline.errors import AuditError
 from audit_pipeline.review.app import review_app
-from audit_pipeline.review.queue import lead_queue, review_queue, selected_texts
+from audit_pipeline.review.queue import doubt_queue, lead_queue
 from audit_pipeline.review.sample import allocate, open_sample, unlabelled_items
 from audit_pipeline.review.session import Session
+from audit_pipeline.skew.ad_audiences import AD_AUDIENCES
 from audit_pipeline.skew.findings.tables import FINDINGS
+from audit_pipeline.skew.per_ad import AD_SKEW
 from audit_pipeline.storage.ledger import append_entry, read_ledger
-from audit_pipeline.tables.enrich import AD_LABELS
-from audit_pipeline.tables.snapshots import ADS
+from audit_pipeline.tables.enrich import AD_LABELS, CORRECTIONS
+from audit_pipeline.tables.snapshots import AD_TARGETING, ADS
 
 
 def labelled_ad(ad_id, text, label="other", **fields):
@@ -40,6 +42,7 @@ def labelled_ad(ad_id, text, label="other", **fields):
         "is_doubtful": False,
         "declared_categories": [],
         "model_id": "model-1",
+        "is_main_country": True,
     } | fields
     return ad | {"text_sha256": corrections.text_sha256(text, ad.get("link_title"), ad.get("link_description"))}
 
@@ -49,13 +52,20 @@ def doubtful_ad(ad_id, text, probability, suggested="housing", **fields):
     return labelled_ad(ad_id, text, "unclear", **doubt, **fields)
 
 
-def with_ads(study, ads, leads=()):
-    """Each lead is the ids of the ads that it waits for."""
-    findings = [{"rank": n, "kind": "age_targeted", "unconfirmed_ad_ids": ids} for n, ids in enumerate(leads, 1)]
+def with_ads(study, ads, leads=(), glosses=()):
+    """Each lead is the ids of the ads that it waits for. Its id is F- and its rank."""
+    findings = [
+        {"finding_id": f"F-{rank}", "rank": rank, "kind": "age_targeted", "sentence": "Only the young saw it."}
+        | {"ad_ids": ids, "unconfirmed_ad_ids": ids, "is_dismissed": False}
+        for rank, ids in enumerate(leads, 1)
+    ]
+    of_ads = (ADS, AD_LABELS, AD_TARGETING, AD_SKEW, AD_AUDIENCES)
     study.create().database.unlink(missing_ok=True)
     with duckdb.connect(study.database) as database:
-        for table, rows in ((ADS, ads), (AD_LABELS, ads), (FINDINGS, findings)):
+        database.begin()
+        for table, rows in (*((table, ads) for table in of_ads), (FINDINGS, findings), (CORRECTIONS, list(glosses))):
             database.from_arrow(pl.DataFrame(rows, schema=table.schema).to_arrow()).create(table.name)
+        database.commit()
     return study
 
 
@@ -95,7 +105,7 @@ def large(new_study):
 
 
 def test_doubtful_texts_come_first_and_once(mixed):
-    queue = review_queue(mixed)
+    queue = doubt_queue(mixed)
     assert [(item.ad_id, item.ads) for item in queue] == [("5", 2), ("3", 1), ("4", 1), ("2", 1), ("9", 1), ("1", 1)]
 
 
@@ -103,12 +113,12 @@ def test_doubtful_texts_come_first_and_once(mixed):
     ("label", "expected"), [("housing", ["5", "4", "9"]), ("other", ["3", "7"]), ("political", [])]
 )
 def test_one_class_includes_the_doubtful_ads_suggested_for_it(mixed, label, expected):
-    assert ids(review_queue(mixed, label)) == expected
+    assert ids(doubt_queue(mixed, label)) == expected
 
 
 def test_a_corrected_text_leaves_the_queue_before_any_rebuild(mixed):
-    correct(mixed, review_queue(mixed)[0], "housing")
-    assert ids(review_queue(mixed)) == ["3", "4", "2", "9", "1"]
+    correct(mixed, doubt_queue(mixed)[0], "housing")
+    assert ids(doubt_queue(mixed)) == ["3", "4", "2", "9", "1"]
 
 
 @pytest.mark.parametrize(
@@ -172,11 +182,12 @@ def test_a_text_is_selected_if_only_a_selected_label_put_it_in_the_queue(new_stu
     own = labelled_ad(1, "Found by the model", "employment", unselected_label="employment")
     sought = labelled_ad(2, "Found for its audience", "employment", unselected_label="other")
     doubtful = doubtful_ad(3, "Doubted by the model", 0.5, unselected_label="unclear")
-    assert selected_texts(with_ads(new_study, [own, sought, doubtful])) == {sought["text_sha256"]}
+    queue = doubt_queue(with_ads(new_study, [own, sought, doubtful]))
+    assert {item.ad_id: item.selection for item in queue} == {"1": None, "2": "earlier_selection", "3": None}
 
 
 def test_only_texts_that_were_trained_on_are_kept_out_of_a_sample(mixed):
-    learnt, merely_corrected, *_ = review_queue(mixed)
+    learnt, merely_corrected, *_ = doubt_queue(mixed)
     correct(mixed, learnt, "housing")
     append_entry(mixed, "retraining", {})
     correct(mixed, merely_corrected, "other")
@@ -222,7 +233,7 @@ def page_client(session):
 
 @pytest.fixture
 def send(mixed):
-    with page_client(Session(mixed, review_queue(mixed), "ana", "Queue")) as send:
+    with page_client(Session(mixed, doubt_queue(mixed), "ana", "Queue")) as send:
         yield send
 
 
@@ -247,9 +258,9 @@ def test_relabelling_appends_and_repeating_does_not(mixed, send):
         ({"content-type": "text/plain"}, 415),
     ],
 )
-@pytest.mark.parametrize("path", ["/api/items/0", "/api/finish"])
-def test_only_the_page_may_write(mixed, send, path, headers, status):
-    assert send(path, '{"label": "other"}', headers).status == status
+def test_only_the_page_may_write(mixed, send, headers, status):
+    for path in ("items/0", "finish", "open", "dismiss", "undo-dismissal"):
+        assert send(f"/api/{path}", '{"label": "other"}', headers).status == status
     assert recorded(mixed) == []
 
 
@@ -283,6 +294,7 @@ def test_nothing_of_the_models_view_reaches_the_browser_in_a_sample(mixed):
     items = unlabelled_items(mixed, sample)
     with page_client(Session(mixed, items, "ana", "Blind sample", sample["sample_id"])) as send:
         sent = "".join(send(f"/api/items/{place}").text for place in range(len(items)))
+        sent += send("/api/search?words=loan").text
         send("/api/items/0", '{"label": "other"}')
     assert "Likely loan" in sent
     for hint in ("housing", "credit", "unclear", "telltale", "0.7", "stratum", "facebook"):

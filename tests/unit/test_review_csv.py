@@ -8,7 +8,7 @@ from audit_pipeline.errors import AuditError
 from audit_pipeline.review.csv_export import write_csv
 from audit_pipeline.review.csv_import import Imported, import_csv, is_safe_to_replace
 from audit_pipeline.review.csv_rows import read_rows
-from audit_pipeline.review.queue import review_queue
+from audit_pipeline.review.queue import doubt_queue
 from audit_pipeline.review.sample import open_sample, unlabelled_items
 from audit_pipeline.storage.ledger import read_ledger
 from tests.shapes import workbook
@@ -45,7 +45,7 @@ def as_text(rows, separator=","):
 
 
 def exported(study, path):
-    write_csv(path, review_queue(study), None)
+    write_csv(path, doubt_queue(study), None)
     return read(path)
 
 
@@ -158,6 +158,14 @@ def test_a_sample_goes_out_blind_and_comes_back_as_the_samples(study, path):
     saved(path, path.read_bytes().replace(sample["sample_id"].encode(), b"abc"))
     with pytest.raises(AuditError, match="line 2: this study has no sample abc"):
         import_csv(study, path, "ana")
+
+
+def test_each_reviewer_has_a_label_of_their_own(study, path):
+    saved(path, f"ad_id,label,reviewer\n42,other,\n42,other,ben\n{LOAN},credit,\n{LOAN},other,ben\n".encode())
+    assert import_csv(study, path, "ana", "person") == Imported(4, 0)
+    assert import_csv(study, path, "ana", "person") == Imported(0, 4)
+    assert import_csv(study, saved(path, f"ad_id,label\n{LOAN},credit\n".encode()), "ben", "person") == Imported(1, 0)
+    assert recorded(study, "is_disputed is_informed") == [*[(False, False)] * 4, (False, True)]
 
 
 def test_a_file_is_safe_to_replace_once_its_labels_are_recorded(study, path):

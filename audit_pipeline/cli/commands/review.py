@@ -1,8 +1,9 @@
 """The `review` command. Like the others, it imports what it needs when it runs."""
 
 import getpass
+from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 from click.core import ParameterSource
@@ -10,10 +11,9 @@ from click.core import ParameterSource
 from audit_pipeline.cli.options import study_option
 from audit_pipeline.errors import AuditError
 from audit_pipeline.storage.study import Study
-from audit_pipeline.wording import counted, quoted
+from audit_pipeline.wording import counted, printable, quoted
 
 if TYPE_CHECKING:
-    from audit_pipeline.review.items import Item
     from audit_pipeline.review.session import Session
 
 _FILE = click.Path(path_type=Path, dir_okay=False, readable=False)
@@ -28,15 +28,53 @@ def _label(_: click.Context, __: click.Parameter, written: str | None) -> str | 
     return written and written.lower()
 
 
+@dataclass(frozen=True)
+class _Choice:
+    """The options that choose the ads."""
+
+    size: int | None
+    seed: int
+    label: str | None
+    leads: bool
+    ad_ids: tuple[str, ...]
+    finding_id: str | None
+    advertiser: str | None
+    disputes: bool
+    second: bool
+
+    @property
+    def given(self) -> list[str]:
+        options = {
+            "--sample": self.size,
+            "--label": self.label,
+            "--leads": self.leads,
+            "--ad": self.ad_ids,
+            "--finding": self.finding_id is not None,
+            "--advertiser": self.advertiser is not None,
+            "--disputes": self.disputes,
+            "--second": self.second and not self.size,
+        }
+        return [name for name, value in options.items() if value]
+
+
 @click.command()
 @click.option("--port", type=click.IntRange(1, 65535), default=3001, show_default=True)
 @click.option("--reviewer", metavar="NAME", help="Who is labelling, for the ledger. [default: your login name]")
+@click.option("--leads", is_flag=True, help="Go through only the ads that leads on advertisers wait for.")
+@click.option("--finding", "finding_id", metavar="ID", help="Go through the ads of one lead or finding.")
+@click.option("--advertiser", metavar="NAME", help="Go through one advertiser's ads. Its page's id will do too.")
+@click.option("--ad", "ad_ids", metavar="ID", multiple=True, help="Open this ad. It may be given more than once.")
+@click.option("--label", metavar="CLASS", callback=_label, help="Go through one class's ads, doubtful or not.")
 @click.option(
     "--sample", "size", metavar="N", type=click.IntRange(1), help="Label N random ads blind, to measure error."
 )
 @click.option("--seed", default=0, show_default=True, help="Another seed draws another sample.")
-@click.option("--label", metavar="CLASS", callback=_label, help="Go through one class's ads, doubtful or not.")
-@click.option("--leads", is_flag=True, help="Go through the ads that leads on advertisers wait for.")
+@click.option("--second", is_flag=True, help="Label blind what others have labelled, or with --sample all of it.")
+@click.option("--disputes", is_flag=True, help="Go through the ads on which reviewers disagree.")
+@click.option("--agreement", is_flag=True, help="Say how well the reviewers agree.")
+@click.option("--dismiss", "dismissed", metavar="ID", help="Set a lead or finding aside. It stays visible.")
+@click.option("--note", metavar="TEXT", help="Why it is dismissed.")
+@click.option("--undo", is_flag=True, help="With --dismiss, open it again.")
 @click.option("--export", "target", metavar="FILE.csv", type=_FILE, help="Write the ads to a file to fill in.")
 @click.option("--import", "source", metavar="FILE.csv", type=_FILE, help="Record the labels in a file.")
 @click.option(
@@ -48,86 +86,144 @@ def _label(_: click.Context, __: click.Parameter, written: str | None) -> str | 
 def review(
     port: int,
     reviewer: str | None,
-    size: int | None,
-    seed: int,
-    label: str | None,
-    leads: bool,
+    agreement: bool,
+    dismissed: str | None,
+    note: str | None,
+    undo: bool,
     target: Path | None,
     source: Path | None,
     by: str | None,
     study: Study,
+    **chosen: Any,
 ) -> None:
     """Check and correct labels, on a page or in a CSV file.
 
-    The most doubtful ads come first. A correction applies to every ad with the same text, and overrides the model.
+    The ads behind the strongest leads come first, then those that could make a lead, then the most doubtful. A
+    correction applies to every ad with the same text, and overrides the model.
     """
-    from audit_pipeline.review.queue import selected_texts
-    from audit_pipeline.review.session import Session
-
-    if source and (target or size or label or leads):
-        raise click.UsageError("--import takes no --export, --sample, --label or --leads: the file names its ads.")
+    choice = _Choice(**chosen)
+    actions = {"--import": source, "--agreement": agreement, "--dismiss": dismissed is not None}
+    alone = [name for name, value in actions.items() if value]
+    if clash := [*alone, *choice.given, *(["--export"] if target and alone else [])][1:2]:
+        raise click.UsageError(f"{[*alone, *choice.given][0]} and {clash[0]} cannot be given together.")
     if by and not source:
         raise click.UsageError("--by says who labelled an imported file, and --import was not given.")
-    if leads and (size or label):
-        raise click.UsageError("--leads chooses its own ads. Give it without --sample or --label.")
-    if size and label:
-        raise click.UsageError("A sample covers every class. Give --sample or --label, not both.")
-    if not size and click.get_current_context().get_parameter_source("seed") is ParameterSource.COMMANDLINE:
+    if not choice.size and click.get_current_context().get_parameter_source("seed") is ParameterSource.COMMANDLINE:
         raise click.UsageError("--seed describes a sample, and --sample was not given.")
+    if dismissed is None and (undo or note is not None):
+        raise click.UsageError("--note and --undo go with --dismiss ID.")
+    if dismissed is not None and undo == (note is not None):
+        raise click.UsageError("--dismiss takes either --note TEXT, which says why, or --undo.")
     study.open()
     if source:
         _import(study, source, _reviewer(reviewer), _LABEL_SOURCES[by])
+    elif agreement:
+        _print_agreement(study)
+    elif dismissed is not None:
+        _dismiss(study, dismissed, _reviewer(reviewer), note)
     elif target:
-        _export(study, target, size, seed, label, leads)
+        _export(study, target, choice, _reviewer(reviewer, is_needed=choice.second))
     else:
-        name = _reviewer(reviewer)
-        items, sample_id = _choose(study, size, seed, label, leads)
-        order = "The ads behind leads" if leads else "Most doubtful first"
-        title = "Blind sample" if sample_id else f"Class: {label}" if label else order
-        selected = {item.text_sha256 for item in items} if leads else selected_texts(study)
-        _serve(Session(study, items, name, title, sample_id, selected), port)
+        _serve(_session(study, choice, _reviewer(reviewer)), port)
 
 
-def _reviewer(given: str | None) -> str:
+def _reviewer(given: str | None, is_needed: bool = True) -> str:
     try:
         name = (getpass.getuser() if given is None else given).strip()
     except (KeyError, OSError):  # A container's user may have no name.
         name = ""
-    if not name:
+    if is_needed and not name:
         raise click.UsageError("Corrections record who made them. Give --reviewer NAME.")
     return name
 
 
-def _choose(
-    study: Study, size: int | None, seed: int, label: str | None, leads: bool
-) -> tuple[list["Item"], str | None]:
+def _session(study: Study, choice: _Choice, reviewer: str, with_own_labels: bool = True) -> "Session":
     from audit_pipeline.cli import workflow
-    from audit_pipeline.cli.terminal import say
-    from audit_pipeline.review.queue import lead_queue, review_queue
-    from audit_pipeline.review.sample import open_sample, unlabelled_items
+    from audit_pipeline.publish.dossier import find_advertiser
+    from audit_pipeline.review import queue
+    from audit_pipeline.review.leads import find_lead
+    from audit_pipeline.review.session import Session
 
     workflow.build_stale(study)  # Labels given since the last build may have settled some leads.
-    if size is None:
-        return lead_queue(study) if leads else review_queue(study, label), None
-    sample = open_sample(study, size, seed)
-    items = unlabelled_items(study, sample)
+    if choice.size:
+        return _sample_session(study, choice.size, choice, reviewer, with_own_labels)
+    if choice.second:
+        return Session(study, queue.second_queue(study, reviewer), reviewer, "Second reading", is_blind=True)
+    if choice.finding_id is not None:
+        known = find_lead(study, choice.finding_id).finding_id
+        return Session(study, queue.finding_queue(study, known), reviewer, f"The ads of {known}", finding_id=known)
+    if choice.advertiser is not None:
+        items, title = queue.advertiser_queue(study, find_advertiser(study, choice.advertiser)), "One advertiser"
+    elif choice.ad_ids:
+        items, title = queue.ad_queue(study, [ad_id.strip() for ad_id in choice.ad_ids]), "Chosen ads"
+    elif choice.disputes:
+        items, title = queue.dispute_queue(study), "In dispute"
+    elif choice.leads:
+        items, title = queue.lead_queue(study), "The ads behind leads"
+    elif choice.label:
+        items, title = queue.doubt_queue(study, choice.label), f"Class: {choice.label}"
+    else:
+        items, title = queue.consequence_queue(study), "In order of consequence"
+    return Session(study, items, reviewer, title)
+
+
+def _sample_session(study: Study, size: int, choice: _Choice, reviewer: str, with_own_labels: bool) -> "Session":
+    from audit_pipeline.cli.terminal import say
+    from audit_pipeline.review.sample import labelled_items, open_sample, unlabelled_items
+    from audit_pipeline.review.session import Session
+
+    sample = open_sample(study, size, choice.seed)
+    left = unlabelled_items(study, sample, reviewer if choice.second else None)
     say(
         f"Sample {sample['sample_id']}, drawn on {sample['at'][:10]}: {counted(len(sample['items']), 'ad')}, "
-        f"with {counted(len(items), 'text')} left to label. Another --seed draws a new one."
+        f"with {counted(len(left), 'text')} left to label. Another --seed draws a new one."
     )
-    return items, sample["sample_id"]
+    if by_others := len(unlabelled_items(study, sample, reviewer)) - len(left):
+        say(f"Others have labelled {counted(by_others, 'text')} of it. To label those too, add --second.")
+    own = labelled_items(study, sample, reviewer) if with_own_labels else []
+    return Session(study, [*own, *left], reviewer, "Blind sample", sample["sample_id"])
 
 
-def _export(study: Study, target: Path, size: int | None, seed: int, label: str | None, leads: bool) -> None:
+def _export(study: Study, target: Path, choice: _Choice, reviewer: str) -> None:
     from audit_pipeline.cli.terminal import say
     from audit_pipeline.review.csv_export import write_csv
     from audit_pipeline.review.csv_import import is_safe_to_replace
 
     if not is_safe_to_replace(study, target):
         raise AuditError(f"{target} holds work that has not been imported. Import it, or name another file.")
-    items, sample_id = _choose(study, size, seed, label, leads)
-    write_csv(target, items, sample_id)
-    say(f"Wrote {counted(len(items), 'text')} to {target}. Fill in correct_label, then use --import and --by.")
+    session = _session(study, choice, reviewer, with_own_labels=False)
+    write_csv(target, session.items, session.sample_id)
+    say(f"Wrote {counted(session.total, 'text')} to {target}. Fill in correct_label, then use --import and --by.")
+
+
+def _print_agreement(study: Study) -> None:
+    from audit_pipeline.enrich.corrections import all_corrections, disputed_texts
+    from audit_pipeline.skew.robustness.agreement import reviewer_agreement
+    from audit_pipeline.storage.ledger import read_ledger
+
+    given = all_corrections(read_ledger(study))
+    sentences = [pair.sentence for pair in reviewer_agreement(given)]
+    for sentence in sentences or ["No text has two independent labels. A second reviewer gives them with --second."]:
+        click.echo(printable(sentence))
+    if disputed := disputed_texts(given):
+        click.echo(f"{counted(len(disputed), 'text')} in dispute: `adaudit review --disputes` goes through them.")
+
+
+def _dismiss(study: Study, finding_id: str, reviewer: str, note: str | None) -> None:
+    """With no note, the dismissal is undone."""
+    from audit_pipeline.cli import workflow
+    from audit_pipeline.cli.terminal import say
+    from audit_pipeline.review.leads import dismiss, find_lead, undo_dismissal
+
+    if note is None:
+        undo_dismissal(study, finding_id, reviewer)
+        say(f"{finding_id} is no longer dismissed.")
+    else:
+        workflow.build_stale(study)
+        lead = find_lead(study, finding_id)
+        dismiss(study, lead, reviewer, note)
+        say(f"Dismissed {lead.finding_id}, with its {counted(len(lead.ad_ids), 'ad')}. It reopens if another joins it.")
+    _rebuild(study)
 
 
 def _import(study: Study, source: Path, reviewer: str, label_source: str) -> None:
@@ -160,8 +256,8 @@ def _serve(session: "Session", port: int) -> None:
         say("Nothing is waiting for review.")
         return
     serve(session, port, announce)
-    say(f"Recorded labels for {counted(len(session.saved), 'text')}.")
-    if session.saved:
+    say(f"Recorded labels for {counted(len(session.labelled), 'text')}.")
+    if session.labelled or session.has_changed_leads:
         _rebuild(session.study)
 
 

@@ -9,12 +9,10 @@ from audit_pipeline.skew.exact import exact_sum
 from audit_pipeline.skew.findings.evidence import Evidence, Row
 from audit_pipeline.skew.findings.model import Finding
 from audit_pipeline.skew.robustness.label_errors import weighted_share_interval
+from audit_pipeline.skew.robustness.samples import LEAST_PRECISION
 
 CHECK_LEADS, CHECK_BY_SAMPLE = "adaudit review --leads", "adaudit review --sample 200"
 """The commands that check a lead on one advertiser, and one across advertisers."""
-
-LEAST_PRECISION = 0.8
-"""What the lower 95% bound of its labels' precision must reach, for a result across advertisers."""
 
 _SELECTED = (
     "It does not hold without the labels that may have been sought because of an ad's audience, targeting or lead, "

@@ -32,7 +32,7 @@ _CITED = (
 """What every finding needs to know of its ads, besides their size."""
 
 # Meta's housing and credit categories take in more than these classes do, so there the text must leave no doubt.
-_IS_CONFIRMED = (pl.col("label_source") == "person") | (
+_IS_AGREED = (
     (pl.col("label") == pl.col("text_label"))
     & ~pl.col("is_doubtful")
     & DECLARED_CLASSES.list.contains(pl.col("label"))
@@ -61,7 +61,10 @@ class Evidence:
 
     @cached_property
     def ads(self) -> pl.DataFrame:
-        return self.sql(_SQL / "audited_ads.sql").with_columns(is_confirmed=_IS_CONFIRMED)
+        # In a class that failed a blind sample, only a person confirms a label.
+        failed = [label for sample in self.samples for label in sample.failed_when_sure]
+        is_confirmed = pl.col("reviewer").is_not_null() | (_IS_AGREED & ~pl.col("label").is_in(failed))
+        return self.sql(_SQL / "audited_ads.sql").with_columns(is_confirmed=is_confirmed)
 
     def of_same_advertiser(self, ad: Row) -> pl.DataFrame:
         """Its ads of the same class."""

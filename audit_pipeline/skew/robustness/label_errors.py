@@ -9,7 +9,6 @@ from scipy.special import betaincinv
 
 from audit_pipeline.enrich.models.calibration import SURE
 from audit_pipeline.skew.exact import DECIMALS, exact_sum
-from audit_pipeline.skew.intervals import LEAST_ADVERTISERS
 from audit_pipeline.skew.robustness.samples import NO_SAMPLE, Sample
 from audit_pipeline.skew.sums import SQL, advertiser_sums
 from audit_pipeline.storage.sql import Source
@@ -40,11 +39,14 @@ LABEL_ERRORS = Table(
         *with_interval("recall", "The part of the person's ads that the model found.", "share"),
         *with_interval("false_positive_rate", "The part of all other ads that the model put in the class.", "share"),
         NOTE,
+        count("correct_ads", "The model's ads that the person gave the same class."),
+        count("false_positive_ads", "The model's ads that the person put outside the class."),
+        Column("is_failed", "flag", "Whether the whole sample shows that the model's labels of the class fail.", True),
     ),
     lineage={
         "advertisers": "ads.page_id",
         "mean_confidence": "ad_labels.model_confidence",
-        "predicted_ads precision* recall* false_positive_rate*": "ad_labels.model_label",
+        "predicted_ads correct_ads precision* recall* false_positive_*": "ad_labels.model_label",
     },
 )
 
@@ -73,8 +75,8 @@ def label_errors(samples: Sequence[Sample], labels: Source, ads: Source, ad_skew
     """`ads` gives each ad's `page_id`, and `ad_skew` its `top_gender`."""
     sums = partial(advertiser_sums, SQL / "label_errors.sql", ad_labels=labels, ads=ads, ad_skew=ad_skew, sure=SURE)
     rows = [row for sample in samples for row in _rows(sample, sums(reviewed=sample.reviewed))]
-    none = {"slice": "all", "label": POOLED, "note": NO_SAMPLE} | dict.fromkeys(
-        ("reviewed_ads", "advertisers", "predicted_ads", "actual_ads"), 0
+    none = {"slice": "all", "label": POOLED, "note": NO_SAMPLE, "is_failed": False} | dict.fromkeys(
+        ("reviewed_ads", "advertisers", "predicted_ads", "actual_ads", "correct_ads", "false_positive_ads"), 0
     )
     return pl.DataFrame(rows or [none], schema=LABEL_ERRORS.schema).with_columns(pl.col(pl.Float64).round(DECIMALS))
 
@@ -109,6 +111,9 @@ def _scores(sample: Sample, reviewed: pl.DataFrame, ads: pl.DataFrame, label: st
         "advertisers": ads["advertiser"].drop_nulls().n_unique(),
         "predicted_ads": predicted["ads"].sum(),
         "actual_ads": ads.filter(is_actual)["ads"].sum(),
+        "correct_ads": predicted.filter(is_right)["ads"].sum(),
+        "false_positive_ads": predicted.filter(~is_actual)["ads"].sum(),
+        "is_failed": label in sample.failed,
     }
     if predicted.height:
         row["mean_confidence"] = predicted.select(exact_sum(pl.col("confidence")) / exact_sum(pl.col("weight"))).item()
@@ -119,12 +124,7 @@ def _scores(sample: Sample, reviewed: pl.DataFrame, ads: pl.DataFrame, label: st
             continue
         part, rest = _by_advertiser(cases.filter(counts)), _by_advertiser(cases.filter(~counts))
         row[name] = sum(part) / (sum(part) + sum(rest))
-        if cases["advertiser"].drop_nulls().n_unique() >= LEAST_ADVERTISERS:
-            row[f"{name}_low"], row[f"{name}_high"] = weighted_share_interval(part, rest, unseen_part, unseen_rest)
-        else:
-            notes.append(
-                f"A rate on fewer than {LEAST_ADVERTISERS} known advertisers is descriptive, with no interval."
-            )
+        row[f"{name}_low"], row[f"{name}_high"] = weighted_share_interval(part, rest, unseen_part, unseen_rest)
     return row | {"note": " ".join(dict.fromkeys(filter(None, notes))) or None}
 
 
