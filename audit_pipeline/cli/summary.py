@@ -12,7 +12,7 @@ from audit_pipeline.cli.terminal import print_table
 from audit_pipeline.publish.overview import Overview, interval_text, mostly_rejected_files, overview_of
 from audit_pipeline.publish.platforms import each_platform
 from audit_pipeline.publish.query import OWN_MEMORY, open_database
-from audit_pipeline.publish.report.headlines import Answer, read_answer
+from audit_pipeline.publish.report.headlines import HEADLINES, Answer, read_answer
 from audit_pipeline.storage.study import Study
 from audit_pipeline.wording import counted, name_of_platform, percent, printable
 
@@ -27,6 +27,8 @@ def summarise(study: Study) -> None:
         overview, mostly_rejected = overview_of(database), mostly_rejected_files(database)
         if overview.is_synthetic:
             click.echo("SYNTHETIC DATA: generated ads from fictional advertisers.")
+        if overview.failed_sample:
+            click.secho(f"{overview.failed_sample}\n", bold=True)
         click.echo(printable(f"{overview.scope}\n"))
         for platform in each_platform(database):
             own = overview.of_one_platform(database)
@@ -35,7 +37,7 @@ def summarise(study: Study) -> None:
             _print_platform(study, database, own)
     if overview.classes:
         click.echo(printable(f"Shares are means over ads. {overview.labelling} Read the ads before you cite a class."))
-    for gap in (*overview.gaps, *mostly_rejected):
+    for gap in (*overview.agreement, *overview.gaps, *mostly_rejected):
         click.echo(printable(gap))
     if overview.totals["mode"] == "default" and overview.totals["ads"] and not overview.is_synthetic:
         click.echo(_TRY_THE_ENCODER)
@@ -75,8 +77,12 @@ def _print_answer(study: Study, answer: Answer) -> None:
     elsewhere = "" if study == Study.at() else f" --study {shlex.quote(str(study.root))}"
     for leads, command in answer.lead_checks:
         _print_item(f"{leads}. To check: {command}{elsewhere}")
+    for finding in answer.dismissals[:HEADLINES]:
+        _print_item(f"{finding['finding_id']} was dismissed by {finding['dismissed_by']}: {finding['dismissal_note']}")
     if not answer.on_platform:
         for check in answer.checks_across_advertisers:
+            if check["status"] == "found":  # What it found was dismissed.
+                continue
             status = check["status"].replace("_", " ")
             _print_item(f"{check['label'].capitalize()} ads across advertisers: {status}. {check['note']}")
     click.echo()

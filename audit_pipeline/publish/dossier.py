@@ -112,6 +112,6 @@ def _findings(findings: list[Cells]) -> dict[str, Any]:
     named = [entry for finding in findings for entry in provisions_named(finding["rules"], finding["country"])]
     return {
         "findings": findings,
-        "leads": [finding for finding in findings if finding["status"] == "lead"],
+        "leads": [finding for finding in findings if finding["status"] == "lead" and not finding["is_dismissed"]],
         "provisions": [entry for entry in all_provisions() if entry in named],
     }

@@ -6,6 +6,7 @@ from typing import Any
 import duckdb
 
 from audit_pipeline.publish.query import fetch_dicts
+from audit_pipeline.skew.robustness.agreement import reviewer_agreement
 from audit_pipeline.tables.common import AUDITED_CLASSES, CATEGORY_CLASSES, LABELS, META
 from audit_pipeline.tables.raw import MOST_REJECTED
 from audit_pipeline.tables.snapshots import AUDIENCE_DOUBTS
@@ -17,6 +18,15 @@ _OTHER_SOURCES = {"declared": "declared categories", "llm": "a language model", 
 
 _MOSTLY_REJECTED = f"FROM sources WHERE status = 'active' AND rejected > {MOST_REJECTED} * records"
 _FILES_NAMED = 20
+_EVER_AUDITED = f"FROM ad_labels WHERE label IN {AUDITED_CLASSES} OR model_label IN {AUDITED_CLASSES}"
+_FAILED = """
+SELECT label, sum(correct_ads) AS correct, sum(predicted_ads) AS sampled FROM label_errors
+WHERE is_failed AND slice = 'all' GROUP BY label ORDER BY label
+"""
+_CHECKED = """
+SELECT text_sha256, reviewer, label, label_source, is_informed FROM corrections WHERE label_source = 'person'
+ORDER BY correction_number
+"""
 
 _TOTALS = f"""
 SELECT count(*) AS ads, count(DISTINCT page_id) AS advertisers, count(*) - count(page_id) AS ads_without_advertiser,
@@ -29,7 +39,9 @@ SELECT count(*) AS ads, count(DISTINCT page_id) AS advertisers, count(*) - count
        (SELECT avg(female_share::DECIMAL(18, 15)) FROM ad_skew WHERE audience_doubt IS NULL) AS female_share,
        (SELECT mode FROM classifier) AS mode,
        (SELECT count(reviewer) FROM ad_labels) AS reviewed,
-       (SELECT count(reviewer) FROM ad_labels WHERE label IN {AUDITED_CLASSES}) AS reviewed_audited,
+       (SELECT count(reviewer) {_EVER_AUDITED}) AS reviewed_audited,
+       (SELECT count(*) {_EVER_AUDITED}) AS ever_audited,
+       (SELECT count(DISTINCT text_sha256) FROM corrections WHERE is_disputed) AS disputed,
        (SELECT histogram(country) FROM ad_audiences WHERE is_main_country) AS countries,
        (SELECT count(*) FROM ad_labels WHERE is_doubtful AND is_language_supported AND label = 'unclear') AS held_back,
        (SELECT count(*) FROM ad_labels WHERE is_doubtful AND label <> 'unclear') AS doubtful,
@@ -58,6 +70,10 @@ FROM ads
 class Overview:
     totals: Row
     classes: list[Row]
+    failed: list[Row]
+    """The classes that failed a blind sample, with the `correct` and `sampled` labels of each."""
+    agreement: list[str]
+    """A sentence on each pair of reviewers."""
 
     def of_one_platform(self, database: duckdb.DuckDBPyConnection) -> "Overview":
         """The same, from the study's database while it shows one platform."""
@@ -66,6 +82,17 @@ class Overview:
     @property
     def is_synthetic(self) -> bool:
         return bool(self.totals["synthetic_ads"])
+
+    @property
+    def failed_sample(self) -> str:
+        """What must be said before any result. Empty if no blind sample failed."""
+        if not self.failed:
+            return ""
+        counts = [f"{row['correct']:,} of {counted(row['sampled'], row['label'] + ' label')}" for row in self.failed]
+        return (
+            f"A blind sample failed: a person agreed with {listed(counts)}. "
+            "Do not rely on a figure about such ads until their labels are checked."
+        )
 
     @property
     def audited_ads(self) -> int:
@@ -174,6 +201,11 @@ class Overview:
                 "doubtful label",
                 "counted in the classes and in leads, and in no comparison or confirmed finding.",
             ),
+            (
+                totals["disputed"],
+                "text",
+                "in dispute between reviewers: `adaudit review --disputes` goes through them.",
+            ),
             (totals["ads_without_advertiser"], "ad", "with no known advertiser."),
             (totals["rejected"], "record", "set aside as unreadable: see the table rejected_records."),
             (totals["mostly_rejected"], "stored file", "with more than half of the records set aside."),
@@ -191,7 +223,8 @@ def overview_of(database: duckdb.DuckDBPyConnection) -> Overview:
     classes = sorted(
         fetch_dicts(database, "FROM class_skew ORDER BY platform"), key=lambda row: LABELS.index(row["label"])
     )
-    return Overview(fetch_dicts(database, _TOTALS)[0], classes)
+    agreement = [pair.sentence for pair in reviewer_agreement(fetch_dicts(database, _CHECKED))]
+    return Overview(fetch_dicts(database, _TOTALS)[0], classes, fetch_dicts(database, _FAILED), agreement)
 
 
 def mostly_rejected_files(database: duckdb.DuckDBPyConnection) -> list[str]:

@@ -1,11 +1,17 @@
 """From a lead to a confirmed finding, as a user goes."""
 
+import html
 import os
 import re
 import signal
 
+from audit_pipeline.enrich.corrections import record_corrections
+from audit_pipeline.publish.dossier import advertiser_dossier
+from audit_pipeline.review.queue import ad_queue
+from audit_pipeline.review.sample import open_sample, unlabelled_items
+from audit_pipeline.review.session import Session
 from tests.chat_mock import answer, chat_endpoint
-from tests.records import JOB, PIZZA, ad, as_page
+from tests.records import JOB, LOAN, PIZZA, ad, as_page
 from tests.support import adaudit, query, saved
 
 NAME = "Example Haulage"
@@ -48,6 +54,40 @@ def test_only_a_person_turns_this_lead_into_a_finding_that_names_the_advertiser(
     assert (query(study, SOURCE), query(study, STATUS)) == ([("employment", "person", "ana")], [("confirmed",)])
     assert NAME in summary and NAME in first_screen(study)
     assert "DRAFT" not in dossier().partition("</title>")[0]
+
+
+def test_a_dismissal_a_dispute_and_a_failed_sample_reach_every_output(study, tmp_path):
+    """In two builds: the first gives the leads, and the second has all three."""
+    for_men = [
+        ad(n, f"{JOB} Shift {n}.", women=0, page_id=str(n), page_name=f"Example {n}", categories=["EMPLOYMENT"])
+        for n in (88, 89)
+    ]
+    wrong = [ad(n, f"{LOAN} Offer {n}.", women=0, page_id="90") for n in range(90, 96)]
+    adaudit(study, "run", saved(tmp_path / "more.json", as_page([*for_men, *wrong])))
+    [(dismissed,)] = query(study, "select min(finding_id) from findings where page_id = '88'")
+    assert query(study, "select distinct status from findings where page_id = '89'") == [("confirmed",)]
+
+    sample = open_sample(study, 100, 0)
+    blind = [item for item in unlabelled_items(study, sample) if LOAN in item.text]
+    record_corrections(study, [item.corrected("other", (), sample["sample_id"]) for item in blind], "ana", "person")
+    for reviewer, label in (("ben", "other"), ("ana", "employment")):
+        Session(study, ad_queue(study, ["89"]), reviewer, "").save(0, label, ())
+    note = "<b>A lawful exception</b>"
+    summary = adaudit(study, "review", "--dismiss", dismissed.lower(), "--note", note, "--reviewer", "ana").stdout
+
+    failed = "A blind sample failed: a person agreed with 0 of 7 credit labels."
+    report = study.report.read_text("utf-8")
+    assert summary.startswith(failed) and report.index(failed) < report.index("<header>")
+    assert "among them 7 of the" in first_screen(study)
+    assert re.search(r">0</span> of <span[^>]*predicted_ads[^>]*>7<", report)
+    assert query(study, "select distinct status from findings where page_id = '89'") == [("lead",)]
+    for shown in (summary, first_screen(study)):
+        assert "ana and ben agreed on 0 of 1 text" in shown and "; 1 dismissed" in shown
+    assert "ana and ben agreed on 0 of 1 text" in adaudit(study, "review", "--agreement").stdout
+    assert query(study, "select arg_max(finding_id, rank), count_if(is_dismissed) from findings") == [(dismissed, 1)]
+    assert f"{dismissed} was dismissed by ana: {note}" in summary
+    for page in (report, advertiser_dossier(study, "88")):
+        assert "data-status>Dismissed<" in page and html.escape(note) in page and note not in page
 
 
 def test_an_interrupted_reading_keeps_its_answers(study):

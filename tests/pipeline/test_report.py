@@ -67,6 +67,15 @@ def test_no_finding_is_nothing_found_only_if_delivery_could_be_tested(database, 
     assert read_answer(database).verdict == verdict
 
 
+def test_a_lead_that_a_failed_sample_undermines_is_no_headline_and_is_not_said_to_hold(database):
+    database.execute("UPDATE findings SET status = 'lead'; UPDATE robustness SET survives = true")
+    assert any(finding["survives"] for finding in read_answer(database).headlines if finding["label"] == "employment")
+    database.execute("UPDATE label_errors SET label = 'employment', is_failed = true")
+    answer = read_answer(database)
+    assert "employment" not in [finding["label"] for finding in answer.headlines]
+    assert {finding["survives"] for finding in answer.findings if finding["label"] == "employment"} == {None}
+
+
 def test_headlines_differ_in_kind_and_say_if_they_do_not_hold(database):
     database.execute("UPDATE robustness SET survives = (audience_group = 'female') WHERE variation = 'headline'")
     answer = read_answer(database)

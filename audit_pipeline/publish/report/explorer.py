@@ -29,7 +29,7 @@ LIMIT (SELECT least(greatest(count(*), {FILLED_TO}), {MOST_ADS}) FROM ad_labels 
 """
 
 _ADVERTISERS = f"""
-WITH named AS (SELECT page_id, count(*) AS findings FROM findings GROUP BY page_id)
+WITH named AS (SELECT page_id, count(*) AS findings FROM findings WHERE NOT is_dismissed GROUP BY page_id)
 SELECT page_id, coalesce({LATEST_NAME}, 'Page ' || page_id), {OTHER_NAMES},
        count(*) AS all_ads, coalesce(max(findings), 0) AS found,
        {", ".join(f"count(*) FILTER (label = '{label}') AS {label}" for label in AUDITED_CLASSES)}, count(reviewer)

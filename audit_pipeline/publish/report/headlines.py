@@ -1,5 +1,6 @@
 """A study's answer: what was found, what was looked for in vain, and what could not be looked for."""
 
+import shlex
 from dataclasses import dataclass
 from typing import Any
 
@@ -21,8 +22,13 @@ SELECT count(*) AS total, count(*) FILTER (kind IN {ACROSS_ADVERTISERS}) AS on_p
        count(*) FILTER (status = 'lead') AS leads,
        count(*) FILTER (status = 'lead' AND kind IN {ACROSS_ADVERTISERS}) AS leads_on_platform,
        count(DISTINCT page_id) FILTER (status = 'confirmed') AS advertisers,
-       count(*) FILTER (is_exploratory) AS exploratory, count(*) FILTER (reviewed_ads = ads) AS reviewed
-FROM findings
+       count(*) FILTER (is_exploratory) AS exploratory, count(*) FILTER (reviewed_ads = ads) AS reviewed,
+       (SELECT count(*) FROM findings WHERE is_dismissed) AS dismissed
+FROM findings WHERE NOT is_dismissed
+"""
+_UNDERMINED = """
+SELECT finding_id FROM findings
+WHERE status = 'lead' AND reviewed_ads < ads AND label IN (SELECT label FROM label_errors WHERE is_failed)
 """
 # The repeats cover women and people aged 45 or over, and so their opposites. They say nothing of a single age band.
 _SURVIVAL = f"""
@@ -48,11 +54,21 @@ class Answer:
     """Those with a confirmed finding."""
     exploratory: int
     reviewed: int
+    dismissed: int
+    """These are in none of the other counts."""
 
     @property
     def verdict(self) -> str:
-        if not self.total:
-            return self.null_verdict
+        if self.dismissed:
+            return f"{self._open_verdict if self.total else 'No open finding or lead'}; {self.dismissed:,} dismissed"
+        return self._open_verdict if self.total else self.null_verdict
+
+    @property
+    def dismissals(self) -> list[Cells]:
+        return [finding for finding in self.findings if finding["is_dismissed"]]
+
+    @property
+    def _open_verdict(self) -> str:
         confirmed, on_platform = self.total - self.leads, self.on_platform - self.leads_on_platform
         leads = f"{counted(self.leads, 'lead')} to check"
         if not confirmed:
@@ -93,7 +109,8 @@ class Answer:
     @property
     def headlines(self) -> list[Cells]:
         """A lead is here only if it names nobody. The first of each kind comes before any second."""
-        shown = [f for f in self.findings if f["status"] == "confirmed" or f["kind"] in ACROSS_ADVERTISERS]
+        standing = [f for f in self.findings if not (f["is_dismissed"] or f["is_undermined"])]
+        shown = [f for f in standing if f["status"] == "confirmed" or f["kind"] in ACROSS_ADVERTISERS]
         firsts = {(finding["kind"], finding["status"]): finding["rank"] for finding in reversed(shown)}.values()
         chosen = sorted(
             shown, key=lambda f: (f["status"] == "lead", f["rank"] not in firsts, f["kind"] not in ACROSS_ADVERTISERS)
@@ -113,18 +130,32 @@ class Answer:
 
 def read_answer(database: duckdb.DuckDBPyConnection) -> Answer:
     """From a database that shows one platform."""
-    first = f"true QUALIFY row_number() OVER (PARTITION BY kind, status ORDER BY rank) <= {LISTED_PER_KIND}"
+    first = (
+        f"true QUALIFY row_number() OVER (PARTITION BY kind, status, is_dismissed ORDER BY rank) <= {LISTED_PER_KIND}"
+    )
     checks = {(check["kind"], check["label"]): check for check in read_cells(database, FINDING_CHECKS)}
     return Answer(read_findings(database, first), checks, **fetch_dicts(database, _TOTALS)[0])
 
 
 def read_findings(database: duckdb.DuckDBPyConnection, where: str, *values: Any) -> list[Cells]:
-    """By rank. One whose gap was repeated also says, under `survives`, whether it held every time."""
+    """By rank. One whose gap was repeated also says, under `survives`, whether it held every time.
+
+    The repeats share their labels' faults, so they vouch for no lead that `is_undermined` by a failed blind sample.
+    """
     survival = dict(database.execute(_SURVIVAL).fetchall())
+    undermined = {finding_id for (finding_id,) in database.execute(_UNDERMINED).fetchall()}
     findings = read_cells(database, FINDINGS, where, *values)
     for finding in findings:
-        finding["survives"] = survival.get(finding["finding_id"])
+        finding["is_undermined"] = finding["finding_id"] in undermined
+        finding["survives"] = None if finding["is_undermined"] else survival.get(finding["finding_id"])
     return sorted(findings, key=lambda finding: finding["rank"])
+
+
+def review_command(finding: Cells) -> str:
+    """The command that checks a lead."""
+    if finding["kind"] in ACROSS_ADVERTISERS:
+        return CHECK_BY_SAMPLE
+    return shlex.join(["adaudit", "review", "--finding", finding["finding_id"]])
 
 
 def review_state(finding: Cells) -> str:

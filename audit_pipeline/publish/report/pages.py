@@ -19,7 +19,7 @@ from audit_pipeline.publish.query import fetch_dicts
 from audit_pipeline.publish.report import comparisons
 from audit_pipeline.publish.report.cell_references import Cells, styled
 from audit_pipeline.publish.report.distributions import LEAST_ADS_CHARTED
-from audit_pipeline.publish.report.headlines import review_state
+from audit_pipeline.publish.report.headlines import review_command, review_state
 from audit_pipeline.publish.report.names import country_in_prose, country_name, day_name, name_of
 from audit_pipeline.publish.report.paper import PUBLISHED
 from audit_pipeline.skew.findings.kinds import ACROSS_ADVERTISERS, KINDS
@@ -91,6 +91,7 @@ def _environment() -> jinja2.Environment:
         people=people,
         percent=percent,
         platform=name_of_platform,
+        review_command=review_command,
         review_state=review_state,
         sentence=_sentence,
         shade=comparisons.shade,
