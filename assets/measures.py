@@ -16,6 +16,7 @@ from audit_pipeline.skew.distances import DISTANCES, distances
 from audit_pipeline.skew.event_effects import EVENT_EFFECTS, event_effects
 from audit_pipeline.skew.gap_split import GAP_SPLIT, gap_split
 from audit_pipeline.skew.paired.listed import PAIRED_TESTS, paired_tests
+from audit_pipeline.skew.payers import AUDIENCES, SHARED_PAYERS, audiences, shared_payers, with_payers
 from audit_pipeline.skew.robustness.corrected import CORRECTED_ESTIMATES, corrected_estimates
 from audit_pipeline.skew.robustness.label_errors import LABEL_ERRORS, label_errors
 from audit_pipeline.skew.robustness.samples import reviewed_samples
@@ -34,15 +35,22 @@ def baselines_asset(build: Inputs) -> pl.DataFrame:
     return pl.concat([*shipped, user_baseline(own)] if own else shipped)
 
 
+@table_asset(SHARED_PAYERS, deps=["ads"], rules=suites.SHARED_PAYERS, records=[records.AGENCIES])
+def shared_payers_asset(build: Inputs) -> pl.DataFrame:
+    return shared_payers(build, analysis_settings(build.study).agencies)
+
+
 def _study_choices(build: Inputs) -> pl.DataFrame:
-    return ad_audiences.study_choices(build, analysis_settings(build.study).least_reach)
+    """The payers are worked out again, since a change in an input would make every part stale."""
+    settings = analysis_settings(build.study)
+    return ad_audiences.study_choices(build, settings.least_reach, shared_payers(build, settings.agencies))
 
 
 @table_asset(
     ad_audiences.AD_AUDIENCES,
     deps=["ad_demographics", "ads", "ad_labels", "ad_targeting", "ad_target_locations", "ad_queries", "ad_skew"],
     rules=suites.AD_AUDIENCES,
-    records=[records.LEAST_REACH],
+    records=[records.LEAST_REACH, records.AGENCIES],
     in_parts=True,
     shared=_study_choices,
 )
@@ -52,55 +60,55 @@ def compared_audiences(build: Inputs) -> pl.DataFrame:
 
 @table_asset(
     COMPARISONS,
-    deps=["ad_audiences", "baselines", "ad_demographics"],
+    deps=[*AUDIENCES, "baselines", "ad_demographics"],
     rules=suites.COMPARISONS,
     records=[records.ADVERTISER_CAP],
 )
 def comparisons_asset(build: Inputs) -> Iterator[pl.DataFrame]:
     settings = analysis_settings(build.study)
-    return comparisons(build.files("ad_audiences"), build.read("baselines"), settings, build.files("ad_demographics"))
+    return comparisons(audiences(build), build.read("baselines"), settings, build.files("ad_demographics"))
 
 
 @table_asset(
     DISTANCES,
-    deps=["ad_audiences", "baselines", "ad_demographics"],
+    deps=[*AUDIENCES, "baselines", "ad_demographics"],
     rules=suites.DISTANCES,
     records=[records.ADVERTISER_CAP],
 )
 def distances_asset(build: Inputs) -> Iterator[pl.DataFrame]:
     settings = analysis_settings(build.study)
-    return distances(build.files("ad_audiences"), build.read("baselines"), settings, build.files("ad_demographics"))
+    return distances(audiences(build), build.read("baselines"), settings, build.files("ad_demographics"))
 
 
 @table_asset(
     GAP_SPLIT,
-    deps=["ad_audiences", "ad_targeting", "baselines"],
+    deps=[*AUDIENCES, "ad_targeting", "baselines"],
     rules=suites.GAP_SPLIT,
     records=[records.ADVERTISER_CAP],
 )
 def gap_split_asset(build: Inputs) -> Iterator[pl.DataFrame]:
     settings = analysis_settings(build.study)
-    return gap_split(build.files("ad_audiences"), build.files("ad_targeting"), build.read("baselines"), settings)
+    return gap_split(audiences(build), build.files("ad_targeting"), build.read("baselines"), settings)
 
 
-@table_asset(TRENDS, deps=["ad_audiences"], rules=suites.TRENDS, records=[records.ADVERTISER_CAP])
+@table_asset(TRENDS, deps=AUDIENCES, rules=suites.TRENDS, records=[records.ADVERTISER_CAP])
 def trends_asset(build: Inputs) -> pl.DataFrame:
-    return trends(build.files("ad_audiences"), analysis_settings(build.study))
+    return trends(audiences(build), analysis_settings(build.study))
 
 
 @table_asset(
-    EVENT_EFFECTS, deps=["ad_audiences"], rules=suites.EVENT_EFFECTS, records=[records.ADVERTISER_CAP, records.EVENTS]
+    EVENT_EFFECTS, deps=AUDIENCES, rules=suites.EVENT_EFFECTS, records=[records.ADVERTISER_CAP, records.EVENTS]
 )
 def event_effects_asset(build: Inputs) -> pl.DataFrame:
-    return event_effects(build.files("ad_audiences"), analysis_settings(build.study))
+    return event_effects(audiences(build), analysis_settings(build.study))
 
 
 @table_asset(
-    regions.REGION_SKEW, deps=["ad_audiences", "ad_regions"], rules=suites.REGION_SKEW, records=[records.ADVERTISER_CAP]
+    regions.REGION_SKEW, deps=[*AUDIENCES, "ad_regions"], rules=suites.REGION_SKEW, records=[records.ADVERTISER_CAP]
 )
 def region_skew(build: Inputs) -> pl.DataFrame:
     cap = analysis_settings(build.study).advertiser_cap
-    return regions.region_skew(build.files("ad_audiences"), build.files("ad_regions"), cap)
+    return regions.region_skew(audiences(build), build.files("ad_regions"), cap)
 
 
 @table_asset(
@@ -116,17 +124,17 @@ def like_ad_sets(build: Inputs) -> pl.DataFrame:
 
 @table_asset(
     ADVERTISER_TESTS,
-    deps=["ad_audiences", "ads"],
+    deps=[*AUDIENCES, "ads"],
     rules=suites.ADVERTISER_TESTS,
     records=[records.ADVERTISER_CAP, records.SIZE_FLOOR, records.ADVERTISER_GAP, records.FALSE_DISCOVERY_RATE],
 )
 def advertiser_tests_asset(build: Inputs) -> pl.DataFrame:
-    return advertiser_tests(build.files("ad_audiences"), build.files("ads"), analysis_settings(build.study))
+    return advertiser_tests(audiences(build), build.files("ads"), analysis_settings(build.study))
 
 
-@table_asset(SUBCLASS_RULES, deps=["ad_audiences", "baselines"], rules=suites.SUBCLASS_RULES)
+@table_asset(SUBCLASS_RULES, deps=[*AUDIENCES, "baselines"], rules=suites.SUBCLASS_RULES)
 def subclass_rules_asset(build: Inputs) -> pl.DataFrame:
-    return subclass_rules(build.files("ad_audiences"), build.read("baselines"))
+    return subclass_rules(audiences(build), build.read("baselines"))
 
 
 @table_asset(PAIRED_TESTS, rules=suites.PAIRED_TESTS, records=[records.PAIRS])
@@ -134,20 +142,20 @@ def paired_tests_asset(build: Inputs) -> pl.DataFrame:
     return paired_tests(build.study)
 
 
-@table_asset(rank.PAY_RANK_EXPOSURE, deps=["ad_audiences", "ad_jobs"], rules=suites.PAY_RANK_EXPOSURE)
+@table_asset(rank.PAY_RANK_EXPOSURE, deps=[*AUDIENCES, "ad_jobs"], rules=suites.PAY_RANK_EXPOSURE)
 def pay_rank_exposure(build: Inputs) -> pl.DataFrame:
-    return rank.pay_rank_exposure(build)
+    return rank.pay_rank_exposure(with_payers(build))
 
 
 @table_asset(
     ROBUSTNESS,
-    deps=["observations", "ad_queries", "classifier", "ad_mode_labels", "ad_audiences"],
+    deps=["observations", "ad_queries", "classifier", "ad_mode_labels", *AUDIENCES],
     rules=suites.ROBUSTNESS,
     records=[records.ADVERTISER_CAP],
 )
 def robustness_asset(build: Inputs) -> pl.DataFrame:
     return robustness(
-        build.files("ad_audiences"),
+        audiences(build),
         build.files("ad_mode_labels"),
         build.files("ad_queries"),
         build.files("observations"),
@@ -164,11 +172,11 @@ def label_errors_asset(build: Inputs) -> pl.DataFrame:
 
 @table_asset(
     CORRECTED_ESTIMATES,
-    deps=["ad_labels", "ad_audiences"],
+    deps=["ad_labels", *AUDIENCES],
     rules=suites.CORRECTED_ESTIMATES,
     records=[records.SAMPLES, records.ADVERTISER_CAP],
 )
 def corrected_estimates_asset(build: Inputs) -> pl.DataFrame:
     samples = reviewed_samples(build.ledger, build.files("ad_labels"))
     cap = analysis_settings(build.study).advertiser_cap
-    return corrected_estimates(samples, build.files("ad_audiences"), build.files("ad_labels"), cap)
+    return corrected_estimates(samples, audiences(build), build.files("ad_labels"), cap)

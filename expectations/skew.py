@@ -16,6 +16,7 @@ from audit_pipeline.gate.rules import (
     null,
     one_of,
     sum_to_one,
+    unique,
 )
 from audit_pipeline.skew.intervals import LEAST_ADVERTISERS
 from audit_pipeline.tables import MODES
@@ -164,6 +165,17 @@ def group_years(parent: str, by: tuple[str, ...]) -> tuple[Rule, ...]:
 BASELINES = (shares_sum_to_one("baseline", "country", "label", "subclass", "dimension"),)
 
 _SUM_OF_CELLS = " + ".join(f"coalesce({cell}, 0)" for cell in COMPARED_CELLS)
+
+SHARED_PAYERS = (
+    Rule(
+        "joined_once",
+        "A page is joined by one name at most, and then says to which page.",
+        (
+            known_exactly_where("outcome = 'joined'", "joined_to"),
+            unique("page_id").where("outcome = 'joined'"),
+        ),
+    ),
+)
 
 AD_AUDIENCES = (
     same_ads_as("ad_skew", "Every ad with demographics is here, and no other."),
@@ -390,7 +402,7 @@ CORRECTED_ESTIMATES = (intervals("share", "difference", explained=("share_low", 
 # Findings
 
 _OPEN_TO_ALL = "kind in ('platform_skew', 'delivery_skew')"
-_ON_ONE_ADVERTISER = "kind <> 'platform_skew'"
+_ON_ONE_ADVERTISER = "not is_across_advertisers"
 
 FINDINGS = (
     Rule(
@@ -400,8 +412,9 @@ FINDINGS = (
         (
             equal("platform", "ad_platform"),
             equal("label", "ad_label"),
-            equal("page_id", "ad_page_id").where(_ON_ONE_ADVERTISER),
-            one_of("is_doubtful", False).where("status <> 'lead' or kind = 'platform_skew'"),
+            equal("advertiser", "ad_advertiser").where(_ON_ONE_ADVERTISER),
+            equal("listed_page_id", "ad_page_id").where(_ON_ONE_ADVERTISER),
+            one_of("is_doubtful", False).where("status <> 'lead' or is_across_advertisers"),
             *(
                 equal("label", agreeing).where(
                     f"{_ON_ONE_ADVERTISER} and status <> 'lead' and label_source <> 'person'"
@@ -419,7 +432,11 @@ FINDINGS = (
             one_of("target_age_max", 65).where(_OPEN_TO_ALL),
         ),
         """
-        select cited.*, ads.platform as ad_platform, ads.page_id as ad_page_id,
+        with joined as (select page_id, joined_to from shared_payers where outcome = 'joined')
+        select cited.* exclude page_ids, ads.platform as ad_platform, ads.page_id as ad_page_id,
+            if(list_contains(page_ids, ads.page_id), ads.page_id, null) as listed_page_id,
+            coalesce(named.joined_to, cited.page_id) as advertiser,
+            coalesce(own.joined_to, ads.page_id) as ad_advertiser,
             labels.label as ad_label, is_doubtful, label_source, text_label,
             list_intersect(
                 [replace(category, 'financial', 'credit') for category in labels.declared_categories], [cited.label]
@@ -427,11 +444,15 @@ FINDINGS = (
             target_gender, target_age_min, target_age_max, excluded_locations,
             greatest(target_age_min - 18, 0) + greatest(65 - target_age_max, 0) as adult_years_left_out
         from (
-            select finding_id, kind, label, status, page_id, audience_group, platform, unnest(ad_ids) as ad_id from this
+            select finding_id, kind, label, status, page_id, page_ids, is_across_advertisers, audience_group, platform,
+                unnest(ad_ids) as ad_id
+            from this
         ) as cited
         left join ad_labels as labels using (ad_id)
         left join ads using (ad_id)
         left join ad_targeting using (ad_id)
+        left join joined as named on named.page_id = cited.page_id
+        left join joined as own on own.page_id = ads.page_id
         """,
         ("finding_id", "ad_id"),
     ),

@@ -78,6 +78,7 @@ class Analysis:
         given |= {"ad_labels": labels, **tables}
         self.tables = {
             "ads": found.ads,
+            "observations": found.observations,
             "ad_demographics": found.demographics,
             "ad_targeting": found.targeting,
             "ad_target_locations": found.locations,

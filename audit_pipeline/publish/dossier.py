@@ -17,7 +17,6 @@ from audit_pipeline.publish.report.results import read_results
 from audit_pipeline.publish.report.robustness import read_coverage
 from audit_pipeline.publish.unnamed import open_unnamed
 from audit_pipeline.skew.advertiser_tests import ADVERTISER_TESTS
-from audit_pipeline.skew.findings.kinds import ACROSS_ADVERTISERS
 from audit_pipeline.skew.law import all_provisions, provisions_named
 from audit_pipeline.storage.study import Study
 from audit_pipeline.tables.common import AUDITED_CLASSES
@@ -50,6 +49,7 @@ ORDER BY ad_id NOT IN (SELECT unnest(ad_ids) FROM findings WHERE page_id NOT NUL
          coalesce(reach, impressions_lower) DESC NULLS LAST, ad_id
 LIMIT ?
 """
+_OF_ITS_ADVERTISER = "page_id = coalesce((SELECT min(joined_to) FROM shared_payers WHERE page_id = $1), $1)"
 _SOURCES = "FROM sources WHERE source_sha256 IN ?::VARCHAR[] ORDER BY file_names, source_sha256"
 
 
@@ -82,8 +82,8 @@ def advertiser_dossier(study: Study, page_id: str, most_ads: int | None = None) 
             database,
             overview_of(database),
             subject={"page_id": page_id, **subject},
-            **_findings(read_findings(database, "page_id = ?", page_id)),
-            tests=read_cells(database, ADVERTISER_TESTS, "page_id = ?", page_id),
+            **_findings(read_findings(database, "list_contains(page_ids, ?)", page_id)),
+            tests=read_cells(database, ADVERTISER_TESTS, _OF_ITS_ADVERTISER, page_id),
             comparisons=comparisons,
             distributions=read_distributions(database, comparisons.leading, page_id),
             cards=cards,
@@ -102,7 +102,7 @@ def platform_dossier(study: Study) -> str:
             database,
             overview,
             parts=[read_results(database, platform, overview) for platform in each_platform(database)],
-            **_findings(read_findings(database, f"kind IN {ACROSS_ADVERTISERS}")),
+            **_findings(read_findings(database, "is_across_advertisers")),
             coverage=read_coverage(database),
         )
 

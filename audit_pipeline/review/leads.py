@@ -7,19 +7,18 @@ from audit_pipeline.errors import AuditError
 from audit_pipeline.publish.query import open_database
 from audit_pipeline.raw.tokens import without_tokens
 from audit_pipeline.skew.findings.dismissals import DISMISSAL, UNDONE, ads_since, latest_dismissals
-from audit_pipeline.skew.findings.kinds import ACROSS_ADVERTISERS
 from audit_pipeline.storage.ledger import Entry, append_entry, read_ledger
 from audit_pipeline.storage.study import Study
 from audit_pipeline.wording import quoted
 
 LONGEST_NOTE = 500
 
-_LEADS = f"""
+_LEADS = """
 WITH cited AS (
     SELECT finding_id, ad_id, text_sha256, label, is_confirmed
     FROM (
         SELECT finding_id, unnest(ad_ids) AS ad_id FROM findings
-        WHERE kind NOT IN {ACROSS_ADVERTISERS} OR lower(finding_id) = lower($1)
+        WHERE NOT is_across_advertisers OR lower(finding_id) = lower($1)
     )
     JOIN ad_labels USING (ad_id)
     LEFT JOIN (SELECT finding_id, unnest(unconfirmed_ad_ids) AS ad_id, false AS is_confirmed FROM findings)
@@ -28,7 +27,7 @@ WITH cited AS (
     SELECT finding_id, list((ad_id, text_sha256, label, is_confirmed IS NULL) ORDER BY ad_id) AS ads
     FROM cited GROUP BY finding_id
 )
-SELECT finding_id, rank, sentence, kind IN {ACROSS_ADVERTISERS}, listed.ads
+SELECT finding_id, rank, sentence, is_across_advertisers, listed.ads
 FROM findings JOIN listed USING (finding_id) ORDER BY rank
 """
 

@@ -7,7 +7,6 @@ from audit_pipeline.enrich.corrections import agreed, all_corrections, labels_by
 from audit_pipeline.errors import AuditError
 from audit_pipeline.review.items import Item, Selection, items_of_ads, items_of_texts, select_ads, select_items
 from audit_pipeline.review.possible_leads import possible_leads
-from audit_pipeline.skew.findings.kinds import ACROSS_ADVERTISERS
 from audit_pipeline.storage.ledger import read_ledger
 from audit_pipeline.storage.study import Study
 from audit_pipeline.tables.common import AUDITED_CLASSES
@@ -20,11 +19,11 @@ _BY_DOUBT = """
     ad_id
 """
 
-WITH_LEAD_RANK = f"""
+WITH_LEAD_RANK = """
     LEFT JOIN (
         SELECT ad_id, min(rank) AS lead_rank FROM (
             SELECT unnest(unconfirmed_ad_ids) AS ad_id, rank FROM findings
-            WHERE kind NOT IN {ACROSS_ADVERTISERS} AND NOT is_dismissed
+            WHERE NOT is_across_advertisers AND NOT is_dismissed
         )
         GROUP BY ad_id
     ) USING (ad_id)

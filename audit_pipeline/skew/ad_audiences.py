@@ -76,12 +76,13 @@ AD_AUDIENCES = Table(
 )
 
 
-def study_choices(tables: Tables, least_reach: int) -> pl.DataFrame:
+def study_choices(tables: Tables, least_reach: int, payers: pl.DataFrame) -> pl.DataFrame:
     """What an ad's rows need of the whole study: the `control` in each country, and each platform's `cut_share`s.
 
     It holds decisions and no counts, so that more ads seldom change it, and so seldom have every ad computed again.
     """
-    controls = _run(tables, "control_choices.sql", least_reach, least_advertisers=LEAST_ADVERTISERS)
+    joined = payers.select("page_id", "joined_to").drop_nulls()
+    controls = _run(tables, "control_choices.sql", least_reach, joined=joined, least_advertisers=LEAST_ADVERTISERS)
     bands = tables.sql(
         "SELECT DISTINCT platform_of(ad_id), age FROM ad_demographics WHERE age NOT IN getvariable('adult_ages')",
         adult_ages=ADULT_AGES,

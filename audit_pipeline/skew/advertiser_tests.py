@@ -39,7 +39,7 @@ ADVERTISER_TESTS = per_platform(
         (
             replace(LABEL, description="The class of the ads.", values=AUDITED_CLASSES),
             COUNTRY,
-            replace(PAGE_ID, required=True),
+            replace(PAGE_ID, description="Its page; of pages that share a payer, their `joined_to`.", required=True),
             HEADLINE_GROUP,
             count("ads", "Its openly targeted ads that ran mainly in this country."),
             count("exposures", "Their reach, summed.", required=False),
@@ -51,7 +51,7 @@ ADVERTISER_TESTS = per_platform(
             figure("control_least", "The lowest share that a control advertiser had.", "share"),
             figure("control_most", "The highest.", "share"),
             CONTROL_KIND,
-            count("control_advertisers", "Known pages in the control."),
+            count("control_advertisers", "Known advertisers in the control."),
             figure("p_value", "The chance of an ordinary advertiser lying as far out, on either side.", "share"),
             Q_VALUE,
             figure("detectable_below", "A lone advertiser would be found under this share; NULL if never.", "share"),

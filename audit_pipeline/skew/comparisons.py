@@ -47,7 +47,7 @@ COMPARISONS = per_platform(
             *with_interval("baseline_share", "Its share of the baseline.", "share"),
             CONTROL_KIND,
             count("control_ads", "Ads in the control.", required=False),
-            count("control_advertisers", "Their known pages.", required=False),
+            count("control_advertisers", "Their known advertisers.", required=False),
             *with_interval("risk_difference", "The share less the baseline's.", signed=True),
             *with_interval("representation_ratio", "The share over the baseline's: the group's rate."),
             *with_interval("risk_ratio", "The group's rate over everyone else's."),

@@ -76,6 +76,7 @@ class AnalysisSettings(Section):
         default=0.05, description="For each of those two kinds, over all its tests."
     )
     like_ads_distance: Share = Field(default=0.2, description="The total variation from which like ads are far apart.")
+    agencies: Each[Text] = ()
     baseline_file: Text | None = None
     workforce_countries: Each[Country] = ("US",)
     robustness_modes: Each[Annotated[str, one_of(MODES)]] = tuple(mode for mode in MODES if mode != "encoder")
@@ -101,6 +102,8 @@ CONFIG_TEMPLATE = (
         if field.description
     )
     + """\
+# Payers or beneficiaries whose pages are not one advertiser: see the table shared_payers.
+# agencies = ["Example Partners"]
 # Your own baseline: a table in this folder with country, gender or age or both, and share or count.
 # baseline_file = "applicants.csv"
 # The workforce figures are American. Name other countries only if you can defend that.

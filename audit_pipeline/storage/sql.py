@@ -7,6 +7,7 @@ import uuid
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
+from dataclasses import dataclass
 from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
@@ -14,7 +15,17 @@ from typing import Any
 import duckdb
 import polars as pl
 
-Source = pl.DataFrame | Sequence[Path]
+
+@dataclass(frozen=True)
+class Joined:
+    """A large table that is given a small one's columns, before its own, only as it is queried."""
+
+    small: pl.DataFrame
+    key: str
+    large: "Source"
+
+
+Source = pl.DataFrame | Sequence[Path] | Joined
 """A table, in memory or as parquet files."""
 
 MEMORY_LIMIT = "400MB"
@@ -42,6 +53,13 @@ def run_sql(query: str | Path, /, **given: object) -> pl.DataFrame:
 def bind(database: duckdb.DuckDBPyConnection, name: str, value: object) -> None:
     if isinstance(value, pl.DataFrame):
         database.register(name, value.to_arrow())
+    elif isinstance(value, Joined):
+        bind(database, f"{name}_small", value.small)
+        bind(database, f"{name}_large", value.large)
+        database.execute(
+            f'CREATE OR REPLACE TEMP VIEW "{name}" AS SELECT small.* EXCLUDE ({value.key}), large.* '
+            f'FROM "{name}_large" AS large LEFT JOIN "{name}_small" AS small USING ({value.key})'
+        )
     elif isinstance(value, list | tuple) and value and isinstance(value[0], Path):
         # DuckDB reads a path as a pattern, and a study's folder may have brackets in its name.
         paths = ", ".join(literal(glob.escape(str(path))) for path in value)
@@ -51,6 +69,8 @@ def bind(database: duckdb.DuckDBPyConnection, name: str, value: object) -> None:
 
 
 def read_source(source: Source, columns: list[str] | None = None) -> pl.DataFrame:
+    if isinstance(source, Joined):
+        source = run_sql(f"SELECT {', '.join(columns or '*')} FROM joined", joined=source)
     if isinstance(source, pl.DataFrame):
         return source.select(columns or pl.all())
     return pl.read_parquet(list(source), columns=columns, glob=False)

@@ -62,7 +62,7 @@ CONTROL_KIND = Column(
 )
 SIZE = (
     count("ads", "Ads behind the figure."),
-    count("advertisers", "Their known pages."),
+    count("advertisers", "Their known advertisers. Pages that share a payer are one."),
     Column("is_descriptive", "flag", "Whether either side has under 10 advertisers, so there is no interval.", True),
 )
 UNKNOWN_SHARE = figure("unknown_share", "Mean part of the whole audience that is of unknown gender.", "share")
@@ -104,6 +104,6 @@ AGAINST_CONTROL = (
     *with_interval("control_share", "The same in the control.", "share"),
     CONTROL_KIND,
     count("control_ads", "Ads in the control."),
-    count("control_advertisers", "Their known pages."),
+    count("control_advertisers", "Their known advertisers. Pages that share a payer are one."),
     *with_interval("difference", "The share less the control's.", signed=True),
 )

@@ -18,7 +18,8 @@ def small_parts(monkeypatch):
 
 
 def reached(ad_id, women):
-    return ad(ad_id, JOB if ad_id % 2 else PIZZA, age_country_gender_reach_breakdown=counts(b25_34=(women, 500)))
+    people = counts(b25_34=(women, 500))
+    return ad(ad_id, JOB if ad_id % 2 else PIZZA, age_country_gender_reach_breakdown=people, bylines="Example")
 
 
 def test_an_update_computes_only_the_newest_part_and_a_damaged_part_is_made_again(new_study):
@@ -26,11 +27,12 @@ def test_an_update_computes_only_the_newest_part_and_a_damaged_part_is_made_agai
     build(new_study, UNCHECKED)
     untouched = Build(new_study, STEPS).files("ads")[1]
     written = untouched.stat().st_mtime_ns
-    add_file(new_study, [reached(3, 1500), reached(41, 100)])
+    add_file(new_study, [reached(3, 1500), reached(41, 100) | {"page_id": "78"}])
     built = build(new_study)
     assert {(built[name].metadata["parts"], built[name].metadata["parts_computed"]) for name in IN_PARTS} == {(3, 1)}
     assert {verdict.rule.name: verdict.rows_checked for verdict in built["ads"].verdicts}["schema"] == 2
     assert untouched.stat().st_mtime_ns == written
+    assert query(new_study, "select page_id, joined_to from shared_payers") == [("77", "77"), ("78", "77")]
     assert query(new_study, "select female_share from ad_skew where ad_id = '3'") == [(0.75,)]
     # The rows of the other ads were left where they were.
     assert query(new_study, "select rowid from ads where ad_id in ('3', '41') order by 1") == [(40,), (41,)]

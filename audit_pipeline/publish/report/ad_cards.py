@@ -8,7 +8,6 @@ import duckdb
 
 from audit_pipeline.publish.query import fetch_dicts
 from audit_pipeline.publish.report.names import name_of
-from audit_pipeline.skew.findings.kinds import ACROSS_ADVERTISERS
 from audit_pipeline.tables.age_bands import in_order
 from audit_pipeline.tables.common import AGES, GENDERS
 from audit_pipeline.tables.snapshots import AUDIENCE_DOUBTS
@@ -39,7 +38,7 @@ SELECT ad_id, platform, page_id, page_name, label, subclasses, confidence, is_do
        female_share, male_share, unknown_share, cells.cells, coalesce(reach, eu_total_reach) AS reach,
        impressions_lower, impressions_upper, target_gender, target_age_min, target_age_max, places, excluded,
        library_url IS NOT NULL AS is_public, shown.source_sha256, shown.position, shown.audience_doubt,
-       ad_id IN (SELECT unnest(ad_ids) FROM findings WHERE kind NOT IN {ACROSS_ADVERTISERS}) AS is_cited
+       ad_id IN (SELECT unnest(ad_ids) FROM findings WHERE NOT is_across_advertisers) AS is_cited
 FROM chosen JOIN shown USING (ad_id) JOIN labels USING (ad_id) LEFT JOIN ad_skew USING (ad_id)
 LEFT JOIN ad_targeting USING (ad_id) LEFT JOIN cells USING (ad_id) LEFT JOIN places USING (ad_id)
 ORDER BY place

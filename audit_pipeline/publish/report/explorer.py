@@ -10,7 +10,6 @@ from markupsafe import Markup
 
 from audit_pipeline.publish.report.ad_cards import LIBRARY, ad_cards, card_ages
 from audit_pipeline.publish.report.names import GENDER_NAMES, LATEST_NAME, OTHER_NAMES
-from audit_pipeline.skew.findings.kinds import ACROSS_ADVERTISERS
 from audit_pipeline.tables.common import AUDITED_CLASSES
 
 MOST_ADS = 25_000
@@ -23,13 +22,16 @@ _BYTES_PER_FIELD = 5
 
 _BY_IMPORTANCE = f"""
 SELECT ad_id FROM ads JOIN ad_labels USING (ad_id) LEFT JOIN ad_skew USING (ad_id)
-ORDER BY ad_id NOT IN (SELECT unnest(ad_ids) FROM findings WHERE kind NOT IN {ACROSS_ADVERTISERS}),
+ORDER BY ad_id NOT IN (SELECT unnest(ad_ids) FROM findings WHERE NOT is_across_advertisers),
          label NOT IN {AUDITED_CLASSES}, is_doubtful, coalesce(reach, impressions_lower) DESC NULLS LAST, ad_id
 LIMIT (SELECT least(greatest(count(*), {FILLED_TO}), {MOST_ADS}) FROM ad_labels WHERE label IN {AUDITED_CLASSES})
 """
 
 _ADVERTISERS = f"""
-WITH named AS (SELECT page_id, count(*) AS findings FROM findings WHERE NOT is_dismissed GROUP BY page_id)
+WITH named AS (
+    SELECT page_id, count(*) AS findings
+    FROM (SELECT unnest(page_ids) AS page_id FROM findings WHERE NOT is_dismissed) GROUP BY page_id
+)
 SELECT page_id, coalesce({LATEST_NAME}, 'Page ' || page_id), {OTHER_NAMES},
        count(*) AS all_ads, coalesce(max(findings), 0) AS found,
        {", ".join(f"count(*) FILTER (label = '{label}') AS {label}" for label in AUDITED_CLASSES)}, count(reviewer)

@@ -17,10 +17,10 @@ from audit_pipeline.wording import counted
 HEADLINES = 3
 LISTED_PER_KIND = 100
 
-_TOTALS = f"""
-SELECT count(*) AS total, count(*) FILTER (kind IN {ACROSS_ADVERTISERS}) AS on_platform,
+_TOTALS = """
+SELECT count(*) AS total, count(*) FILTER (is_across_advertisers) AS on_platform,
        count(*) FILTER (status = 'lead') AS leads,
-       count(*) FILTER (status = 'lead' AND kind IN {ACROSS_ADVERTISERS}) AS leads_on_platform,
+       count(*) FILTER (status = 'lead' AND is_across_advertisers) AS leads_on_platform,
        count(DISTINCT page_id) FILTER (status = 'confirmed') AS advertisers,
        count(*) FILTER (is_exploratory) AS exploratory, count(*) FILTER (reviewed_ads = ads) AS reviewed,
        (SELECT count(*) FROM findings WHERE is_dismissed) AS dismissed
@@ -110,10 +110,10 @@ class Answer:
     def headlines(self) -> list[Cells]:
         """A lead is here only if it names nobody. The first of each kind comes before any second."""
         standing = [f for f in self.findings if not (f["is_dismissed"] or f["is_undermined"])]
-        shown = [f for f in standing if f["status"] == "confirmed" or f["kind"] in ACROSS_ADVERTISERS]
+        shown = [f for f in standing if f["status"] == "confirmed" or f["is_across_advertisers"]]
         firsts = {(finding["kind"], finding["status"]): finding["rank"] for finding in reversed(shown)}.values()
         chosen = sorted(
-            shown, key=lambda f: (f["status"] == "lead", f["rank"] not in firsts, f["kind"] not in ACROSS_ADVERTISERS)
+            shown, key=lambda f: (f["status"] == "lead", f["rank"] not in firsts, not f["is_across_advertisers"])
         )
         return chosen[:HEADLINES]
 
@@ -153,7 +153,7 @@ def read_findings(database: duckdb.DuckDBPyConnection, where: str, *values: Any)
 
 def review_command(finding: Cells) -> str:
     """The command that checks a lead."""
-    if finding["kind"] in ACROSS_ADVERTISERS:
+    if finding["is_across_advertisers"]:
         return CHECK_BY_SAMPLE
     return shlex.join(["adaudit", "review", "--finding", finding["finding_id"]])
 

@@ -11,6 +11,7 @@ import polars as pl
 from audit_pipeline.enrich.declared import DECLARED_CLASSES
 from audit_pipeline.enrich.models.calibration import SURE
 from audit_pipeline.gate.inputs import Inputs
+from audit_pipeline.skew.payers import with_payers
 from audit_pipeline.skew.robustness.samples import Sample
 from audit_pipeline.skew.settings import AnalysisSettings
 from audit_pipeline.tables.common import AUDITED_CLASSES, META
@@ -23,10 +24,21 @@ _SQL = Path(__file__).with_name("sql")
 INPUTS = (
     *("ads", "ad_labels", "ad_targeting", "ad_target_locations", "ad_wording", "ad_skew", "ad_audiences"),
     *("api_slices", "ad_queries", "baselines", "comparisons", "advertiser_tests", "corrections", "ad_demographics"),
+    *("shared_payers", "observations"),
 )
 
 _CITED = (
-    *("ad_id", "platform", "page_id", "page_name", "advertiser", "started_at", "byline", "is_synthetic"),
+    *(
+        "ad_id",
+        "platform",
+        "page_id",
+        "page_name",
+        "advertiser",
+        "shared_payer",
+        "started_at",
+        "byline",
+        "is_synthetic",
+    ),
     *("label", "subclasses", "is_doubtful", "confidence", "label_source", "reviewer", "is_confirmed"),
 )
 """What every finding needs to know of its ads, besides their size."""
@@ -98,4 +110,4 @@ class Evidence:
 def each_platform(tables: Inputs, settings: AnalysisSettings, samples: Sequence[Sample] = ()) -> Iterator[Evidence]:
     """A study with no ads is taken as Meta's."""
     for platform in tables.sql("SELECT DISTINCT platform FROM ads ORDER BY ALL")["platform"].to_list() or [META]:
-        yield Evidence(tables, platform, settings, samples)
+        yield Evidence(with_payers(tables), platform, settings, samples)

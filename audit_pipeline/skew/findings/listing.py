@@ -8,7 +8,7 @@ from audit_pipeline.skew.findings import confirmation
 from audit_pipeline.skew.findings.evidence import Evidence, Row
 from audit_pipeline.skew.findings.kinds import KINDS
 from audit_pipeline.skew.findings.model import Finding, Kind
-from audit_pipeline.skew.findings.phrases import page_name, subject
+from audit_pipeline.skew.findings.phrases import advertisers_of, by_page, listed, page_name, quoted_page, subject
 from audit_pipeline.skew.findings.tables import FINDING_CHECKS, FINDINGS
 from audit_pipeline.skew.law import provisions_for
 from audit_pipeline.skew.settings import Hypothesis
@@ -16,6 +16,10 @@ from audit_pipeline.storage.files import sha256_json
 from audit_pipeline.tables.common import META
 from audit_pipeline.wording import counted
 
+_JOINED = (
+    "Its pages are taken as one advertiser because their ads give the same payer or beneficiary, which does not prove "
+    "that they have one owner: see the table `shared_payers`."
+)
 _LABELS = """
 SELECT count(*), count(*) FILTER (label = 'unclear') FROM ad_labels WHERE platform_of(ad_id) = getvariable('platform')
 """
@@ -55,17 +59,18 @@ def finding_checks(platforms: Iterable[Evidence], found: pl.DataFrame) -> pl.Dat
 def _row(evidence: Evidence, kind: Kind, finding: Finding, hypotheses: Sequence[Hypothesis]) -> Row:
     ads, platform, is_across = finding.ads, evidence.platform, kind.is_across_advertisers
     status = confirmation.across_advertisers(evidence, finding) if is_across else confirmation.of_one_advertiser(ads)
+    pages = [] if is_across else by_page(ads)
     about = {
         "kind": kind.name,
         "label": ads[0]["label"],
         "subclass": finding.subclass,
         "country": finding.country,
-        "page_id": None if is_across else ads[0]["page_id"],
+        "page_id": pages[0][0]["page_id"] if pages else None,
         "ground": finding.ground,
         "audience_group": finding.audience_group,
     }
-    # An advertiser's id already holds its platform, which is left unsaid for Meta.
-    whose = ads[0]["advertiser"] if not is_across else None if platform == META else platform
+    page_ids = [page[0]["page_id"] for page in pages if page[0]["page_id"]]
+    finding_id, *other_ids = (_finding_id(about, page[0], is_across) for page in pages or [ads])
     reach = [ad["reach"] for ad in ads if ad["reach"] is not None]
     reviewed, is_synthetic = sum(ad["reviewer"] is not None for ad in ads), any(ad["is_synthetic"] for ad in ads)
     confidence = min((ad["confidence"] for ad in ads if ad["confidence"] is not None), default=None)
@@ -75,6 +80,7 @@ def _row(evidence: Evidence, kind: Kind, finding: Finding, hypotheses: Sequence[
     marks = f"{'Synthetic data: ' * is_synthetic}{'Unconfirmed lead: ' * is_lead}"
     caveats = (
         finding.caveat,
+        _JOINED if pages[1:] else "",
         f"It claims no breach, and bears on {'; and on '.join(provisions)}." if provisions else "It claims no breach.",
         _label_caveat(ads, reviewed, confidence) if is_lead else "",
         "" if reviewed == len(ads) and not is_lead else status.note,
@@ -84,15 +90,18 @@ def _row(evidence: Evidence, kind: Kind, finding: Finding, hypotheses: Sequence[
         **about,
         **finding.figures,
         "platform": platform,
-        "finding_id": f"F-{sha256_json([about, whose])[:12]}",
-        "page_name": None if is_across else page_name(ads),
+        "finding_id": finding_id,
+        "other_ids": other_ids,
+        "page_ids": page_ids,
+        "is_across_advertisers": is_across,
+        "page_name": page_name(pages[0]) if pages else None,
         "sentence": f"{marks}{subject(ads, is_across, finding.subclass)} {finding.claim}",
         "caveat": " ".join(filter(None, caveats)),
-        "evidence": finding.evidence,
+        "evidence": finding.evidence + _each_page(pages),
         "rules": provisions,
         "ad_ids": [ad["ad_id"] for ad in ads],
         "ads": len(ads),
-        "advertisers": len({ad["page_id"] for ad in ads} - {None}),
+        "advertisers": advertisers_of(ads),
         "exposures": sum(reach) if reach else None,
         "least_confidence": confidence,
         "reviewed_ads": reviewed,
@@ -102,6 +111,22 @@ def _row(evidence: Evidence, kind: Kind, finding: Finding, hypotheses: Sequence[
         "status_note": status.note,
         "unconfirmed_ad_ids": [ad["ad_id"] for ad in ads if not ad["is_confirmed"]],
     }
+
+
+def _finding_id(about: Row, ad: Row, is_across: bool) -> str:
+    """A hash of what it is about, as if this ad's page stood alone. Nothing that more ads would move goes into it."""
+    group = about["audience_group"]
+    if about["ground"] == "age" and group:  # Which band has the largest gap changes, but seldom on which side it lies.
+        group = "45+" if group.endswith("+") or int(group[:2]) >= 45 else "18-44"
+    # A page's id already holds its platform, which is left unsaid for Meta.
+    platform = None if ad["platform"] == META else ad["platform"]
+    page_id, whose = (None, platform) if is_across else (ad["page_id"], ad["page_id"] or ad["advertiser"])
+    return f"F-{sha256_json([about | {'page_id': page_id, 'audience_group': group}, whose])[:12]}"
+
+
+def _each_page(pages: Sequence[Sequence[Row]]) -> str:
+    told = (f"{counted(len(ads), 'ad')} from {quoted_page(ads)} (id {ads[0]['page_id']})" for ads in pages)
+    return f" It counts {listed(told, most=None)}." if pages[1:] else ""
 
 
 def _label_caveat(ads: Sequence[Row], reviewed: int, confidence: float | None) -> str:

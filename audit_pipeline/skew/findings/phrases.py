@@ -1,6 +1,7 @@
 """The words that findings share."""
 
 from collections.abc import Iterable, Sequence
+from datetime import datetime
 
 from audit_pipeline import wording
 from audit_pipeline.skew.findings.evidence import Row
@@ -53,6 +54,22 @@ def page_name(ads: Sequence[Row]) -> str | None:
     return named[-1][1] if named else None
 
 
+def by_page(ads: Sequence[Row]) -> list[list[Row]]:
+    """Each page's ads, from the page with the earliest, which later ads do not change."""
+    pages: dict[str | None, list[Row]] = {}
+    for ad in sorted(ads, key=lambda ad: (ad["started_at"] or datetime.max, ad["ad_id"])):
+        pages.setdefault(ad["page_id"], []).append(ad)
+    return list(pages.values())
+
+
+def advertisers_of(ads: Sequence[Row]) -> int:
+    return len({ad["advertiser"] for ad in ads if ad["page_id"]})
+
+
+def quoted_page(ads: Sequence[Row]) -> str:
+    return f"“{one_line(name)}”" if (name := page_name(ads)) else f"page {ads[0]['page_id']}"
+
+
 def subject(ads: Sequence[Row], is_across_advertisers: bool, subclass: str | None) -> str:
     """Says whose ads they are and who classed them, since a sentence may be quoted alone."""
     classer = wording.listed(sorted({_CLASSERS[ad["label_source"]] for ad in ads}), "or")
@@ -61,7 +78,10 @@ def subject(ads: Sequence[Row], is_across_advertisers: bool, subclass: str | Non
     if subclass:
         kind += f" ({subclass.replace('_', ' ')})"
     if is_across_advertisers:
-        owner = counted(len({ad["page_id"] for ad in ads} - {None}), "advertiser")
+        owner = counted(advertisers_of(ads), "advertiser")
+    elif len(pages := by_page(ads)) > 1:
+        payer = one_line(pages[0][0]["shared_payer"])
+        owner = f"{len(pages):,} pages that advertise for “{payer}” ({listed(map(quoted_page, pages))})"
     elif name := page_name(ads):
         owner = f"the page “{one_line(name)}”"
     else:

@@ -1,4 +1,4 @@
--- The sums of each page's openly targeted ads in each audited class, and of each advertiser in that class's control.
+-- The sums of each advertiser's openly targeted ads in each audited class, and of each advertiser in that class's control.
 CREATE TEMP MACRO logit(share) AS ln((share + getvariable('leak')) / (1 - share + getvariable('leak')));
 
 WITH open_ads AS NOT MATERIALIZED (
@@ -6,7 +6,7 @@ WITH open_ads AS NOT MATERIALIZED (
     FROM sizeable('ad_audiences') WHERE targeting = 'open' AND page_id IS NOT NULL
 ), cohorts AS MATERIALIZED (
     SELECT
-        platform, country, market, label, page_id, first_quarter, last_quarter, 'open' AS ad_set,
+        platform, country, market, label, advertiser AS page_id, first_quarter, last_quarter, 'open' AS ad_set,
         count(*) AS ads,
         sum(reach) AS exposures,
         sum(coalesce(reach, impressions_lower, 0)) AS size,

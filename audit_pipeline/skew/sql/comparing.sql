@@ -2,7 +2,9 @@
 -- A row's `market` says which others it may be compared with: as a rule, those of its platform and country.
 
 -- The unit of uncertainty, since one advertiser's ads are not independent. It is NULL where it is unknown.
-CREATE TEMP MACRO with_advertiser(ads) AS TABLE SELECT *, page_id AS advertiser FROM query_table(ads);
+-- It is the page, unless the table says that the page is `joined_to` another: see payers.py.
+CREATE TEMP MACRO with_advertiser(ads) AS TABLE
+SELECT *, coalesce(*COLUMNS('^(joined_to|page_id)$')) AS advertiser FROM query_table(ads);
 
 -- Exact, so the same in any order. It is NULL for a share that the platform's age bands cut across.
 CREATE TEMP MACRO share_sum(share) AS sum(share::DECIMAL(18, 15));

@@ -2,7 +2,8 @@
 -- one platform's job ads of one country, currency and pay period. Ads of unknown advertisers move as one block.
 WITH paid AS (
     SELECT
-        platform, country, pay_currency, pay_period, page_id,
+        platform, country, pay_currency, pay_period,
+        coalesce(*COLUMNS('^(joined_to|page_id)$')) AS page_id,  -- Pages that share a payer count as one.
         coalesce((pay_lower + pay_upper) / 2, pay_lower, pay_upper) AS pay,
         -- NULL where a platform's own age bands cut across the group.
         female_share AS "share female",

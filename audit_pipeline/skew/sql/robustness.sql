@@ -19,7 +19,7 @@ WITH changed AS (
     WHERE CASE variation
         WHEN 'without_query' THEN only_query IS DISTINCT FROM variant
         WHEN 'without_advertiser'
-            THEN cohorts.label = 'other' OR (cohorts.label = changes.label AND page_id IS DISTINCT FROM variant)
+            THEN cohorts.label = 'other' OR (cohorts.label = changes.label AND advertiser IS DISTINCT FROM variant)
         ELSE true
     END
 ),

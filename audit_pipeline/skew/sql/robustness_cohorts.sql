@@ -9,7 +9,7 @@ WITH found_once AS (
     FROM sizeable('ad_audiences') JOIN ad_mode_labels USING (ad_id)
 )
 SELECT
-    platform, country, page_id, advertiser, targeting, area, is_from_control_query, first_quarter, last_quarter,
+    platform, country, advertiser, targeting, area, is_from_control_query, first_quarter, last_quarter,
     if(is_doubtful, 'unclear', label) AS label, COLUMNS('_label$'), only_query,
     count(*) AS ads,
     coalesce(sum(reach), 0)::BIGINT AS exposures,

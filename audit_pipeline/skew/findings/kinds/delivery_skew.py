@@ -18,19 +18,15 @@ from audit_pipeline.tables.common import AUDITED_CLASSES
 from audit_pipeline.tables.comparisons import HEADLINE_GROUPS
 from audit_pipeline.wording import counted, percent
 
-_TESTS = "FROM advertiser_tests WHERE platform = getvariable('platform')"
+_TESTS = "SELECT *, page_id AS advertiser FROM advertiser_tests WHERE platform = getvariable('platform')"
+_KEY = ("label", "country", "advertiser")
 
 
 def find(evidence: Evidence) -> Iterator[Finding]:
     tests = evidence.sql(f"{_TESTS} AND is_finding")
-    key = ["label", "country", "page_id"]
-    by_page = (
-        evidence.open_ads.filter("is_main_country")
-        .join(tests, on=key, how="semi", maintain_order="left")
-        .partition_by(key, as_dict=True)
-    )
+    tested = _ads_of(evidence, tests).partition_by(_KEY, as_dict=True)
     for test in tests.iter_rows(named=True):
-        ads = by_page[tuple(test[name] for name in key)].to_dicts()
+        ads = tested[tuple(test[name] for name in _KEY)].to_dicts()
         group, figures = under_served(test["audience_group"], test["share"], test["control_share"])
         is_tested_group = group == test["audience_group"]
         least, most = sorted(
@@ -65,16 +61,16 @@ def check(evidence: Evidence) -> Checks:
     return {label: _check(evidence, tests.filter(label=label)) for label in AUDITED_CLASSES}
 
 
+def _ads_of(evidence: Evidence, tests: pl.DataFrame) -> pl.DataFrame:
+    return evidence.open_ads.filter("is_main_country").join(tests, on=_KEY, how="semi", maintain_order="left")
+
+
 def _check(evidence: Evidence, tests: pl.DataFrame) -> tuple[int, str]:
     made = tests.drop_nulls("p_value")
     if made.is_empty():
         return 0, tests["note"].sort()[0] if tests.height else NO_OPEN_AD
     able = made.filter(pl.any_horizontal(pl.col("detectable_below", "detectable_above").is_not_null()))
-    ads = (
-        evidence.open_ads.filter("is_main_country")
-        .join(able, on=["label", "country", "page_id"], how="semi")["ad_id"]
-        .n_unique()
-    )
+    ads = _ads_of(evidence, able).height
     limits = []
     for group in HEADLINE_GROUPS:
         name = people(group)

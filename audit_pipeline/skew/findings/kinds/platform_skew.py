@@ -193,8 +193,12 @@ def _why_untested(evidence: Evidence, label: str) -> str:
         return "Every openly targeted ad of this class has a doubtful label, which waits for review."
     if ads["country"].count() == 0:
         return NO_COUNTRY if ads.height else NO_OPEN_AD
-    pages = ads.drop_nulls("country").group_by("country").agg(pl.col("page_id").drop_nulls().n_unique())
-    country, most = pages.sort("page_id", "country").row(-1)
+    pages = (
+        ads.drop_nulls("country")
+        .group_by("country")
+        .agg(pl.col("advertiser").filter(pl.col("page_id").is_not_null()).n_unique())
+    )
+    country, most = pages.sort("advertiser", "country").row(-1)
     given = {"ad_audiences": evidence.tables.files("ad_audiences"), "platform": evidence.platform}
     ordinary = advertiser_sums(
         Path(__file__).with_name("control_size.sql"), country=country, label=label, **given

@@ -1,5 +1,7 @@
 -- One platform's housing, employment and credit ads, doubtful ones included, each with its main country.
-WITH audiences AS (
+WITH audited AS (
+    SELECT ad_id FROM ad_labels WHERE label IN getvariable('audited')
+), audiences AS (
     FROM ad_audiences WHERE label IN getvariable('audited') AND platform = getvariable('platform')
 ), everywhere AS (
     SELECT ad_id,
@@ -7,16 +9,23 @@ WITH audiences AS (
            sum(reach) FILTER (reach > 0)::BIGINT AS whole_reach,
            list(country) FILTER (reach > 0) AS countries
     FROM audiences GROUP BY ad_id
+), asked AS (
+    -- A new ad may have no audience yet. Its finding would change its id if it had no country until then.
+    SELECT ad_id, min(country) AS country FROM ad_queries SEMI JOIN audited USING (ad_id)
+    GROUP BY ad_id HAVING count(DISTINCT country) = 1 AND len(min(country)) = 2
+), joined AS (
+    SELECT page_id, joined_to, name AS shared_payer FROM shared_payers WHERE outcome = 'joined'
 ), main AS (
     SELECT ad_id, reach, female_share AS women, COLUMNS('^(fe)?male_\d') FROM audiences WHERE is_main_country
 )
 SELECT ads.ad_id, page_id, page_name, started_at, stopped_at, impressions_lower, ads.platform, byline,
        ads.declared_categories, ads.is_synthetic,
        -- Ads with no page are not known to be one advertiser's, so each stands alone.
-       coalesce(page_id, 'ad ' || ads.ad_id) AS advertiser,
+       coalesce(joined_to, page_id, 'ad ' || ads.ad_id) AS advertiser, shared_payer,
        label, subclasses, is_doubtful, confidence, label_source, reviewer, text_label, text_confidence,
        ad_labels.text_sha256, target_gender, target_age_min, target_age_max, excluded_locations,
-       everywhere.ad_id IS NOT NULL AS has_audience, everywhere.country,
+       everywhere.ad_id IS NOT NULL AS has_audience,
+       if(has_audience, everywhere.country, asked.country) AS country,
        -- An audience in doubt keeps only its country.
        if(audience_doubt IS NULL, whole_reach, NULL) AS whole_reach,
        if(audience_doubt IS NULL, everywhere.countries, NULL) AS countries,
@@ -25,6 +34,8 @@ FROM ad_labels
 JOIN ads ON ads.ad_id = ad_labels.ad_id
 LEFT JOIN ad_targeting ON ad_targeting.ad_id = ads.ad_id
 LEFT JOIN everywhere ON everywhere.ad_id = ads.ad_id
+LEFT JOIN asked ON asked.ad_id = ads.ad_id
+LEFT JOIN joined USING (page_id)
 LEFT JOIN main ON main.ad_id = ads.ad_id AND audience_doubt IS NULL
 WHERE label IN getvariable('audited') AND ads.platform = getvariable('platform')
 ORDER BY ads.ad_id
