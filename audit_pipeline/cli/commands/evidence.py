@@ -93,6 +93,7 @@ def bundle(out: Path, aggregates_only: bool, timestamp_url: str | None, force: b
     say("Give the fingerprint by another way than the bundle: hashes alone cannot show when, or from whom, data came.")
     if not aggregates_only:
         say("It holds ad text and reviewers' names, which may be personal data. To publish, use --aggregates-only.")
+        say("Meta's terms may limit passing on raw API replies. Read them before you share any that it holds.")
 
 
 @click.command()
