@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from datetime import date, timedelta
 from typing import Any
@@ -13,6 +13,10 @@ from audit_pipeline.raw.api.windows import ARCHIVE_OPENED
 from audit_pipeline.tables.common import EU
 
 Ad = dict[str, Any]
+Order = Callable[[Ad], str]
+"""Gives each ad a place of its own."""
+
+REMOVAL_NOTICE = "This content was removed because it didn't follow our Advertising Standards."
 
 _CATEGORIES = {**{ad_type: name for name, ad_type in AD_TYPES.items()}, "CREDIT_ADS": "credit", ANY_TYPE: None}
 _TEXTS = ("ad_creative_bodies", "ad_creative_link_titles", "ad_creative_link_descriptions")
@@ -28,6 +32,7 @@ class RefusalError(Exception):
     message: str
     subcode: int | None = None
     status: int = 400
+    advice: str | None = None
 
 
 def declared_category(ad: Ad) -> str | None:
@@ -35,8 +40,14 @@ def declared_category(ad: Ad) -> str | None:
     return category
 
 
-def search(ads: list[Ad], parameters: Mapping[str, str], today: date, forgets: bool) -> list[Ad]:
-    """The ads that match, newest first."""
+def place_of(ad: Ad) -> str:
+    return f"{ad['ad_delivery_start_time']} {ad['id']}"
+
+
+def search(
+    ads: list[Ad], parameters: Mapping[str, str], today: date, forgets: bool, order: Order = place_of
+) -> list[Ad]:
+    """The ads that match, in falling order: as a rule, newest first."""
     countries, pages = (set(_listed(parameters.get(name))) for name in ("ad_reached_countries", "search_page_ids"))
     terms, ad_type = parameters.get("search_terms", ""), parameters.get("ad_type", ANY_TYPE)
     first = parameters.get("ad_delivery_date_min", str(ARCHIVE_OPENED))
@@ -69,17 +80,15 @@ def search(ads: list[Ad], parameters: Mapping[str, str], today: date, forgets: b
             and all(needle in _text(ad) for needle in needles)
         )
 
-    return sorted(filter(matches, ads), key=place_of, reverse=True)
-
-
-def place_of(ad: Ad) -> str:
-    return f"{ad['ad_delivery_start_time']} {ad['id']}"
+    return sorted(filter(matches, ads), key=order, reverse=True)
 
 
 def as_sent(ad: Ad, parameters: Mapping[str, str], token: str) -> Ad:
     link = f"https://ads.example/render_ad/?id={ad['id']}&access_token={token}"
     names = {*parameters.get("fields", _DEFAULT_FIELDS).split(","), *_ALWAYS_SENT}
     whole = {**ad, "ad_snapshot_url": link, "synthetic": True}
+    if ad.get("is_taken_down") and parameters.get("unmask_removed_content") != "true":
+        whole["ad_creative_bodies"] = [REMOVAL_NOTICE]
     return {name: value for name, value in whole.items() if name in names and value not in (None, "", [])}
 
 

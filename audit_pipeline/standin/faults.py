@@ -14,6 +14,7 @@ PASSING_ERRORS = {
     "app_limit": RefusalError(4, "(#4) The app has reached its limit."),
     "user_limit": RefusalError(17, "(#17) The user has reached their limit."),
     "page_limit": RefusalError(32, "(#32) The page has reached its limit."),
+    "business_limit": RefusalError(80004, "(#80004) There have been too many calls from this account."),
 }
 LASTING_ERRORS = {
     "identity": RefusalError(10, "The application may not do this.", 2332002),
@@ -21,23 +22,23 @@ LASTING_ERRORS = {
     "invalid_token": RefusalError(190, "The access token {token} is not valid."),
     "expired_token": RefusalError(190, "The session of the access token has expired.", 463),
     "permission": RefusalError(200, "Permission is refused.", status=403),
-    "bad_parameter": RefusalError(100, "(#100) A parameter is not valid."),
+    "bad_parameter": RefusalError(100, "Invalid parameter", advice="Search for fewer words."),
     "bad_first_date": RefusalError(100, "The ad_delivery_date_min is not valid.", 2334029),
     "bad_last_date": RefusalError(100, "The ad_delivery_date_max is not valid.", 2334030),
     "bad_ad_type": RefusalError(1009, "That ad_type is not supported.", 2334020),
     "unparsable": RefusalError(2500, "The query cannot be parsed."),
     "login": RefusalError(1357045, "Log in first."),
+    "deprecated_field": RefusalError(12, "(#12) That field is deprecated."),
+    "deprecated_version": RefusalError(2635, "(#2635) That version of the API is deprecated."),
 }
 ERRORS = PASSING_ERRORS | LASTING_ERRORS
 
-BROKEN_REPLIES = ("html_page", "dropped_connection", "cut_short", "neither_data_nor_error")
+BROKEN_REPLIES = ("html_page", "bare_429", "dropped_connection", "cut_short", "neither_data_nor_error")
 PAGING_FAULTS = ("empty_page", "cursor_loop", "dead_cursor", "false_end")
-"""These strike only a request with a cursor. A cursor that has looped or died stays so."""
+"""These strike only a request with a cursor; `short_page` strikes any. A cursor that has looped or died stays so."""
 
 PASSING = (*PASSING_ERRORS, *BROKEN_REPLIES, "empty_page", "cursor_loop", "dead_cursor")
 """Every fault that a client can get past by itself."""
-
-REMOVAL_NOTICE = "This content was removed because it didn't follow our Advertising Standards."
 
 
 @dataclass

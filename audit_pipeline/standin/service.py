@@ -5,6 +5,7 @@ import json
 import math
 import random
 import time
+from bisect import bisect_left
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -15,8 +16,8 @@ from urllib.parse import urlencode
 from audit_pipeline.raw.api.budget import HOUR
 from audit_pipeline.raw.api.client import SYNTHETIC_HEADER
 from audit_pipeline.raw.api.windows import archive_day
-from audit_pipeline.standin.archive import Ad, RefusalError, as_sent, place_of, search
-from audit_pipeline.standin.faults import ERRORS, PAGING_FAULTS, REMOVAL_NOTICE, Faults
+from audit_pipeline.standin.archive import Ad, Order, RefusalError, as_sent, place_of, search
+from audit_pipeline.standin.faults import ERRORS, PAGING_FAULTS, Faults
 
 VERSION = "v26.0"
 
@@ -47,6 +48,7 @@ class StandIn:
     url: str = ""
     calls: list[Call] = field(default_factory=list)
     struck: Counter[str] = field(default_factory=Counter)
+    order: Order = place_of
 
     def __post_init__(self) -> None:
         self._random = random.Random(self.seed)
@@ -56,10 +58,13 @@ class StandIn:
         self.ads = [ad | fields if ad["id"] == ad_id else ad for ad in self.ads]
 
     def take_down(self, ad_id: str) -> None:
-        self.change(ad_id, ad_creative_bodies=[REMOVAL_NOTICE])
+        self.change(ad_id, is_taken_down=True)
 
     def vanish(self, ad_id: str) -> None:
         self.ads = [ad for ad in self.ads if ad["id"] != ad_id]
+
+    def find(self, asked: dict[str, str], today: date) -> list[Ad]:
+        return search(self.ads, asked, today, self.forgets, self.order)
 
     def answer(self, parameters: dict[str, str], token: str) -> Answer:
         self.calls.append(call := Call(parameters, token, self.now()))
@@ -70,14 +75,17 @@ class StandIn:
             self.struck[fault] += 1
         if fault == "html_page":
             return Answer(502, b"<html><body>Sorry, something went wrong.</body></html>", headers)
+        if fault == "bare_429":
+            return Answer(429, b"Too Many Requests", headers)
         try:
             if fault in ERRORS:
                 raise ERRORS[fault].with_traceback(None)
             body = {} if fault == "neither_data_nor_error" else self._page(call, fault)
         except RefusalError as refusal:
             error = {"message": refusal.message.format(token=token), "type": "OAuthException", "code": refusal.code}
-            subcode = {"error_subcode": refusal.subcode} if refusal.subcode else {}
-            return Answer(refusal.status, json.dumps({"error": error | subcode}).encode(), headers)
+            details = {"error_subcode": refusal.subcode, "error_user_msg": refusal.advice}
+            error |= {name: value for name, value in details.items() if value}
+            return Answer(refusal.status, json.dumps({"error": error}).encode(), headers)
         return Answer(
             200, json.dumps(body).encode(), headers, fault if fault in ("dropped_connection", "cut_short") else None
         )
@@ -110,18 +118,20 @@ class StandIn:
 
     def _page(self, call: Call, fault: str | None) -> dict[str, Any]:
         asked = call.parameters
-        found = search(self.ads, asked, archive_day(datetime.fromtimestamp(call.at, UTC)), self.forgets)
+        found = self.find(asked, archive_day(datetime.fromtimestamp(call.at, UTC)))
         place = None
         if cursor := asked.get("after"):
             place = base64.urlsafe_b64decode(cursor).decode().partition("|")[2]
-            if fault == "dead_cursor" or place not in map(place_of, found):
+            start = bisect_left(found, True, key=lambda ad: self.order(ad) < str(place))
+            if fault == "dead_cursor" or not start or self.order(found[start - 1]) != place:
                 raise RefusalError(100, "(#100) The cursor is not valid.")
-            found = [ad for ad in found if place_of(ad) < place]
+            found = found[start:]
         if not found or fault == "false_end":
             return {"data": []}
-        page = [] if fault == "empty_page" else found[: int(asked.get("limit", 25))]
+        limit = int(asked.get("limit", 25))
+        page = [] if fault == "empty_page" else found[: math.ceil(0.9 * limit) if fault == "short_page" else limit]
         if fault != "cursor_loop":
-            mark = f"{len(self.calls)}|{place_of(page[-1]) if page else place}"
+            mark = f"{len(self.calls)}|{self.order(page[-1]) if page else place}"
             cursor = base64.urlsafe_b64encode(mark.encode()).decode()
         link = urlencode({**asked, "access_token": call.token, "after": cursor})
         return {
