@@ -36,13 +36,12 @@ _QUERIES_PREVIEWED = 200
 class IncompleteError(AuditError):
     """Slices that are in the ledger as incomplete. Other windows may still be pulled."""
 
-    def __init__(self, message: str, has_pages: bool = True) -> None:
-        super().__init__(message)
-        self.has_pages = has_pages
-
 
 class PullConfig(dg.Config):
     again: bool = Field(default=False, description="Also pull the slices that are finished.")
+    max_calls: int | None = Field(default=None, description="Pause after so many calls.")
+    first_look: bool = Field(default=False, description="Pause each long slice after a few pages.")
+    since: int | None = Field(default=None, description="Set by `adaudit collect`: the ledger's length at its start.")
 
 
 def delivery_windows(settings: CollectSettings) -> dg.TimeWindowPartitionsDefinition:
@@ -81,7 +80,9 @@ def run_puller(context: dg.AssetExecutionContext | dg.OpExecutionContext, caller
         settings = required_settings(caller.study)
         with study_access(settings) as access:
             register_plan(caller.study.create())
-            with open_puller(caller.study, settings, access, announce, context.run.run_id) as puller:
+            with open_puller(
+                caller.study, settings, access, announce, context.run.run_id, None, caller.max_calls
+            ) as puller:
                 yield puller
 
 
@@ -117,18 +118,18 @@ def pull_asset(loaded: CollectSettings) -> dg.AssetsDefinition:
             if puller.client.settings.partition != loaded.partition:
                 raise AuditError("The partition size in study.toml has changed. Reload the definitions.")
             window = Window.around(date.fromisoformat(context.partition_key), loaded.partition)
-            yield from _pull(context, puller, window, config.again)
+            yield from _pull(context, puller, window, config)
 
     return api_pulls
 
 
-def _pull(context: dg.AssetExecutionContext, puller: Puller, window: Window, again: bool) -> Iterator[Any]:
+def _pull(context: dg.AssetExecutionContext, puller: Puller, window: Window, config: PullConfig) -> Iterator[Any]:
     limits = limits_on(puller.client.settings, [window])
     for limit in limits:
         context.log.warning(limit)
     calls_before, stop = puller.client.calls, None
     try:
-        puller.pull_window(window, again=again)
+        puller.pull_window(window, **config.model_dump())
     except StopError as error:
         stop = error
     plan = puller.plan()
@@ -143,7 +144,7 @@ def _pull(context: dg.AssetExecutionContext, puller: Puller, window: Window, aga
         yield from results
         lines = (line for found in faults.values() for line in found)
         message = "\n  ".join([f"The window {window} is incomplete:", *lines])
-        raise stop or IncompleteError(message, any(attempt.pages for attempt in attempts))
+        raise stop or IncompleteError(message)
     metadata: dict[str, Any] = {
         "dagster/row_count": len(attempts),
         "path": dg.MetadataValue.path(puller.study.raw),

@@ -8,7 +8,7 @@ from audit_pipeline.expectations import raw as suites
 from audit_pipeline.gate.inputs import Inputs
 from audit_pipeline.gate.step import Output
 from audit_pipeline.raw import refusals
-from audit_pipeline.raw.api import slices
+from audit_pipeline.raw.api import sampling, slices
 from audit_pipeline.raw.api.settings import collect_settings
 from audit_pipeline.raw.sources import list_sources, parsed_files
 from audit_pipeline.tables.pulls import AD_QUERIES, API_SLICES
@@ -37,4 +37,5 @@ def api_slices(build: Inputs) -> pl.DataFrame:
 @table_asset(AD_QUERIES, deps=["sources", "api_slices"], rules=suites.AD_QUERIES)
 def ad_queries(build: Inputs) -> pl.DataFrame:
     pulled = build.read("sources").filter(pl.col("requested_at").is_not_null())
-    return build.sql(slices.AD_QUERIES_SQL, parsed=parsed_files(build.study, pulled["parsed_path"].drop_nulls()))
+    parsed = parsed_files(build.study, pulled["parsed_path"].drop_nulls())
+    return build.sql(slices.AD_QUERIES_SQL, parsed=parsed, seed=sampling.SEED)

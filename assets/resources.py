@@ -32,6 +32,8 @@ class Caller:
     """Told of a long wait, as the run's log is."""
     category_checks: list[Query] | None = None
     """Without these, the checks follow from the study's labels."""
+    max_calls: int | None = None
+    """For the category checks."""
 
 
 def caller_resource(given: Caller | None = None) -> dg.ResourceDefinition:

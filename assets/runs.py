@@ -21,6 +21,7 @@ from audit_pipeline.gate.signals import interruptible
 from audit_pipeline.progress import Progress, no_progress
 from audit_pipeline.raw.api.plan import Plan
 from audit_pipeline.raw.api.queries import Query
+from audit_pipeline.raw.api.rounds import visits
 from audit_pipeline.raw.api.settings import CollectSettings
 from audit_pipeline.raw.api.windows import Window
 from audit_pipeline.raw.importing import Staged
@@ -29,10 +30,6 @@ from audit_pipeline.raw.register import import_ids, new_import_id
 from audit_pipeline.storage.ledger import read_ledger
 from audit_pipeline.storage.study import Study
 from audit_pipeline.tables.pulls import API_PULLS
-
-PULLING = "Pulling windows"
-
-_FRUITLESS_WINDOWS = 4
 
 
 def open_instance(study: Study) -> dg.DagsterInstance:
@@ -80,33 +77,30 @@ def run_pulls(
     announce: Callable[[str], None] | None = None,
     *,
     again: bool = False,
+    max_calls: int | None = None,
+    build: Callable[[], object] | None = None,
 ) -> None:
-    """One run for each window that needs it, oldest first. An incomplete one fails its run, and the others go on."""
+    """A run for each visit to a window that needs it. One that leaves it incomplete fails, and the others go on."""
     caller = Caller(study, progress, announce=announce)
     job = _job(pull_job, [pull_asset(settings.spanning(list(windows)))], caller)
-    config = {"ops": {API_PULLS.name: {"config": {"again": again}}}}
     plan = Plan(settings, read_ledger(study))
     with open_instance(study) as instance:
         forget_other_windows(instance, plan)
         shown = instance.get_materialized_partitions(dg.AssetKey(API_PULLS.name))
         needed = [window for window in windows if again or plan.due(window) or window.key not in shown]
-        fruitless = 0
-        for done, window in enumerate(needed):
-            progress(PULLING, done, len(needed))
-            try:
-                _run(job, caller, instance, config, partition_key=window.key)
-                fruitless = 0
-            except IncompleteError as error:
-                fruitless = 0 if error.has_pages else fruitless + 1
-                if fruitless == _FRUITLESS_WINDOWS and done + 1 < len(needed):
-                    raise AuditError(f"{fruitless} windows in a row gave no page. Try again later. {error}") from None
-        progress(PULLING, len(needed), len(needed))
+        for visit in visits(study, settings, needed, again=again, max_calls=max_calls, build=build, progress=progress):
+            config = {"ops": {API_PULLS.name: {"config": visit.options}}}
+            with suppress(IncompleteError):
+                _run(job, caller, instance, config, partition_key=visit.window.key)
 
 
 def run_category_checks(
-    study: Study, queries: list[Query] | None = None, announce: Callable[[str], None] | None = None
+    study: Study,
+    queries: list[Query] | None = None,
+    announce: Callable[[str], None] | None = None,
+    max_calls: int | None = None,
 ) -> None:
-    caller = Caller(study, announce=announce, category_checks=queries)
+    caller = Caller(study, announce=announce, category_checks=queries, max_calls=max_calls)
     with open_instance(study) as instance, suppress(IncompleteError):
         _run(_job(category_job, [], caller), caller, instance, {})
 

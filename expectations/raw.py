@@ -56,8 +56,8 @@ API_SLICES = (
     ),
     Rule(
         "gaps_are_explained",
-        "A slice that is not complete says why.",
-        (not_null("reason").where("status <> 'complete'"),),
+        "A slice that is not complete says why, and only a control is sampled.",
+        (not_null("reason").where("status <> 'complete'"), one_of("kind", "control").where("status = 'sampled'")),
     ),
 )
 

@@ -2,6 +2,7 @@
 
 import math
 import random
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from datetime import UTC, date, datetime, timedelta
 
@@ -65,12 +66,18 @@ def environment(stand_in):
     return {"META_ACCESS_TOKEN": TOKEN, "ADAUDIT_API_URL": stand_in.url}
 
 
-def pull(study, stand_in, waits, window=WEEK, token=TOKEN, again=False, **changes):
+@contextmanager
+def puller_for(study, stand_in, waits, token=TOKEN, **changes):
     settings = checked_settings(section(**{"page_size": 20} | changes))
     stand_in.now = waits.now
     clock, access = Clock(waits.now, waits.sleep), Access(stand_in.url, token)
     with open_puller(study.create(), settings, access, waits.announced.append, "run", clock) as puller:
-        return puller.pull_window(window, again=again)
+        yield puller
+
+
+def pull(study, stand_in, waits, window=WEEK, token=TOKEN, again=False, max_calls=None, **changes):
+    with puller_for(study, stand_in, waits, token, **changes) as puller:
+        return puller.pull_window(window, again=again, max_calls=max_calls)
 
 
 def attempts(study):
@@ -78,14 +85,14 @@ def attempts(study):
 
 
 def least_calls(stand_in, settings, windows):
-    """Each page of ads, and the empty page that ends a slice."""
+    """Each page of ads, and twice the empty page that ends a slice."""
     today = archive_day()
     spans = [replace(window, end=min(window.end, today)) for window in windows]
     dated = [{"ad_delivery_date_min": str(span.start), "ad_delivery_date_max": str(span.end)} for span in spans]
     found = (
         search(stand_in.ads, query.parameters | dates, today, True) for dates in dated for query in settings.queries
     )
-    return sum(math.ceil(len(ads) / settings.page_size) + 1 for ads in found)
+    return sum(math.ceil(len(ads) / settings.page_size) + (2 if ads else 1) for ads in found)
 
 
 def files_with_token(study, token=TOKEN):

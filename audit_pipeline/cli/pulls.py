@@ -1,7 +1,7 @@
 """Pulls windows, and says what they held."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from audit_pipeline.cli.terminal import progress_display, say
@@ -13,11 +13,19 @@ from audit_pipeline.storage.study import Study
 from audit_pipeline.wording import counted
 
 
-def pull_windows(study: Study, settings: CollectSettings, windows: list[Window], *, again: bool = False) -> None:
+def pull_windows(
+    study: Study,
+    settings: CollectSettings,
+    windows: list[Window],
+    *,
+    again: bool = False,
+    max_calls: int | None = None,
+    build: Callable[[], object] | None = None,
+) -> None:
     with report_attempts(study), progress_display() as progress:
         from audit_pipeline.assets.runs import run_pulls
 
-        run_pulls(study, settings, windows, progress, say, again=again)
+        run_pulls(study, settings, windows, progress, say, again=again, max_calls=max_calls, build=build)
 
 
 @contextmanager

@@ -30,6 +30,8 @@ def summarise(study: Study) -> None:
         if overview.failed_sample:
             click.secho(f"{overview.failed_sample}\n", bold=True)
         click.echo(printable(f"{overview.scope}\n"))
+        if overview.extent:
+            click.echo(f"{overview.extent.headline} {overview.extent.detail}".rstrip() + "\n")
         for platform in each_platform(database):
             own = overview.of_one_platform(database)
             if own is not overview:

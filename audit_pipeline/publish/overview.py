@@ -5,6 +5,7 @@ from typing import Any
 
 import duckdb
 
+from audit_pipeline.publish.extent import Extent, read_extent
 from audit_pipeline.publish.query import fetch_dicts
 from audit_pipeline.skew.robustness.agreement import reviewer_agreement
 from audit_pipeline.tables.common import AUDITED_CLASSES, CATEGORY_CLASSES, LABELS, META
@@ -74,6 +75,7 @@ class Overview:
     """The classes that failed a blind sample, with the `correct` and `sampled` labels of each."""
     agreement: list[str]
     """A sentence on each pair of reviewers."""
+    extent: Extent | None = None
 
     def of_one_platform(self, database: duckdb.DuckDBPyConnection) -> "Overview":
         """The same, from the study's database while it shows one platform."""
@@ -224,7 +226,8 @@ def overview_of(database: duckdb.DuckDBPyConnection) -> Overview:
         fetch_dicts(database, "FROM class_skew ORDER BY platform"), key=lambda row: LABELS.index(row["label"])
     )
     agreement = [pair.sentence for pair in reviewer_agreement(fetch_dicts(database, _CHECKED))]
-    return Overview(fetch_dicts(database, _TOTALS)[0], classes, fetch_dicts(database, _FAILED), agreement)
+    totals, failed = fetch_dicts(database, _TOTALS)[0], fetch_dicts(database, _FAILED)
+    return Overview(totals, classes, failed, agreement, read_extent(database))
 
 
 def mostly_rejected_files(database: duckdb.DuckDBPyConnection) -> list[str]:

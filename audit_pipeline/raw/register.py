@@ -63,7 +63,7 @@ def registered_sources(ledger: list[Entry]) -> dict[str, Source]:
 def _register_pages(entry: Entry, sources: dict[str, Source]) -> None:
     """Two requests can return the same bytes, which are then one source."""
     query = entry["query"]
-    for number, page in enumerate(entry["pages"], 1):
+    for number, page in enumerate(entry["pages"], entry.get("pages_before", 0) + 1):
         if not page["is_source"]:
             continue
         source = sources.setdefault(page["sha256"], Source(page["sha256"], entry["is_synthetic"]))

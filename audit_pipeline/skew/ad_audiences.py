@@ -51,7 +51,7 @@ AD_AUDIENCES = Table(
         Column(
             "is_large_enough", "flag", "Whether its audience here is large enough to compare, and in no doubt.", True
         ),
-        Column("is_from_control_query", "flag", "Whether the query for ordinary ads found it.", required=True),
+        Column("is_from_control_query", "flag", "Whether the query for ordinary ads drew it.", required=True),
         replace(CONTROL_KIND, description="The kind of its platform's control in the country, if the ad is in it."),
         count("reach", "Accounts in the compared audience; NULL where Meta gives only shares.", required=False),
         Column("compared_share", "share", "The compared audience's part of its delivery here.", required=True),
@@ -68,7 +68,7 @@ AD_AUDIENCES = Table(
         "area": "ad_target_locations.location_type",
         "is_main_country": "ad_demographics.share",
         "is_large_enough": "ad_demographics.reach ad_demographics.share ads.audience_doubt",
-        "is_from_control_query": "ad_queries.kind ad_queries.country",
+        "is_from_control_query": "ad_queries.kind ad_queries.country ad_queries.is_drawn",
         "control_kind": "ad_labels.label ad_labels.is_doubtful ad_queries.kind ads.page_id TARGETS",
         "platform page_id *ed_at": "ads.=",
         "label subclasses is_doubtful": "ad_labels.=",

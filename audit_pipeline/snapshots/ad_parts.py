@@ -31,7 +31,7 @@ AD_PARTS = Table(
         Column("source_version", "text", "A hash of what the ledger says of the record's file.", required=True),
         Column("batches_version", "text", "A hash of the sets of files that it came in, where that matters."),
         Column("is_text_suspect", "flag", "Whether the record's text seems to be a removal notice.", required=True),
-        Column("queries", "text", "The country and kind of each API query that found the ad."),
+        Column("queries", "text", "The country and kind of each API query that found the ad, and if it was not drawn."),
     ),
 )
 

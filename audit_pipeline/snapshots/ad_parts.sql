@@ -15,8 +15,9 @@ WITH accepted AS (
 ),
 
 found AS (
-    SELECT ad_id, array_to_string(list_sort(list(DISTINCT concat(country, ' ', kind))), ', ') AS queries
-    FROM ad_queries
+    -- A later pull can take an old ad into the control's sample or out of it, and its part must then change too.
+    SELECT ad_id, array_to_string(list_sort(list(DISTINCT concat(country, ' ', kind, undrawn))), ', ') AS queries
+    FROM (SELECT *, if(is_drawn IS false, ' (not drawn)', '') AS undrawn FROM ad_queries)
     GROUP BY ad_id
 )
 

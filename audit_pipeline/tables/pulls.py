@@ -4,7 +4,7 @@ from audit_pipeline.tables.common import AD_ID, IS_SYNTHETIC, POSITION, SOURCE
 from audit_pipeline.tables.schema import Column, Table, count
 
 QUERY_KINDS = ("terms", "category", "pages", "control")
-SLICE_STATUSES = ("complete", "incomplete", "empty")
+SLICE_STATUSES = ("complete", "incomplete", "empty", "sampled")
 
 _QUERY = (
     Column("pull_id", "text", "One attempt at one query over one window.", required=True),
@@ -27,15 +27,17 @@ API_SLICES = Table(
         Column("window_start", "time", "The first day of the window.", required=True),
         Column("window_end", "time", "The last day of the window, which is included.", required=True),
         Column("requested_at", "time", "When the attempt began. NULL if there has been none."),
+        Column("ended_at", "time", "When its last page was asked for. An attempt that was paused can span days."),
         Column(
             "status",
             "text",
             "`complete` if paging reached its end; `empty` if it did and gave no ad, which does not show that none "
-            "ran; otherwise `incomplete`.",
+            "ran; `sampled` for a control of which a random sample was drawn; otherwise `incomplete`.",
             required=True,
             values=SLICE_STATUSES,
         ),
-        Column("reason", "text", "Why it is incomplete, or what is known of why it is empty."),
+        Column("reason", "text", "Why it is incomplete or sampled, or what is known of why it is empty."),
+        Column("sample_rate", "share", "Each advertiser's chance to be in it: 1 unless sampled, NULL if cut short."),
         count("ads", "Distinct ads returned. Windows overlap in their ads, so never add these up.", required=False),
         count("calls", "Requests made, with those that failed."),
         Column("is_latest", "flag", "Whether no later attempt at this query and window exists.", required=True),
@@ -56,6 +58,12 @@ AD_QUERIES = Table(
         AD_ID,
         *_QUERY,
         Column("slice_status", "text", "The attempt's status in `api_slices`.", True, SLICE_STATUSES),
+        Column(
+            "is_drawn",
+            "flag",
+            "For a control query, whether the ad counts in the control: its slice was finished, and its advertiser is "
+            "in the country's sample, if there is one.",
+        ),
         SOURCE,
         POSITION,
     ),

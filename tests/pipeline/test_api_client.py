@@ -1,5 +1,6 @@
 """The client against the stand-in, over real HTTP. Only the waits are skipped."""
 
+import itertools
 import json
 import logging
 import subprocess
@@ -12,7 +13,7 @@ import pytest
 from audit_pipeline.raw.api.access import AccessError, StopError
 from audit_pipeline.raw.api.windows import Window
 from audit_pipeline.raw.register import registered_sources
-from audit_pipeline.raw.store import read_raw
+from audit_pipeline.raw.store import raw_path, read_raw
 from audit_pipeline.standin.faults import BROKEN_REPLIES, LASTING_ERRORS, PASSING, PASSING_ERRORS, Faults
 from audit_pipeline.standin.server import serving
 from audit_pipeline.standin.service import StandIn
@@ -41,8 +42,13 @@ def stored_ids(study, attempt):
 
 def test_a_clean_slice_takes_the_least_calls_and_no_wait_and_keeps_every_page(new_study, api, waits):
     (attempt,) = pull(new_study, api, waits, api_version="v21.0")
-    assert (attempt.status, attempt.ads, attempt.calls, waits.slept) == ("complete", 50, 4, [])
-    assert [(page.records, page.tokens_removed) for page in attempt.pages] == [(20, 21), (20, 21), (10, 11), (0, 0)]
+    assert (attempt.status, attempt.ads, attempt.calls, waits.slept) == ("complete", 50, 5, [])
+    assert [(page.records, page.tokens_removed) for page in attempt.pages] == [
+        (20, 21),
+        (20, 21),
+        (10, 11),
+        *[(0, 0)] * 2,
+    ]
     assert {(page.api_version, page.requested_at.timestamp()) for page in attempt.pages} == {("v26.0", waits.time)}
     assert read_raw(new_study, attempt.pages[-1].sha256) == b'{"data": []}'
     assert stored_ids(new_study, attempt) == IDS
@@ -50,6 +56,7 @@ def test_a_clean_slice_takes_the_least_calls_and_no_wait_and_keeps_every_page(ne
     assert [source.is_synthetic for source in registered_sources(read_ledger(new_study)).values()] == [True] * 3
     asked = api.calls[0].parameters
     assert (asked["ad_reached_countries"], asked["ad_active_status"], asked["search_terms"]) == ('["IE"]', "ALL", "''")
+    assert {call.parameters["unmask_removed_content"] for call in api.calls} == {"true"}
     assert pull(new_study, api, waits) == []
 
 
@@ -138,6 +145,8 @@ def test_a_lasting_error_stops_after_one_call_and_says_what_to_do(new_study, api
     with pytest.raises(StopError) as stopped:
         pull(new_study, api, waits, terms=["one", "two"])
     steps = {"identity": "facebook.com/ID", "permission": "facebook.com/ID", "login": "facebook.com/ID"}
+    steps |= {"deprecated_field": "api_version", "deprecated_version": "api_version"}
+    steps |= {"bad_parameter": 'error 100, "Invalid parameter", "Search for fewer words."'}
     step = "Put a new user token in META_ACCESS_TOKEN" if "token" in fault else steps.get(fault, "The API gave error")
     assert step in str(stopped.value)
     assert TOKEN not in "".join(traceback.format_exception(stopped.value))
@@ -145,18 +154,76 @@ def test_a_lasting_error_stops_after_one_call_and_says_what_to_do(new_study, api
     assert not any(attempt.is_finished for attempt in attempts(new_study))
 
 
-def test_after_an_expired_token_only_the_unfinished_slices_are_pulled(new_study, api, waits):
-    api.faults.calls_per_token = 6
-    queries = {"terms": ["*"], "control_terms": ["*"], "categories": ["housing"]}
+def test_after_an_expired_token_no_page_is_paid_for_twice(new_study, api, waits):
+    api.faults.calls_per_token = 4
+    queries = {"terms": ["*"], "control_terms": ["*"]}
     with pytest.raises(AccessError, match="has expired"):
         pull(new_study, api, waits, **queries)
-    assert [(made.query.kind, made.status, made.ads) for made in attempts(new_study)] == [
-        ("terms", "complete", 50),
-        ("control", "incomplete", 40),
-    ]
-    api.faults = Faults()
-    resumed = pull(new_study, api, waits, token="a-newer-token", **queries)
-    assert [(made.query.kind, made.status) for made in resumed] == [("category", "complete"), ("control", "complete")]
+    assert [(made.status, made.ads) for made in attempts(new_study)] == [("incomplete", 40)] * 2
+    api.faults, waits.time = Faults(), waits.time + 3 * 86400
+    pull(new_study, api, waits, token="a-newer-token", **queries)
+    assert [(made.status, stored_ids(new_study, made)) for made in attempts(new_study)] == [("complete", IDS)] * 2
+    assert len(api.calls) == 2 * 5 + 1
+
+
+@pytest.mark.parametrize("ends", [1, 3])
+def test_a_false_end_after_a_short_page_loses_no_ad(new_study, api, waits, ends):
+    api.faults.script = ["short_page", "false_end", "short_page", *["false_end"] * ends]
+    (attempt,) = pull(new_study, api, waits)
+    assert [page.records for page in attempt.pages[:2]] == [18, 0]
+    assert (attempt.status, stored_ids(new_study, attempt)) == ("complete", IDS)
+
+
+@pytest.mark.parametrize("fault", ["bare_429", "business_limit"])
+def test_these_are_rate_limits_and_no_outages(new_study, api, waits, fault):
+    api.faults.script = [fault] * 6
+    assert pull(new_study, api, waits)[0].status == "complete"
+    assert waits.slept == [2, 8, 30, 120, 480, 1800]
+
+
+def test_an_ad_that_was_taken_down_is_stored_with_its_own_text(new_study, api, waits):
+    api.take_down(ADS[0]["id"])
+    asked = {"ad_reached_countries": "IE", "search_page_ids": ADS[0]["page_id"], "ad_active_status": "ALL"}
+    api.now = waits.now
+    assert b"content was removed" in api.answer(asked | {"fields": "ad_creative_bodies"}, TOKEN).body
+    (attempt,) = pull(new_study, api, waits)
+    assert not any(b"content was removed" in read_raw(new_study, page.sha256) for page in attempt.pages)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_the_limit_on_calls_holds_through_any_fault_and_the_parts_make_one_attempt(new_study, waits, seed):
+    with serving(StandIn(ADS, Faults(at_random=(*PASSING, "false_end"), rate=0.2), seed)) as api:
+        for limit in itertools.islice(itertools.cycle((1, 3, 2, 7)), 40):
+            before = len(api.calls)
+            pull(new_study, api, waits, max_calls=limit)
+            assert len(api.calls) - before <= limit
+    made = attempts(new_study)
+    assert sum(attempt.calls for attempt in made) == len(api.calls)
+    assert [(each.status, stored_ids(new_study, each)) for each in made if each.pages] == [("complete", IDS)]
+
+
+@pytest.mark.parametrize(("cause", "calls"), [(None, 3), ("outage", 3), ("dead_cursor", 6), ("lost_page", 5)])
+def test_a_slice_starts_again_only_if_it_cannot_go_on(new_study, api, waits, cause, calls):
+    (paused,) = pull(new_study, api, waits, max_calls=2)
+    assert (paused.status, paused.ads) == ("incomplete", 40)
+    if cause == "outage":
+        api.faults.script = ["unavailable"] * 12
+        assert "error 2" in pull(new_study, api, waits)[0].reason
+    elif cause == "lost_page":
+        raw_path(new_study, paused.pages[0].sha256).unlink()
+    else:
+        api.faults.script = [cause]
+    before = len(api.calls)
+    (attempt,) = pull(new_study, api, waits)
+    assert (attempt.status, stored_ids(new_study, attempt), len(api.calls) - before) == ("complete", IDS, calls)
+
+
+def test_a_query_that_is_always_refused_holds_up_the_others_only_once(new_study, api, waits):
+    for script in ([None, "bad_parameter"], [None] * 4 + ["bad_parameter"]):
+        api.faults.script = script
+        with pytest.raises(StopError):
+            pull(new_study, api, waits, terms=["*", "refused"])
+    assert [made.query.search_terms for made in attempts(new_study) if made.is_finished] == ["''"]
 
 
 def test_an_address_where_nothing_listens_stops_the_run(new_study, waits):
@@ -171,7 +238,7 @@ def test_the_budget_holds_over_any_hour_across_runs_and_the_wait_is_announced(ne
     for _ in range(3):
         pull(new_study, api, waits, again=True, calls_per_hour=5)
     times = [call.at - api.calls[0].at for call in api.calls]
-    assert times == [0] * 5 + [3600] * 5 + [7200] * 2
+    assert times == [0] * 5 + [3600] * 5 + [7200] * 5
     assert waits.announced[0] == "Waiting 60 minutes, until 13:00:00 UTC: the budget of 5 calls an hour is spent."
 
 

@@ -1,6 +1,7 @@
 """Collection as a user drives it: the command, the schedule and the sensors, on real Dagster runs."""
 
 import os
+import re
 import subprocess
 import sys
 import threading
@@ -18,6 +19,7 @@ from audit_pipeline.assets.runs import open_instance, run_pulls
 from audit_pipeline.enrich.further_queries import suggest_terms
 from audit_pipeline.errors import AuditError
 from audit_pipeline.gate.build import locked_build
+from audit_pipeline.publish.extent import read_extent
 from audit_pipeline.publish.report.robustness import read_coverage
 from audit_pipeline.raw.api.plan import Plan
 from audit_pipeline.raw.api.pulling import open_puller
@@ -121,12 +123,12 @@ def test_nothing_is_asked_without_a_token_or_with_a_wrong_setting(new_study, api
     assert api.calls == []
 
 
-def test_a_killed_run_shows_its_gap_and_resumes_without_the_finished_slices(new_study, api):
+def test_a_killed_run_shows_its_gap_and_resumes_at_the_cursor(new_study, api):
     settings = configure(new_study, start=WEEKS[0].start, categories=["housing"])
     reached, killed, answer = threading.Event(), threading.Event(), api.answer
 
     def hang_in_the_second_week(parameters, token):
-        if (parameters["ad_delivery_date_min"], parameters["ad_type"]) == (WEEKS[1].key, "HOUSING_ADS"):
+        if parameters["ad_delivery_date_min"] == WEEKS[1].key and "after" in parameters and not reached.is_set():
             reached.set()
             killed.wait()
         return answer(parameters, token)
@@ -137,11 +139,38 @@ def test_a_killed_run_shows_its_gap_and_resumes_without_the_finished_slices(new_
         assert reached.wait(180)
         process.kill()
     killed.set()
-    slices = built(new_study, "sources", "api_slices").filter(status="incomplete")
-    assert slices.select("kind", "reason").rows() == [("category", "not pulled yet")]
+    ledger = read_ledger(new_study)
+    slices = list_slices(ledger, settings, list_sources(new_study, ledger))
+    with duckdb.connect() as database:
+        assert "over 14 of the 21 days" in read_extent(database.register("api_slices", slices)).headline
     run_pulls(new_study, settings, WEEKS)
-    assert len(attempts(new_study)) == 6
+    assert [made.status for made in attempts(new_study)] == ["complete"] * 6
     assert len(api.calls) == least_calls(api, settings, WEEKS) + 1
+
+
+def test_a_run_that_stops_leaves_a_report_that_says_how_much_it_rests_on(new_study, api):
+    settings = configure(new_study, start=WEEKS[0].start, categories=["housing"], page_size=3)
+    adaudit(new_study, "collect", "--estimate", "--max-calls", 1)
+    told = adaudit(new_study, "collect", "--estimate").stdout
+    least, most = map(int, re.search(r"In all, (\d+) to (\d+) calls", told).groups())
+    assert least <= least_calls(api, settings, WEEKS) <= most
+    assert (len(api.calls), attempts(new_study)) == (5, [])
+
+    api.calls = []
+    stopped = adaudit(new_study, "collect", "--max-calls", 5, exit_code=1)
+    assert len(api.calls) == 5
+    assert "Stopped at --max-calls 5, with 6 of 6 slices left" in stopped.stderr
+    statement = "This rests on an incomplete collection: 0 of 4 slices finished, over 14 of the 21 days"
+    assert statement in stopped.stdout
+    assert statement in new_study.report.read_text("utf-8").partition("<nav")[0]
+
+    api.faults.calls_per_token = least_calls(api, settings, WEEKS) - 1
+    expired = adaudit(new_study, "collect", exit_code=1)
+    assert "The token has expired" in expired.stderr
+    assert "5 of 6 slices finished" in expired.stdout
+    assert query(new_study, "select count(*), count(*) filter (is_latest) from api_slices") == [(6, 6)]
+    assert query(new_study, "select ad_id from ads order by 1") == sorted((ad["id"],) for ad in api.ads)
+    assert query(new_study, "from vanished_ads") == []
 
 
 def test_editing_the_queries_marks_the_windows_that_lack_them(new_study, api, monkeypatch):
@@ -201,7 +230,7 @@ def test_the_schedule_revisits_running_ads_until_their_window_has_settled(new_st
     api.change(growing, eu_total_reach=900)
     api.vanish(vanishing)
     assert run_schedule(1, end=WEEK.end) == ["03-02"]
-    ads = built(new_study, "sources", "rejected_records", "observations", "ads")
+    ads = built(new_study, "sources", "api_slices", "ad_queries", "ad_parts", "rejected_records", "observations", "ads")
     assert (ads.height, ads.filter(ad_id=growing)["eu_total_reach"].item()) == (3, 900)
 
 

@@ -196,6 +196,8 @@ def test_wording_is_quoted_and_ads_with_no_page_stand_alone(new_study):
         ({}, False, "found"),
         ({}, True, "nothing_found"),
         ({"status": "incomplete"}, False, "too_little_data"),
+        ({"status": "sampled"}, False, "too_little_data"),
+        ({"ended_at": datetime(2025, 6, 1)}, False, "too_little_data"),
         ({"page_ids": ["2"]}, False, "too_little_data"),
         ({"ad_type": "HOUSING_ADS"}, False, "too_little_data"),
         ({"country": "BE"}, False, "too_little_data"),

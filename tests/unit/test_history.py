@@ -83,6 +83,7 @@ def test_an_ad_has_vanished_from_the_first_complete_pull_without_it():
     ("later", "options"),
     [
         ([("q", "incomplete", "b")], {}),
+        ([("q", "sampled", "b")], {}),
         ([("q", "empty", "")], {}),
         ([("other", "complete", "b")], {}),
         ([("q", "complete", "b"), ("q", "incomplete", "a")], {}),

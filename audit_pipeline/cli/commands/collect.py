@@ -72,21 +72,34 @@ def init(study: Study, force: bool, **given: Any) -> None:
 @click.option("--again", is_flag=True, help="Also pull the slices that are finished.")
 @click.option("--check-categories", is_flag=True, help="Then ask, page by page, for ads that no category has returned.")
 @click.option("--dry-run", is_flag=True, help="Print the queries and the least number of calls, and make none.")
+@click.option("--estimate", is_flag=True, help="Spend a few calls to give a range of calls and hours for each query.")
+@click.option("--max-calls", type=click.IntRange(1), metavar="N", help="Stop after this many calls, and build.")
 @study_option
 def collect(
-    start: date | None, end: date | None, again: bool, check_categories: bool, dry_run: bool, study: Study
+    start: date | None,
+    end: date | None,
+    again: bool,
+    check_categories: bool,
+    dry_run: bool,
+    estimate: bool,
+    max_calls: int | None,
+    study: Study,
 ) -> None:
     """Pull delivery windows from the Ad Library API, and build.
 
-    The token comes from META_ACCESS_TOKEN. Run it again to resume: finished slices are not pulled twice.
+    The token comes from META_ACCESS_TOKEN. Run it again to resume: no stored page is paid for twice.
     """
     if start and end and end < start:
         raise click.UsageError(f"--to {end} is before --from {start}.")
-    from audit_pipeline.cli import api_collection
+    if dry_run and estimate:
+        raise click.UsageError("--dry-run makes no call, and --estimate makes a few. Give one of them.")
+    from audit_pipeline.cli import collect as collection
 
     if dry_run:
-        api_collection.dry_run(study, start, end, again)
-    elif not api_collection.collect(study, start, end, again, check_categories):
+        collection.dry_run(study, start, end, again)
+    elif estimate:
+        collection.estimate(study, start, end, again, max_calls)
+    elif not collection.collect(study, start, end, again, check_categories, max_calls):
         sys.exit(1)
 
 

@@ -1,6 +1,8 @@
-"""The ledger's `pull` entries. Each is one attempt at a slice, which is one query over one window."""
+"""The ledger's `pull` entries. An attempt at a slice, one query over one window, has one for each time it stopped."""
 
+from collections import defaultdict
 from datetime import date, datetime, timedelta
+from typing import Literal
 
 import msgspec
 
@@ -9,11 +11,14 @@ from audit_pipeline.raw.api.windows import Window, archive_day
 from audit_pipeline.storage.ledger import Entry, append_entry
 from audit_pipeline.storage.study import Study
 
+PAUSED = "paused before its end"
+STOPPED = "the run was stopped"
+
 _TIME_TO_SETTLE = timedelta(days=2)
 """An allowance for ads and figures that reach the archive late."""
 
 
-class Page(msgspec.Struct, frozen=True):
+class Page(msgspec.Struct, frozen=True, omit_defaults=True):
     """One reply in the raw store, and what its request added to the query."""
 
     sha256: str
@@ -22,15 +27,42 @@ class Page(msgspec.Struct, frozen=True):
     tokens_removed: int
     records: int
     is_source: bool
-    """False for a page with no ad, and for one that cannot be read."""
+    """False for a page with no ad or with ids only, and for one that cannot be read."""
     requested_at: datetime
     api_version: str
     date_min: date
     date_max: date
     limit: int
+    ids_only: bool = False
+    page_ids: tuple[str, ...] = ()
 
 
-class Attempt(msgspec.Struct, frozen=True):
+class Walk(msgspec.Struct, frozen=True, omit_defaults=True):
+    """One run of pages that is still to be followed to its end."""
+
+    dates: Window
+    cursor: str | None = None
+    ids_only: bool = False
+    page_ids: tuple[str, ...] = ()
+    """Advertisers that were drawn for the control."""
+    failures: int = 0
+    ends: int = 0
+    """How often in a row the API has said that nothing follows."""
+
+
+class Bookmark(msgspec.Struct, omit_defaults=True):
+    """Where an attempt goes on."""
+
+    walks: list[Walk]
+    gaps: list[str] = []
+    """What cannot be had in this attempt, and why."""
+    setbacks: int = 0
+    stage: Literal["reading", "listing", "drawing", "reading_on"] = "reading"
+    unread: list[Walk] = []
+    """Where the reading stood when the listing began."""
+
+
+class Attempt(msgspec.Struct, frozen=True, omit_defaults=True):
     pull_id: str
     run_id: str
     query_id: str
@@ -46,22 +78,50 @@ class Attempt(msgspec.Struct, frozen=True):
     running_ads: int
     calls: int
     pages: list[Page]
+    pages_before: int = 0
+    """Those in the attempt's earlier entries."""
+    bookmark: Bookmark | None = None
+    sample_rate: float = 1
 
     @property
     def is_finished(self) -> bool:
         return self.status != "incomplete"
 
     @property
+    def is_paused(self) -> bool:
+        """Cut short by the run, and not by a fault of its own."""
+        return self.reason in (PAUSED, STOPPED)
+
+    @property
     def is_settled(self) -> bool:
         return archive_day(self.requested_at) >= self.window.end + _TIME_TO_SETTLE
 
+    @property
+    def ended_at(self) -> datetime:
+        return self.pages[-1].requested_at if self.pages else self.requested_at
+
 
 def read_attempts(ledger: list[Entry]) -> list[Attempt]:
-    return [msgspec.convert(entry, Attempt) for entry in ledger if entry["kind"] == "pull"]
+    """In the order in which they were first entered."""
+    parts: dict[str, list[Attempt]] = defaultdict(list)
+    for entry in ledger:
+        if entry["kind"] == "pull":
+            parts[entry["pull_id"]].append(msgspec.convert(entry, Attempt))
+    return list(map(joined, parts.values()))
+
+
+def joined(parts: list[Attempt]) -> Attempt:
+    """One attempt from its entries. Each has its own calls and pages, and the last says how it stands."""
+    pages, calls = [page for part in parts for page in part.pages], sum(part.calls for part in parts)
+    return msgspec.structs.replace(parts[-1], pages=pages, calls=calls, pages_before=parts[0].pages_before)
 
 
 def latest_attempts(attempts: list[Attempt]) -> dict[tuple[Window, Query], Attempt]:
     return {(attempt.window, attempt.query): attempt for attempt in attempts}
+
+
+def calls_in(entries: list[Entry]) -> int:
+    return sum(entry["calls"] for entry in entries if entry["kind"] == "pull")
 
 
 def record_attempt(study: Study, attempt: Attempt) -> None:

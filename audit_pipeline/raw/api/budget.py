@@ -66,6 +66,11 @@ class Budget:
                     return
             self.wait(until - now, cause)
 
+    def calls_left(self) -> int:
+        """How many calls could be made now, without a wait."""
+        spent = self._read(now := self.clock.now())
+        return 0 if spent.held_until > now else max(self.calls_per_hour - len(spent.calls), 0)
+
     def wait(self, seconds: float, cause: str) -> None:
         if seconds >= _WORTH_ANNOUNCING:
             length = f"{seconds:.0f} seconds" if seconds < 120 else f"{seconds / 60:.0f} minutes"
@@ -82,7 +87,7 @@ class Budget:
 
     @property
     def _path(self) -> Path:
-        return Path(self.study.lock("api").lock_file).with_name("api-budget.json")
+        return self.study.locks / "api-budget.json"
 
     def _read(self, now: float) -> Spent:
         try:
@@ -94,6 +99,10 @@ class Budget:
 
     def _write(self, spent: Spent) -> None:
         write_atomically(self._path, msgspec.json.encode(spent), flush=False)
+
+
+def calls_left(study: Study, calls_per_hour: int) -> int:
+    return Budget(study, calls_per_hour, print, Clock()).calls_left()
 
 
 @dataclass(frozen=True)

@@ -11,8 +11,8 @@ from audit_pipeline.raw.api.access import URL_VARIABLE, Access, StopError
 from audit_pipeline.raw.api.budget import HOUR, Budget, Spent, Usage, read_usage
 from audit_pipeline.raw.api.queries import Query
 from audit_pipeline.raw.api.replies import CallError, Listing, OutageError, OverloadError, ThrottledError, read_reply
-from audit_pipeline.raw.api.settings import CollectSettings
-from audit_pipeline.raw.api.windows import ARCHIVE_OPENED, Window, archive_day
+from audit_pipeline.raw.api.settings import LARGEST_PAGE, CollectSettings
+from audit_pipeline.raw.api.windows import Window
 from audit_pipeline.storage.files import sha256_bytes
 
 FIELDS = (
@@ -22,6 +22,7 @@ FIELDS = (
     "beneficiary_payers,total_reach_by_location,br_total_reach,impressions,spend,estimated_audience_size,currency,"
     "bylines,demographic_distribution,delivery_by_region"
 )
+IDS = "id,page_id"
 SYNTHETIC_HEADER = "X-Adaudit-Synthetic"
 
 _TIMEOUTS = (15, 120)
@@ -30,6 +31,20 @@ _THROTTLE_WAITS = (2, 8, 30, 120, 480, 1800, *[HOUR] * 24)
 _SHRINK_WAIT = 0.1
 _SMALLEST_PAGE = 5
 _PAGES_BEFORE_GROWING = 8
+
+
+class CallsSpentError(Exception):
+    """The client has made all the calls that it was allowed."""
+
+
+@dataclass
+class _PageSize:
+    most: int
+    limit: int
+    pages: int = 0
+
+    def resize(self, limit: int) -> None:
+        self.limit, self.pages = min(limit, self.most), 0
 
 
 @dataclass(frozen=True)
@@ -46,13 +61,14 @@ class Reply:
 
 
 class Client:
-    def __init__(self, access: Access, settings: CollectSettings, budget: Budget) -> None:
-        self.access, self.settings, self.budget = access, settings, budget
+    def __init__(self, access: Access, settings: CollectSettings, budget: Budget, max_calls: int | None = None) -> None:
+        self.access, self.settings, self.budget, self.max_calls = access, settings, budget, max_calls
         self.calls = 0
         self.is_synthetic = False
+        self.has_seen_false_end = False
         self._has_connected = False
-        self._limit = settings.page_size
-        self._pages_at_limit = 0
+        self._whole_ads = _PageSize(settings.page_size, settings.page_size)
+        self._few_fields = _PageSize(LARGEST_PAGE, LARGEST_PAGE)
         self._session = requests.Session()
         self._session.headers["User-Agent"] = f"adaudit/{__version__}"
         self._session.trust_env = not access.is_local  # A proxy would see the token of a plain HTTP request.
@@ -64,20 +80,27 @@ class Client:
     def now(self) -> datetime:
         return datetime.fromtimestamp(self.budget.clock.now(), UTC)
 
-    def page(self, query: Query, window: Window, cursor: str | None) -> Reply:
-        """OverloadError or OutageError if this page is not to be had, and StopError if none is."""
+    def page(self, query: Query, window: Window, cursor: str | None, fields: str | None = None) -> Reply:
+        """OverloadError or OutageError if this page is not to be had, and StopError if none is.
+
+        With only a few `fields`, it asks for as many ads as the API allows.
+        """
+        size = self._few_fields if fields else self._whole_ads
         failures = throttles = overloads = 0
         while True:
+            if self.max_calls is not None and self.calls >= self.max_calls:
+                raise CallsSpentError
+            asked = {**query.parameters, "fields": fields or FIELDS, "limit": str(size.limit), "after": cursor}
             try:
-                reply = self._call(query, window, cursor, _THROTTLE_WAITS[throttles])
+                reply = self._call(asked, window, size.limit, _THROTTLE_WAITS[throttles])
             except ThrottledError as error:
                 if (throttles := throttles + 1) == len(_THROTTLE_WAITS):
                     raise StopError(f"Meta's rate limit has not lifted in a day. The API gave {error}.") from None
             except OverloadError as error:
-                if self._limit <= _SMALLEST_PAGE and overloads:
+                if size.limit <= _SMALLEST_PAGE and overloads:
                     raise
                 overloads += 1
-                self._resize(max(self._limit // 2, _SMALLEST_PAGE))
+                size.resize(max(size.limit // 2, _SMALLEST_PAGE))
                 self.budget.wait(_SHRINK_WAIT * overloads, str(error))
             except OutageError as error:
                 if failures == len(_RETRY_WAITS):
@@ -89,23 +112,20 @@ class Client:
                 failures += 1
             else:
                 # Error 1 also strikes at random, so a page size that was refused gets another chance.
-                self._pages_at_limit += 1
-                if self._pages_at_limit >= _PAGES_BEFORE_GROWING:
-                    self._resize(self._limit * 2)
+                size.pages += 1
+                if size.pages >= _PAGES_BEFORE_GROWING:
+                    size.resize(size.limit * 2)
                 return reply
 
-    def _resize(self, limit: int) -> None:
-        self._limit, self._pages_at_limit = min(limit, self.settings.page_size), 0
-
-    def _call(self, query: Query, window: Window, cursor: str | None, wait_if_throttled: float) -> Reply:
+    def _call(self, asked: dict[str, str | None], window: Window, limit: int, wait_if_throttled: float) -> Reply:
         with self.budget.turn() as spent:
             now = self.now()
-            dates = Window(*(max(min(day, archive_day(now)), ARCHIVE_OPENED) for day in (window.start, window.end)))
-            response = self._get(query, dates, cursor)
+            dates = window.as_asked(now)
+            response = self._get(asked, dates)
             body, removed = self.access.scrub(response.content)
             usage, answered = read_usage(response.headers), self.budget.clock.now()
             try:
-                listing = read_reply(body, response.status_code, has_cursor=cursor is not None)
+                listing = read_reply(body, response.status_code, has_cursor=asked["after"] is not None)
             except ThrottledError as error:
                 spent.hold(answered + (usage.seconds_blocked or wait_if_throttled), f"the API gave {error}")
                 raise
@@ -114,20 +134,18 @@ class Client:
                 raise
             self._heed(usage, spent)
         version = self.access.scrub_text(response.headers.get("facebook-api-version", self.settings.api_version))
-        return Reply(listing, body, sha256_bytes(response.content), removed, now, version, dates, self._limit)
+        return Reply(listing, body, sha256_bytes(response.content), removed, now, version, dates, limit)
 
     def _heed(self, usage: Usage, spent: Spent) -> None:
         if usage.pause:
             spent.hold(self.budget.clock.now() + usage.pause, f"Meta reports {usage.percent:.0f}% of its limit used")
 
-    def _get(self, query: Query, dates: Window, cursor: str | None) -> requests.Response:
+    def _get(self, asked: dict[str, str | None], dates: Window) -> requests.Response:
         parameters = {
-            **query.parameters,
+            **asked,
             "ad_delivery_date_min": str(dates.start),
             "ad_delivery_date_max": str(dates.end),
-            "fields": FIELDS,
-            "limit": str(self._limit),
-            "after": cursor,
+            "unmask_removed_content": "true",  # Or else an ad that Meta took down has a notice for its text.
         }
         self.calls += 1
         url = f"{self.access.url}/{self.settings.api_version}/ads_archive"

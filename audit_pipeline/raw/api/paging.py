@@ -1,76 +1,92 @@
-"""Pages through one slice to its end, starting again or splitting it where the cursors fail."""
+"""Pages through one slice, a page at a time, starting again or splitting it where the cursors fail."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
-from audit_pipeline.raw.api.client import Client, Reply
+from msgspec import structs
+
+from audit_pipeline.raw.api.attempts import Bookmark, Walk
+from audit_pipeline.raw.api.client import IDS, Client, Reply
 from audit_pipeline.raw.api.queries import Query
 from audit_pipeline.raw.api.replies import CallError, OutageError, OverloadError, PagingError
-from audit_pipeline.raw.api.windows import Window
 
+ENDS_BELIEVED = 2
+"""The API sometimes says that nothing follows when more does, so it has to say it this often in a row."""
+
+_ENDS_BELIEVED_AFTER_A_FALSE_ONE = 4
 _TRIES = 2
 _MOST_SETBACKS = 30
 _MOST_IDLE_PAGES = 10
 """Pages in a row with no new ad, after which the paging is taken to go round."""
 
 
-def ad_ids(reply: Reply) -> set[str]:
-    return {str(ad["id"]) for ad in reply.listing.records if isinstance(ad, dict) and ad.get("id") is not None}
-
-
 @dataclass
 class Pager:
     client: Client
     query: Query
-    keep: Callable[[Reply], None]
-    gaps: list[str] = field(default_factory=list)
-    """Each span that was not paged to its end, and why."""
-    setbacks: int = 0
+    bookmark: Bookmark
+    _cursors: set[str] = field(default_factory=set)
+    _ids: set[str] = field(default_factory=set)
+    _idle: int = 0
 
-    def cover(self, window: Window) -> None:
-        """OutageError if the API gives not even a first page, which no smaller request would change."""
-        for _ in range(_TRIES):
-            try:
-                return self._walk(window)
-            except (PagingError, OverloadError) as error:
-                self.setbacks += 1
-                failure: CallError = error
-                if isinstance(error, OverloadError) and window.start < window.end:
-                    break
-        if window.start == window.end or self.setbacks > _MOST_SETBACKS:
-            self.gaps.append(f"{window}: {failure}")
-        else:
-            for half in window.halves():
-                self.cover(half)
+    def fetch(self) -> Reply | None:
+        """The next page, or None after a setback. OutageError if not even a first page is to be had."""
+        try:
+            return self._page_or_dead_cursor(self.bookmark.walks[0])
+        except (PagingError, OverloadError) as error:
+            self._set_back(error)
         return None
 
-    def _walk(self, window: Window) -> None:
-        cursor, cursors, ids, idle = None, set[str](), set[str](), 0
-        may_end_early = False
-        while True:
-            reply = self._page(window, cursor)
-            self.keep(reply)
-            listing = reply.listing
-            if listing.cursor is None:
-                if listing.records or not may_end_early:
-                    return
-                may_end_early = False  # The last page of ads is normally short, so ask once more.
-                continue
-            idle = 0 if ad_ids(reply) - ids else idle + 1
-            ids |= ad_ids(reply)
-            if not listing.cursor:
-                raise PagingError("a page promised more, and gave no cursor")
-            if listing.cursor in cursors:
-                raise PagingError("the API gave the same cursor twice")
-            if idle >= _MOST_IDLE_PAGES:
-                raise PagingError(f"{idle} pages in a row held no new ad")
-            cursor, may_end_early = listing.cursor, len(listing.records) >= reply.limit
-            cursors.add(cursor)
+    def move_past(self, reply: Reply) -> None:
+        walk, listing = self.bookmark.walks[0], reply.listing
+        if listing.cursor is None:
+            needed = _ENDS_BELIEVED_AFTER_A_FALSE_ONE if self.client.has_seen_false_end else ENDS_BELIEVED
+            if walk.ends + 1 >= needed or not (walk.cursor or walk.ends or listing.records):
+                self.go_on_with(self.bookmark.walks[1:])
+            else:
+                self.bookmark.walks[0] = structs.replace(walk, ends=walk.ends + 1)
+            return
+        self.client.has_seen_false_end |= walk.ends > 0
+        self._idle = 0 if listing.advertisers.keys() - self._ids else self._idle + 1
+        self._ids.update(listing.advertisers)
+        if not listing.cursor:
+            self._set_back(PagingError("a page promised more, and gave no cursor"))
+        elif listing.cursor in self._cursors:
+            self._set_back(PagingError("the API gave the same cursor twice"))
+        elif self._idle >= _MOST_IDLE_PAGES:
+            self._set_back(PagingError(f"{self._idle} pages in a row held no new ad"))
+        else:
+            self._cursors.add(listing.cursor)
+            self.bookmark.walks[0] = structs.replace(walk, cursor=listing.cursor, ends=0)
 
-    def _page(self, window: Window, cursor: str | None) -> Reply:
+    def go_on_with(self, walks: list[Walk]) -> None:
+        self.bookmark.walks, self._cursors, self._ids, self._idle = walks, set(), set(), 0
+
+    def _page_or_dead_cursor(self, walk: Walk) -> Reply:
+        """A dead cursor has no code of its own. It shows by failing before and after a first page that does not."""
         try:
-            return self.client.page(self.query, window, cursor)
-        except OutageError as error:
-            if cursor is None:
+            return self._page(walk)
+        except OutageError:
+            if walk.cursor is None:
                 raise
-            raise PagingError(f"the cursor died with {error}") from None  # A dead cursor has no code of its own.
+        self._page(structs.replace(walk, cursor=None))
+        try:
+            return self._page(walk)
+        except OutageError as error:
+            raise PagingError(f"the cursor died with {error}") from None
+
+    def _page(self, walk: Walk) -> Reply:
+        query = replace(self.query, page_ids=walk.page_ids or self.query.page_ids)
+        return self.client.page(query, walk.dates, walk.cursor, IDS if walk.ids_only else None)
+
+    def _set_back(self, error: CallError) -> None:
+        walk, *rest = self.bookmark.walks
+        anew = structs.replace(walk, cursor=None, ends=0, failures=0)
+        can_split = walk.dates.start < walk.dates.end
+        self.bookmark.setbacks += 1
+        if walk.failures + 1 < _TRIES and not (can_split and isinstance(error, OverloadError)):
+            rest.insert(0, structs.replace(anew, failures=walk.failures + 1))
+        elif can_split and self.bookmark.setbacks <= _MOST_SETBACKS:
+            rest[:0] = [structs.replace(anew, dates=half) for half in walk.dates.halves()]
+        else:
+            self.bookmark.gaps.append(f"{walk.dates}: {error}")
+        self.go_on_with(rest)

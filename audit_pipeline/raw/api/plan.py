@@ -1,5 +1,6 @@
 """Which slices are still to be pulled. The ledger alone decides, so any run resumes where another stopped."""
 
+from collections import Counter
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from functools import cached_property
@@ -60,8 +61,28 @@ class Plan:
         for query in self._queries:
             if query not in due and (cause := self._revisit(self.latest[window, query])):
                 due[query] = cause
-        failed = {query for query in due if (last := self.latest.get((window, query))) and not last.is_finished}
-        return dict(sorted(due.items(), key=lambda item: item[0] in failed))
+        lasts = {query: self.latest.get((window, query)) for query in due}
+        failed = {query for query, last in lasts.items() if last and not (last.is_finished or last.is_paused)}
+        return {query: due[query] for query in sorted(self._queries, key=failed.__contains__) if query in due}
+
+    def left(self, window: Window, *, again: bool = False, since: int | None = None) -> list[Query]:
+        """What is due, or with `again` every query, but for slices that ended after the ledger's first `since` entries.
+
+        Of those that are left, the ones with the fewest pages come first, so that many short runs favour none.
+        """
+        recent = {entry.get("pull_id") for entry in self.ledger[since:]} if since is not None else set()
+        lasts = {query: self.latest.get((window, query)) for query in (self._queries if again else self.due(window))}
+        pages = {
+            query: len(last.pages) if last and last.bookmark else 0
+            for query, last in lasts.items()
+            if not last or last.is_paused or last.pull_id not in recent
+        }
+        return sorted(pages, key=pages.__getitem__)
+
+    def windows_left(self, windows: list[Window], *, again: bool = False) -> dict[Query, list[Window]]:
+        """For each query, those of these windows over which it is to be pulled."""
+        left = {window: set(self.left(window, again=again)) for window in windows}
+        return {query: [window for window in windows if query in left[window]] for query in self.settings.queries}
 
     def scheduled(self) -> list[Window]:
         """The newest window, and each that is due since the first one pulled, so that a lapse leaves no hole."""
@@ -72,7 +93,13 @@ class Plan:
 
     @cached_property
     def _queries(self) -> list[Query]:
-        return self.settings.queries
+        """Each country's categories, first term and first control term come before any second term."""
+        seen: Counter[tuple[str, str, str]] = Counter()
+        ranks = {}
+        for query in self.settings.queries:
+            ranks[query] = seen[alike := (query.country, query.kind, query.ad_type)]
+            seen[alike] += 1
+        return sorted(ranks, key=ranks.__getitem__)
 
     @cached_property
     def _windows(self) -> list[Window]:
@@ -80,7 +107,7 @@ class Plan:
 
     def _revisit(self, attempt: Attempt) -> str | None:
         """A window returns every ad that ran in it, so an ad is seen again until the window of its last day settles."""
-        if self.now - attempt.requested_at < _FRESH_FOR:
+        if self.now - attempt.ended_at < _FRESH_FOR:
             return None
         if not attempt.is_settled:
             return "pulled before the window had settled"

@@ -1,70 +1,38 @@
-"""Pulls slices: stores each page as it comes, and enters each attempt in the ledger when it ends."""
+"""Pulls a window's slices side by side, a page of each in turn, so that the first calls reach every query."""
 
-import uuid
-from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections import Counter, deque
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager
-from dataclasses import dataclass, field, replace
-from datetime import date
+from dataclasses import dataclass, replace
 
-from audit_pipeline.errors import SourceError
 from audit_pipeline.raw.api.access import Access, AccessError, StopError
-from audit_pipeline.raw.api.attempts import Attempt, Page, record_attempt
+from audit_pipeline.raw.api.attempts import PAUSED, STOPPED, Attempt, Page, calls_in
 from audit_pipeline.raw.api.budget import Budget, Clock
-from audit_pipeline.raw.api.client import Client, Reply
-from audit_pipeline.raw.api.coverage import why_empty
-from audit_pipeline.raw.api.paging import Pager, ad_ids
-from audit_pipeline.raw.api.plan import Plan, origin_of
+from audit_pipeline.raw.api.client import CallsSpentError, Client
+from audit_pipeline.raw.api.plan import Plan
 from audit_pipeline.raw.api.queries import ANY_TYPE, Query
 from audit_pipeline.raw.api.replies import OutageError
 from audit_pipeline.raw.api.settings import CollectSettings
+from audit_pipeline.raw.api.slice_pull import SlicePull, enter_what_was_left
 from audit_pipeline.raw.api.windows import Window, archive_day
-from audit_pipeline.raw.options import Reading
-from audit_pipeline.raw.parsed import parse_once
-from audit_pipeline.raw.store import store_raw
-from audit_pipeline.storage.files import sha256_bytes
 from audit_pipeline.storage.ledger import read_ledger
 from audit_pipeline.storage.study import Study
 
 CHECK_REPEATS = 2
 
 _FRUITLESS_IN_A_ROW = 2
-"""After so many slices that failed with no page, the rest of a window is left for later."""
+"""After so many slices that failed with no page, no more of a window's are begun."""
+_PAGES_OF_A_FIRST_LOOK = 2
+_MOST_UNENTERED_CALLS = 1000
 
 
-@dataclass
-class _Haul:
-    """What one attempt has brought in so far."""
+def has_had_first_look(attempt: Attempt | None) -> bool:
+    return attempt is not None and attempt.bookmark is not None and _is_long(attempt.pages)
 
-    study: Study
-    today: date
-    pages: list[Page] = field(default_factory=list)
-    ids: set[str] = field(default_factory=set)
-    running: set[str] = field(default_factory=set)
-    faults: list[str] = field(default_factory=list)
 
-    def keep(self, reply: Reply) -> None:
-        sha256, records = sha256_bytes(reply.body), reply.listing.records
-        store_raw(self.study, sha256, reply.body)
-        is_source = bool(records) and self._is_readable(sha256, reply.body)
-        stored = (sha256, reply.original_sha256, len(reply.body), reply.tokens_removed, len(records), is_source)
-        asked = (reply.requested_at, reply.api_version, reply.dates.start, reply.dates.end, reply.limit)
-        self.pages.append(Page(*stored, *asked))
-        if is_source:
-            ended = {str(ad.get("id")) for ad in records if isinstance(ad, dict) and self._has_ended(ad)}
-            self.ids |= ad_ids(reply)
-            self.running |= ad_ids(reply) - ended
-
-    def _has_ended(self, ad: dict[str, object]) -> bool:
-        return str(ad.get("ad_delivery_stop_time") or date.max) < str(self.today)
-
-    def _is_readable(self, sha256: str, body: bytes) -> bool:
-        try:
-            parse_once(self.study, sha256, body, Reading())
-        except SourceError as error:
-            self.faults.append(f"page {sha256[:12]} cannot be read: {error}")
-            return False
-        return True
+def _is_long(pages: list[Page]) -> bool:
+    """A page that is far from full is likely the last, so its slice is finished at once."""
+    return sum(2 * page.records > page.limit for page in pages) >= _PAGES_OF_A_FIRST_LOOK
 
 
 @dataclass(frozen=True)
@@ -76,10 +44,26 @@ class Puller:
     def plan(self) -> Plan:
         return Plan(self.client.settings, read_ledger(self.study), self.client.now())
 
-    def pull_window(self, window: Window, *, again: bool = False) -> list[Attempt]:
-        """Pulls what is due, or everything. A second run of the same window waits, and then finds less to do."""
-        with self.study.lock(f"pull-{window.key}"):
-            return self._pull_slices(window, self.client.settings.queries if again else self.plan().due(window))
+    def pull_window(
+        self,
+        window: Window,
+        *,
+        again: bool = False,
+        since: int | None = None,
+        first_look: bool = False,
+        max_calls: int | None = None,
+    ) -> list[Attempt]:
+        """Pulls what `Plan.left` names. A second run of the same window waits, and then finds less to do.
+
+        A command that makes many runs gives as `since` the ledger's length at its start, and `max_calls` counts from
+        there. A `first_look` pauses each long slice after a few pages.
+        """
+        with self._holding(window):
+            plan = self.plan()
+            if max_calls is not None:
+                spent = 0 if since is None else calls_in(plan.ledger[since:])
+                self.client.max_calls = self.client.calls + max_calls - spent
+            return self._pull_slices(window, plan.left(window, again=again, since=since), first_look)
 
     def check_categories(self, queries: list[Query]) -> list[Attempt]:
         """Each query over all that was pulled, until it has finished twice, since one reply can lack an ad by chance.
@@ -90,67 +74,79 @@ class Puller:
             return []
         window = Window(begun[0].start, min(begun[-1].end, archive_day(self.client.now())))
         attempts: list[Attempt] = []
-        for repeat in range(CHECK_REPEATS):
-            finished = self._times_finished(window)
-            attempts += self._pull_slices(window, [query for query in queries if finished[query] <= repeat])
-        finished, asked = self._times_finished(window), {attempt.query for attempt in attempts}
-        twins = {query: replace(query, kind="pages", ad_type=ANY_TYPE) for query in queries}
-        due = dict.fromkeys(twin for query, twin in twins.items() if query in asked or not finished[twin])
-        return attempts + self._pull_slices(window, due)
+        with self._holding(window):
+            for repeat in range(CHECK_REPEATS):
+                finished = self._times_finished(window)
+                attempts += self._pull_slices(window, [query for query in queries if finished[query] <= repeat])
+            finished, asked = self._times_finished(window), {attempt.query for attempt in attempts}
+            twins = {query: replace(query, kind="pages", ad_type=ANY_TYPE) for query in queries}
+            due = dict.fromkeys(twin for query, twin in twins.items() if query in asked or not finished[twin])
+            return attempts + self._pull_slices(window, due)
+
+    @contextmanager
+    def _holding(self, window: Window) -> Iterator[None]:
+        with self.study.lock(f"pull-{window.key}"):
+            enter_what_was_left(self.study, window)
+            yield
 
     def _times_finished(self, window: Window) -> Counter[Query]:
         return Counter(made.query for made in self.plan().attempts if made.window == window and made.is_finished)
 
-    def _pull_slices(self, window: Window, queries: Iterable[Query]) -> list[Attempt]:
-        attempts, fruitless = [], 0
-        for query in queries:
-            attempts.append(attempt := self._pull(query, window))
-            fruitless = 0 if attempt.pages else fruitless + 1
-            if fruitless == _FRUITLESS_IN_A_ROW:
-                break
-        return attempts
+    def _pull_slices(self, window: Window, queries: Iterable[Query], first_look: bool = False) -> list[Attempt]:
+        """Those that failed with no page wait for the others, since one that is refused again stops the run."""
+        latest = self.plan().latest
+        lasts = {query: latest.get((window, query)) for query in queries}
+        failed = {query: last for query, last in lasts.items() if last and not (last.pages or last.is_paused)}
+        others = {query: last for query, last in lasts.items() if query not in failed}
+        return [*self._side_by_side(window, others, first_look), *self._side_by_side(window, failed, first_look)]
 
-    def _pull(self, query: Query, window: Window) -> Attempt:
-        client, began, calls_before = self.client, self.client.now(), self.client.calls
-        haul = _Haul(self.study, archive_day(began))
-        pager = Pager(client, query, haul.keep, haul.faults)
-        stop: BaseException | None = None
+    def _side_by_side(self, window: Window, lasts: Mapping[Query, Attempt | None], first_look: bool) -> list[Attempt]:
+        pulls: dict[Query, SlicePull] = {}
+        turns = deque(query for query, last in lasts.items() if not (first_look and has_had_first_look(last)))
+        fruitless, cause, entered_at = 0, STOPPED, self.client.calls
         try:
-            pager.cover(window)
+            while turns:
+                if (query := turns.popleft()) not in pulls:
+                    if fruitless >= _FRUITLESS_IN_A_ROW:
+                        continue
+                    pulls[query] = SlicePull(self.study, self.client, self.run_id, query, window, lasts[query])
+                pull = pulls[query]
+                if self._take_turn(pull) and not (first_look and _is_long(pull.pages)):
+                    turns.append(query)
+                fruitless = 0 if pull.pages else fruitless + 1
+                if self.client.calls - entered_at >= min(self.client.settings.calls_per_hour, _MOST_UNENTERED_CALLS):
+                    _enter(pulls.values(), PAUSED)  # So that a build during the wait for the next hour has them.
+                    entered_at = self.client.calls
+            cause = PAUSED
+        except CallsSpentError:
+            cause = PAUSED
+        finally:  # Also after an interrupt.
+            _enter(pulls.values(), cause)
+        return [pull.entered for pull in pulls.values() if pull.entered]
+
+    def _take_turn(self, pull: SlicePull) -> bool:
+        """Goes on until the slice has one more page. False if that is all for now."""
+        pages_before = len(pull.pages)
+        try:
+            while not pull.has_ended and len(pull.pages) == pages_before:
+                pull.advance()
         except OutageError as error:
-            haul.faults.append(str(error))
-        except BaseException as error:  # Also an interrupt, so that the pages so far are entered.
-            is_refused_query = isinstance(error, StopError) and not isinstance(error, AccessError)
-            if not (haul.pages or is_refused_query):
-                raise
-            haul.faults.append(str(error).rstrip(".") if isinstance(error, StopError) else "the run was stopped")
-            stop = error
-        if haul.faults:
-            status, reason = "incomplete", "; ".join(dict.fromkeys(haul.faults))
-        elif any(page.is_source for page in haul.pages):
-            status, reason = "complete", None
-        else:
-            status, reason = "empty", why_empty(query, window, haul.today)
-        attempt = Attempt(
-            pull_id=f"{window.key}-{query.id}-{uuid.uuid4().hex[:8]}",
-            run_id=self.run_id,
-            query_id=query.id,
-            query=query,
-            window=window,
-            origin=origin_of(client.settings),
-            is_synthetic=client.is_synthetic,
-            requested_at=began,
-            status=status,
-            reason=reason,
-            ads=len(haul.ids),
-            running_ads=len(haul.running),
-            calls=client.calls - calls_before,
-            pages=haul.pages,
-        )
-        record_attempt(self.study, attempt)
-        if stop:
-            raise stop
-        return attempt
+            pull.enter(str(error))
+            return False
+        except StopError as error:
+            if pull.pages or not isinstance(error, AccessError):
+                pull.enter(str(error).rstrip("."))
+            pull.unentered_calls = 0  # A refused token is no attempt at the slice.
+            raise
+        if pull.has_ended:
+            pull.enter()
+        return not pull.has_ended
+
+
+def _enter(pulls: Iterable[SlicePull], cause: str) -> None:
+    for pull in pulls:
+        if pull.unentered_calls:
+            pull.enter(cause)
 
 
 @contextmanager
@@ -161,7 +157,8 @@ def open_puller(
     announce: Callable[[str], None],
     run_id: str,
     clock: Clock | None = None,
+    max_calls: int | None = None,
 ) -> Iterator[Puller]:
     budget = Budget(study, settings.calls_per_hour, announce, clock or Clock())
-    with closing(Client(access, settings, budget)) as client:
+    with closing(Client(access, settings, budget, max_calls)) as client:
         yield Puller(study, client, run_id)

@@ -1,6 +1,8 @@
 """What a reply means. Meta's error code decides, since the HTTP status and the error's type tell little."""
 
 from dataclasses import dataclass
+from functools import cached_property
+from http import HTTPStatus
 from typing import Any
 from urllib.parse import parse_qs
 
@@ -12,9 +14,10 @@ from audit_pipeline.raw.values.literals import decoded
 from audit_pipeline.wording import printable
 
 _LONGEST_MESSAGE = 300
-_THROTTLED = (4, 17, 32, 613)
+_THROTTLED = (4, 17, 32, 613, *range(80000, 80015))
+_DEPRECATED = (12, 2635)
 _BAD_REQUEST = (100, 1009, 2500)
-_NEW_TOKEN = f"Put a new user token in {TOKEN_VARIABLE} and run again; finished slices are kept."
+_NEW_TOKEN = f"Put a new user token in {TOKEN_VARIABLE} and run again; it goes on where it stopped."
 _CONFIRM = f"Confirm your identity and location at https://www.facebook.com/ID, then follow {ACCESS_PAGE}."
 _STEPS = {
     (190, 463): f"The token has expired. {_NEW_TOKEN}",
@@ -55,6 +58,8 @@ class _Fault(msgspec.Struct):
     code: int | None = None
     error_subcode: int | None = None
     message: Any = ""
+    error_user_title: Any = None
+    error_user_msg: Any = None
 
 
 class _Body(msgspec.Struct):
@@ -69,6 +74,16 @@ class Listing:
     cursor: str | None
     """None at the end."""
 
+    @property
+    def ads(self) -> list[dict[str, Any]]:
+        return [ad for ad in self.records if isinstance(ad, dict) and ad.get("id") is not None]
+
+    @cached_property
+    def advertisers(self) -> dict[str, str | None]:
+        """Each ad's page by the ad's id, if it is a page that can be asked for."""
+        pages = {str(ad["id"]): str(ad.get("page_id") or "") for ad in self.ads}
+        return {ad_id: page if page.strip("0") else None for ad_id, page in pages.items()}
+
 
 def read_reply(body: bytes, status: int, has_cursor: bool) -> Listing:
     try:
@@ -77,7 +92,9 @@ def read_reply(body: bytes, status: int, has_cursor: bool) -> Listing:
     except (msgspec.ValidationError, ValueError, SourceError, RecursionError):
         reply = _Body()
     if reply.error:
-        raise _meaning(reply.error, has_cursor)
+        raise _meaning(reply.error, status, has_cursor)
+    if status == HTTPStatus.TOO_MANY_REQUESTS:
+        raise ThrottledError("HTTP status 429, too many requests")
     if reply.data is None or status != 200:
         raise OutageError(f"the reply, with HTTP status {status}, was neither a page of ads nor an error")
     return Listing(reply.data, _cursor(reply.paging) if reply.paging and reply.paging.next else None)
@@ -89,14 +106,21 @@ def _cursor(paging: _Paging) -> str:
     return str((paging.cursors or {}).get("after") or in_link)
 
 
-def _meaning(fault: _Fault, has_cursor: bool) -> Exception:
+def _meaning(fault: _Fault, status: int, has_cursor: bool) -> Exception:
     code = "/".join(str(part) for part in (fault.code, fault.error_subcode) if part is not None)
-    said = f'error {code}, "{printable(str(fault.message))[:_LONGEST_MESSAGE]}"'
+    texts = (fault.message, fault.error_user_title, fault.error_user_msg)
+    quotes = (f'"{printable(str(text))[:_LONGEST_MESSAGE]}"' for text in texts if text)
+    said = ", ".join([f"error {code}", *dict.fromkeys(quotes)])
     if fault.code is not None and (
         step := _STEPS.get((fault.code, fault.error_subcode)) or _STEPS.get((fault.code, None))
     ):
         return AccessError(f"{step} The API gave {said}.")
-    if fault.code in _THROTTLED:
+    if fault.code in _DEPRECATED:
+        return StopError(
+            "Meta has retired this version of the API, or a field that was asked for. Set a current api_version under "
+            f"[collect] in study.toml, and if that does not help, upgrade adaudit. The API gave {said}."
+        )
+    if fault.code in _THROTTLED or status == HTTPStatus.TOO_MANY_REQUESTS:
         return ThrottledError(said)
     if fault.code == 1:
         return OverloadError(said)

@@ -14,8 +14,10 @@ from audit_pipeline.storage.settings import Each, Section, Text, one_of, text, v
 from audit_pipeline.storage.study import Study
 from audit_pipeline.wording import quoted
 
+LARGEST_PAGE = 2000
+
 _LONGEST_TERM = 100
-_LARGEST_PAGE = 2000
+_LEAST_SAMPLE = 10
 _CRON_RANGES = ((0, 59), (0, 23), (1, 31), (1, 12), (0, 7))
 _EVERY_COUNTRY = "*"
 
@@ -93,11 +95,12 @@ class CollectSettings(Section):
     partition: Annotated[str, one_of(SIZES)] = "week"
     terms: Terms = Field(default_factory=dict)
     control_terms: Terms = Field(default_factory=dict)
+    control_advertisers: Annotated[int, _whole(_LEAST_SAMPLE)] = 150
     page_ids: Each[Annotated[str, BeforeValidator(_page_id)]] = ()
     categories: Each[Annotated[str, one_of(AD_TYPES)]] = ()
     schedule: Annotated[str, BeforeValidator(_cron)] = "0 9 * * *"
     calls_per_hour: Annotated[int, _whole(1)] = 200
-    page_size: Annotated[int, _whole(1, _LARGEST_PAGE)] = 250
+    page_size: Annotated[int, _whole(1, LARGEST_PAGE)] = 250
     api_version: Annotated[str, BeforeValidator(_version)] = "v26.0"
     stand_in: Annotated[int, _whole(-(2**63))] | None = None
     """The seed of synthetic ads, which a local server then gives in Meta's place."""

@@ -53,6 +53,8 @@ def _attempted(attempt: Attempt, is_latest: bool, left_out: set[str]) -> dict[st
         **_slice(attempt.query, attempt.window),
         **{name: getattr(attempt, name) for name in ("pull_id", "status", "reason", "ads", "calls", "origin")},
         "requested_at": attempt.requested_at.replace(tzinfo=None),
+        "ended_at": attempt.ended_at.replace(tzinfo=None),
+        "sample_rate": float(attempt.sample_rate) if attempt.is_finished else None,
         "is_latest": is_latest,
         "is_settled": attempt.is_settled,
         "is_synthetic": attempt.is_synthetic,

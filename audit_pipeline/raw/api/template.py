@@ -25,6 +25,7 @@ _COMMENTS = {
     "page_ids": "Pages whose ads are all to be pulled.",
     "categories": "Ads that their advertisers declared as housing, employment, credit or political.",
     "control_terms": 'Finds the ordinary ads that the others are compared with. "*" takes all ads, and many calls.',
+    "control_advertisers": "A large control is a random sample of this many advertisers in each window.",
     "schedule": "When `adaudit ui` pulls what is new, as a cron line in UTC.",
     "calls_per_hour": "The most calls in any hour, over all of this study's runs. Meta tends to throttle above 200.",
     "page_size": "Ads asked for per call. It shrinks by itself when the API refuses.",

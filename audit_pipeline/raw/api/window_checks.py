@@ -46,7 +46,9 @@ def _pages(plan: Plan, window: Window) -> Iterator[Page]:
 
 
 EVERY_QUERY_FINISHED = WindowCheck(
-    "every_query_finished", "Each query now in study.toml was paged to its end over this window.", _unfinished
+    "every_query_finished",
+    "Each query now in study.toml was paged to its end, or sampled, over this window.",
+    _unfinished,
 )
 WINDOW_CHECKS = (
     EVERY_QUERY_FINISHED,

@@ -41,6 +41,14 @@ class Window:
     def key(self) -> str:
         return self.start.isoformat()
 
+    @property
+    def days(self) -> int:
+        return (self.end - self.start).days + 1
+
+    def as_asked(self, now: datetime) -> "Window":
+        """With only the days that the API accepts."""
+        return Window(*(max(min(day, archive_day(now)), ARCHIVE_OPENED) for day in (self.start, self.end)))
+
     def halves(self) -> tuple["Window", "Window"]:
         middle = self.start + timedelta(days=(self.end - self.start).days // 2)
         return Window(self.start, middle), Window(middle + _DAY, self.end)

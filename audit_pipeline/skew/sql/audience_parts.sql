@@ -15,7 +15,8 @@ CREATE TEMP VIEW targeted AS
         END AS targeting
     FROM ad_targeting;
 
-CREATE TEMP VIEW queried AS SELECT DISTINCT ad_id, country, true AS is_queried FROM ad_queries WHERE kind = 'control';
+CREATE TEMP VIEW queried AS
+    SELECT DISTINCT ad_id, country, true AS is_queried FROM ad_queries WHERE kind = 'control' AND is_drawn IS NOT false;
 
 -- A few people across a border say nothing of that country, and shares come with no size at all.
 CREATE TEMP MACRO is_large(reach, compared_share) AS

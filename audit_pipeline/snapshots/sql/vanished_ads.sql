@@ -12,7 +12,7 @@ telling AS (
 ),
 -- A record that was set aside still shows that its ad was there.
 seen_anywhere AS (
-    SELECT ad_id, max(requested_at) AS last_seen_anywhere_at
+    SELECT ad_id, max(greatest(requested_at, ended_at)) AS last_seen_anywhere_at
     FROM (
         SELECT ad_id, pull_id FROM ad_queries
         UNION ALL

@@ -1,0 +1,28 @@
+"""The design of a large control: a seeded random sample of its advertisers, each with all its ads.
+
+The first pages of a query are a sample of nothing, since Meta chooses their order. Random days would favour the ads
+that run long and the advertisers with many ads. A draw from the whole list of advertisers has neither fault, needs no
+weights, and has the same unit as every interval.
+"""
+
+import hashlib
+from collections.abc import Iterable
+
+SEED = "adaudit"
+"""Stored samples were drawn with it, so it never changes. Nor can anyone try seeds until a result pleases."""
+
+PAGES_BEFORE_SAMPLING = 4
+"""A control that ends within so many pages is simply read."""
+
+_DIGITS = 13
+
+
+def lot_of(page_id: str, seed: str = SEED) -> float:
+    """An advertiser's number from 0 to 1, the same for every query and window. ad_queries.sql repeats this."""
+    return int(hashlib.sha256(f"{seed} {page_id}".encode()).hexdigest()[:_DIGITS], 16) / (1 << 4 * _DIGITS)
+
+
+def draw(page_ids: Iterable[str], size: int, seed: str = SEED) -> tuple[list[str], float]:
+    """The advertisers with the lowest lots, and the rate: the lot of the first that is left out, or 1."""
+    lots = sorted((lot_of(page_id, seed), page_id) for page_id in set(page_ids))
+    return [page_id for _, page_id in lots[:size]], lots[size][0] if len(lots) > size else 1.0
