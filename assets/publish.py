@@ -21,13 +21,18 @@ from audit_pipeline.tables.schema import Table
 def define_publishing(earlier: Sequence[Table]) -> list[Table]:
     """Defines the last three assets, which take in every table before them. Gives the tables of the database."""
     tables = [*(table for table in earlier if table is not AD_PARTS), DATA_DICTIONARY]
-    declarations = Record("table_declarations", "Every table's columns.", lambda *_: sha256_json(repr(tables)))
+    declarations = Record(database.DECLARATIONS, "Every table's columns.", lambda *_: sha256_json(repr(tables)))
 
     @table_asset(DATA_DICTIONARY, rules=suites.DATA_DICTIONARY, records=[declarations])
     def data_dictionary(build: Inputs) -> pl.DataFrame:
         return dictionary.data_dictionary(tables)
 
-    @table_asset(AUDIT_DUCKDB, deps=[AD_PARTS.name, *(table.name for table in tables)], rules=suites.AUDIT_DUCKDB)
+    @table_asset(
+        AUDIT_DUCKDB,
+        deps=[AD_PARTS.name, *(table.name for table in tables)],
+        rules=suites.AUDIT_DUCKDB,
+        records=[declarations],
+    )
     def audit_duckdb(build: Inputs) -> Output:
         written = build.scratch / build.study.database.name
         return Output(database.publish_database(build, tables, written), {build.study.database: written})

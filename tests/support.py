@@ -2,7 +2,7 @@
 
 import shutil
 import tempfile
-from contextlib import nullcontext
+from contextlib import ExitStack
 from pathlib import Path
 from unittest import mock
 
@@ -12,8 +12,10 @@ import polars as pl
 import pytest
 from click.testing import CliRunner
 
+from audit_pipeline.assets.graph import STEPS
 from audit_pipeline.cli.main import main
 from audit_pipeline.deployment import deployment
+from audit_pipeline.gate.build import locked_build
 from audit_pipeline.raw.readers.parse import parse_to_parquet
 from audit_pipeline.storage.sql import run_sql
 from audit_pipeline.storage.study import Study
@@ -39,12 +41,33 @@ def parsing_of(data):
 
 
 def adaudit(study, *arguments, exit_code=0, history=False):
-    """Without `history`, Dagster keeps its runs in memory, which saves a third of a small build's time."""
-    in_memory = mock.patch("audit_pipeline.assets.runs.study_instance", lambda _: dg.DagsterInstance.ephemeral())
-    with nullcontext() if history or deployment() else in_memory:
+    """With `history`, exactly as for a user. Without it, a small build takes a third of the time.
+
+    Imports and pulls are then Dagster runs kept in memory, and the build's steps and checks are called in turn.
+    """
+    with ExitStack() as patches:
+        if not (history or deployment()):
+            runs = "audit_pipeline.assets.runs"
+            patches.enter_context(mock.patch(f"{runs}.study_instance", lambda _: dg.DagsterInstance.ephemeral()))
+            patches.enter_context(mock.patch(f"{runs}.run_build", _steps_in_turn))
         result = CliRunner().invoke(main, [*map(str, arguments), "--study", str(study.root)], catch_exceptions=False)
     assert result.exit_code == exit_code, result.output
     return result
+
+
+def _steps_in_turn(study, names, progress):
+    """As in Dagster, a failure stops only what follows from it."""
+    errors = []
+    with locked_build(study, STEPS, progress) as build:
+        build.plan(names)
+        for name in names:
+            if name not in build.after(build.failed):
+                try:
+                    build.run(name, "test")
+                except Exception as error:
+                    errors.append(error)
+    if errors:
+        raise errors[0]
 
 
 def query(study, sql):

@@ -9,9 +9,10 @@ from pathlib import Path
 
 import polars as pl
 from filelock import Timeout
+from msgspec.structs import replace
 
 from audit_pipeline.errors import GateError
-from audit_pipeline.gate.entry import note_failure, note_published, record_build, started
+from audit_pipeline.gate.entry import STORED, note_failure, note_published, record_build, started
 from audit_pipeline.gate.inputs import Inputs
 from audit_pipeline.gate.parts import stage_parts
 from audit_pipeline.gate.signals import uninterrupted
@@ -74,10 +75,10 @@ class Build:
         return [name for name in self.steps if self.stale_reason(name)]
 
     def files(self, name: str) -> list[Path]:
-        """The asset's parquet, if it may be read. Its files are hashed first, whatever their stamps say."""
+        """The asset's parquet, if it may be read. It is hashed first, whatever its stamps say."""
         if name not in self._hashed and not self.stale_reason(name):
             self._hashed.add(name)
-            files = self.manifest.published[name].files.items()
+            files = [file for file in self.manifest.published[name].files.items() if not file[0].startswith(STORED)]
             if not all(self.stamps.has_hash(path, expected, trust_stamp=False) for path, expected in files):
                 self._stale_reasons.clear()
         if reason := self.stale_reason(name):
@@ -140,6 +141,8 @@ class Build:
             self._record_versions |= {record: record.version(self.study, self.ledger) for record in step.records}
             versions, inputs = self._versions(step), self._inputs(step)
             staged = stage_parts(step, inputs, versions) if step.in_parts else stage(step, inputs)
+            if any(record.version(self.study, self.ledger) != versions[record.name] for record in step.records):
+                raise GateError(f"The study's settings changed while {step.name} was being built. Run it again.")
             head = pl.read_parquet(staged.parquet, n_rows=_HEAD_ROWS, glob=False)
             with self._changing() as entry, uninterrupted():  # No file is published without the ledger's knowing.
                 published = self._publish(staged, versions, run_id)
@@ -166,7 +169,8 @@ class Build:
     def _inputs(self, step: Step) -> Inputs:
         published = self.manifest.published
         previous = published.get(step.name)
-        if step.name in self.repeated or (previous and previous.code_version != step.code_version):
+        is_usable = previous and previous.inputs and previous.code_version == step.code_version
+        if not is_usable or step.name in self.repeated or step.name in self.manifest.failures:
             previous = None
         return Inputs(
             self.study, self.ledger, self.scratch, self.files, step.inputs, self.progress, published, previous
@@ -186,6 +190,10 @@ class Build:
             if source != target:
                 move_into_place(source, target)
             self.stamps.note(path, hashes[path])
+        before = {part.inputs: part for part in earlier[step.name].parts} if step.name in earlier else {}
+        if any(part.inputs and before.get(part.inputs, part) != part for part in staged.parts):
+            # The same inputs gave other rows, as another processor may, so nothing that follows can be built upon.
+            earlier |= {name: replace(earlier[name], inputs={}) for name in self.after({step.name}) & earlier.keys()}
         earlier[step.name] = Published(
             data_version=sha256_json(parts) if parts[1:] else parts[0],
             code_version=step.code_version,

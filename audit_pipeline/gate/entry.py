@@ -15,6 +15,9 @@ from audit_pipeline.storage.named_files import config_hashes
 from audit_pipeline.storage.software import software_id, software_origin, software_versions
 from audit_pipeline.storage.study import Study
 
+STORED = ("raw/", "attachments/", "derived/parsed/")
+"""Stored sources have entries of their own, and what is parsed from them is only a cache."""
+
 
 def started(study: Study, ledger: list[Entry], run_id: str) -> Entry:
     return {
@@ -43,11 +46,10 @@ def note_published(entry: Entry, step: Step, published: Published, head: pl.Data
         "code": published.code_version,
         "inputs": list(inputs),
         "record": sha256_json(records) if records else None,
-        # Stored sources have entries of their own, and what is parsed from them is only a cache.
         "files": {
             path: sha256
             for path, sha256 in published.files.items()
-            if not path.startswith(("raw/", "attachments/", "derived/parsed/", "derived/tables/"))
+            if not path.startswith((*STORED, "derived/tables/"))
         },
         "passed": published.checks,
     }

@@ -17,6 +17,7 @@ from audit_pipeline.gate.step import Step
 from audit_pipeline.snapshots.ad_parts import AD_PARTS, TOLD_BY_AD_PARTS, part_records
 from audit_pipeline.storage.files import sha256_bytes, sha256_file, sha256_json
 from audit_pipeline.storage.manifest import Published, part_path
+from audit_pipeline.storage.software import library_versions
 from audit_pipeline.storage.sql import read_source
 from audit_pipeline.storage.study import Study
 
@@ -27,7 +28,7 @@ def stage_parts(step: Step, inputs: Inputs, versions: dict[str, str]) -> Staged:
     in_parts = [name for name in step.inputs if published[name].basis]
     shared = step.shared(inputs) if step.shared else pl.DataFrame({"nothing": [0]})
     whole = {name: version for name, version in versions.items() if name not in (*in_parts, *TOLD_BY_AD_PARTS)}
-    own = [step.code_version, whole, sha256_bytes(shared.sort(pl.all()).write_ndjson().encode())]
+    own = [step.code_version, library_versions(), whole, sha256_bytes(shared.sort(pl.all()).write_ndjson().encode())]
     staged = Staged(step, inputs.scratch, basis=sha256_json([own, [published[name].basis for name in in_parts]]))
     computed = 0
     for number, listed in enumerate(published[AD_PARTS.name].parts):

@@ -19,6 +19,8 @@ from audit_pipeline.storage.sql import FRUGAL, Source, bind, literal
 from audit_pipeline.tables.publish import AUDIT_DUCKDB
 from audit_pipeline.tables.schema import Table
 
+DECLARATIONS = "table_declarations"
+
 _SETTINGS: dict[str, Any] = {**FRUGAL, "max_vacuum_tasks": 0, "threads": 2}
 """Left alone, DuckDB keeps what it has written in memory, and writes tables again to fill up their row groups."""
 
@@ -60,7 +62,9 @@ def write_database(
         cursors = {table: stack.enter_context(database.cursor()) for table in tables}
         pool = stack.enter_context(ThreadPoolExecutor(2))
         try:
-            list(pool.map(lambda table: _load(cursors[table], table, tables[table], (changed or {}).get(table)), tables))
+            list(
+                pool.map(lambda table: _load(cursors[table], table, tables[table], (changed or {}).get(table)), tables)
+            )
         except BaseException:
             for cursor in cursors.values():  # So that a stopped build does not wait for a large table.
                 cursor.interrupt()
@@ -71,10 +75,13 @@ def _changes_to_copy(build: Inputs, previous: Published, target: Path) -> pl.Dat
     """If the last database can be brought up to date, copies it to the target and gives the ads that have changed."""
     if not ((last := build.study.database).exists() and previous.inputs.keys() >= {*build.names}):
         return None
-    if previous.inputs["data_dictionary"] != build.published["data_dictionary"].data_version:
+    if previous.inputs.get(DECLARATIONS) != build.published["data_dictionary"].inputs[DECLARATIONS]:
         return None
     changed, ads = changed_ads(build, previous), build.published["ads"].rows
     if changed is None or changed.height > _MOST_CHANGED * ads:
+        return None
+    # A deleted row stays in the file's bytes, where whoever is given the file could read a withdrawn ad.
+    if build.sql("FROM changed ANTI JOIN ads USING (ad_id) LIMIT 1", changed=changed).height:
         return None
     shutil.copyfile(last, target)
     if sha256_file(target) == previous.files[last.name] and _rows_ever_held(target) <= (1 + _MOST_CHANGED) * ads:

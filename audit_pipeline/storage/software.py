@@ -31,6 +31,12 @@ def software_versions() -> dict[str, str]:
         "python": platform.python_version(),
         "platform": f"{platform.system()} {platform.machine()}",
     }
+    return versions | library_versions()
+
+
+@cache
+def library_versions() -> dict[str, str]:
+    versions = {}
     names = {entry.dist.name for entry in metadata.entry_points(group="adaudit.augmenters") if entry.dist}
     with suppress(metadata.PackageNotFoundError):
         required = (line for line in metadata.requires("adaudit") or () if "extra ==" not in line)
