@@ -18,6 +18,7 @@ from audit_pipeline.raw.values.single import RecordError, identifier
 from audit_pipeline.review.csv_rows import Row, bad_row, read_rows
 from audit_pipeline.review.items import Item, select_items
 from audit_pipeline.review.keys import HASH_LENGTH, parse_key
+from audit_pipeline.storage.files import sha256_file
 from audit_pipeline.storage.ledger import Entry, read_ledger
 from audit_pipeline.storage.study import Study
 from audit_pipeline.tables.enrich import CORRECTION_SOURCES
@@ -42,9 +43,20 @@ def import_csv(study: Study, path: Path, reviewer: str, label_source: str = "imp
     disputed, by_reviewer = disputed_texts(all_corrections(ledger)), defaultdict(list)
     for row, correction in new:
         by_reviewer[row.reviewer, correction.text_sha256 in disputed].append(correction)
+    file = {"sha256": sha256_file(path), "imported_as": reviewer}
     for (name, is_informed), corrections in by_reviewer.items():
-        record_corrections(study, corrections, name, label_source, is_informed=is_informed)
+        record_corrections(study, corrections, name, label_source, is_informed=is_informed, file=file)
     return Imported(len(new), len(labelled) - len(new))
+
+
+def earlier_importer(study: Study, path: Path) -> str | None:
+    """Under any other name, the same file would pass for a second reviewer who agrees on every text."""
+    try:
+        sha256 = sha256_file(path)
+    except OSError:  # The import itself names the fault.
+        return None
+    files = (entry["file"] for entry in read_ledger(study) if entry["kind"] == "correction" and "file" in entry)
+    return next((file["imported_as"] for file in files if file["sha256"] == sha256), None)
 
 
 def is_safe_to_replace(study: Study, path: Path) -> bool:

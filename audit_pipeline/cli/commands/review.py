@@ -116,7 +116,7 @@ def review(
         raise click.UsageError("--dismiss takes either --note TEXT, which says why, or --undo.")
     study.open()
     if source:
-        _import(study, source, _reviewer(reviewer), _LABEL_SOURCES[by])
+        _import(study, source, reviewer, _LABEL_SOURCES[by])
     elif agreement:
         _print_agreement(study)
     elif dismissed is not None:
@@ -226,11 +226,13 @@ def _dismiss(study: Study, finding_id: str, reviewer: str, note: str | None) -> 
     _rebuild(study)
 
 
-def _import(study: Study, source: Path, reviewer: str, label_source: str) -> None:
+def _import(study: Study, source: Path, reviewer: str | None, label_source: str) -> None:
     from audit_pipeline.cli.terminal import say
-    from audit_pipeline.review.csv_import import import_csv
+    from audit_pipeline.review.csv_import import earlier_importer, import_csv
 
-    imported = import_csv(study, source, reviewer, label_source)
+    if reviewer is None and (reviewer := earlier_importer(study, source)):
+        say(f"This file was imported before as {quoted(reviewer)}. If it is another's own work, give --reviewer NAME.")
+    imported = import_csv(study, source, _reviewer(reviewer), label_source)
     if imported.already_recorded:
         say(
             f"Recorded {counted(imported.recorded, 'correction')}; the study already had {imported.already_recorded:,}."
