@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from audit_pipeline.errors import AuditError
 from audit_pipeline.publish.query import open_database
 from audit_pipeline.raw.tokens import without_tokens
-from audit_pipeline.skew.findings.dismissals import DISMISSAL, UNDONE, ads_since, latest_dismissals
+from audit_pipeline.skew.findings.dismissals import DISMISSAL, UNDONE, ads_since, dismissal_of, latest_dismissals
 from audit_pipeline.storage.ledger import Entry, append_entry, read_ledger
 from audit_pipeline.storage.study import Study
 from audit_pipeline.wording import quoted
@@ -27,7 +27,7 @@ WITH cited AS (
     SELECT finding_id, list((ad_id, text_sha256, label, is_confirmed IS NULL) ORDER BY ad_id) AS ads
     FROM cited GROUP BY finding_id
 )
-SELECT finding_id, rank, sentence, is_across_advertisers, listed.ads
+SELECT finding_id, other_ids, rank, sentence, is_across_advertisers, listed.ads
 FROM findings JOIN listed USING (finding_id) ORDER BY rank
 """
 
@@ -37,6 +37,7 @@ class Lead:
     """A row of `findings`, which may also be a confirmed one."""
 
     finding_id: str
+    other_ids: list[str]
     rank: int
     sentence: str
     is_across_advertisers: bool
@@ -59,7 +60,7 @@ class Lead:
         return "confirmed" if all(kept) else "reduced" if any(kept) else "gone"
 
     def dismissal(self, dismissals: Mapping[str, Entry]) -> Entry | None:
-        entry = dismissals.get(self.finding_id)
+        entry = dismissal_of([self.finding_id, *self.other_ids], dismissals)
         return entry if entry and not ads_since(entry, self.ad_ids) else None
 
 
@@ -70,6 +71,7 @@ def read_leads(study: Study, also: str = "") -> list[Lead]:
     return [
         Lead(
             finding_id,
+            other_ids,
             rank,
             sentence,
             is_across,
@@ -77,13 +79,13 @@ def read_leads(study: Study, also: str = "") -> list[Lead]:
             {text: label for _, text, label, _ in ads},
             frozenset(text for _, text, _, is_confirmed in ads if not is_confirmed),
         )
-        for finding_id, rank, sentence, is_across, ads in rows
+        for finding_id, other_ids, rank, sentence, is_across, ads in rows
     ]
 
 
 def find_lead(study: Study, finding_id: str) -> Lead:
     for lead in read_leads(study, finding_id.strip()):
-        if lead.finding_id.lower() == finding_id.strip().lower():
+        if finding_id.strip().lower() in map(str.lower, (lead.finding_id, *lead.other_ids)):
             return lead
     raise AuditError(
         f"This study has no finding {quoted(finding_id)}. A lead is gone once its ads have other labels. "

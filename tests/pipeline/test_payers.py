@@ -4,6 +4,7 @@ import polars as pl
 import pytest
 
 from audit_pipeline.assets.graph import STEPS
+from audit_pipeline.skew.findings.dismissals import with_dismissals
 from audit_pipeline.skew.payers import SHARED_PAYERS, shared_payers
 from audit_pipeline.storage.sql import run_sql
 from tests.analysis import Analysis, advertisers, eu_ad
@@ -90,6 +91,9 @@ def test_an_id_outlasts_a_merger_and_the_arrival_of_an_audience(new_study):
     after = ids(*(ad | paid("Pea") for ad in (eu_ad(2, "employment", 0, page=7, **MEN), second, older_page)))
     of_second, of_first = before["finding_id"]
     assert after.select("finding_id", "other_ids", "page_ids").rows() == [(of_first, [of_second], ["7", "5"])]
+    made = {"kind": "dismissal", "reviewer": "ana", "at": "2026-01-02T03:04:05+00:00", "note": "A role for an actor"}
+    reopened = with_dismissals(after, [made | {"finding_id": of_second, "ad_ids": ["1"]}])
+    assert reopened.select("is_dismissed", "dismissal_note").rows() == [(False, made["note"])]
 
 
 def test_an_id_outlasts_a_change_in_the_band_with_the_largest_gap(new_study):

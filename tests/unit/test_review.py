@@ -56,7 +56,13 @@ def with_ads(study, ads, leads=(), glosses=()):
     """Each lead is the ids of the ads that it waits for. Its id is F- and its rank."""
     findings = [
         {"finding_id": f"F-{rank}", "rank": rank, "kind": "age_targeted", "sentence": "Only the young saw it."}
-        | {"ad_ids": ids, "unconfirmed_ad_ids": ids, "is_dismissed": False, "is_across_advertisers": False}
+        | {
+            "ad_ids": ids,
+            "unconfirmed_ad_ids": ids,
+            "other_ids": [f"F-{rank}b"],
+            "is_dismissed": False,
+            "is_across_advertisers": False,
+        }
         for rank, ids in enumerate(leads, 1)
     ]
     of_ads = (ADS, AD_LABELS, AD_TARGETING, AD_SKEW, AD_AUDIENCES)

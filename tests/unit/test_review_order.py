@@ -66,6 +66,10 @@ def test_a_lead_that_loses_some_of_its_ads_waits_for_the_build(study):
     assert [lead["state"] for lead in session.overview()["leads"]] == ["gone", "reduced"]
 
 
+def test_a_lead_is_found_by_the_id_that_another_of_its_pages_had(study):
+    assert find_lead(study, " f-2B").finding_id == "F-2"
+
+
 def test_a_dismissal_needs_a_note_and_only_a_dismissal_can_be_undone(study):
     with pytest.raises(AuditError, match="needs a note"):
         dismiss(study, find_lead(study, "F-1"), "ana", " \n")

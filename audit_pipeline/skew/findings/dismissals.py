@@ -1,6 +1,6 @@
 """Leads and findings that a person has set aside, with the reason. They stay in `findings`, after all the others."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable, Mapping
 from datetime import datetime
 from typing import Any
 
@@ -33,6 +33,11 @@ def latest_dismissals(ledger: list[Entry]) -> dict[str, Entry]:
     return {finding_id: entry for finding_id, entry in latest.items() if entry["kind"] == DISMISSAL}
 
 
+def dismissal_of(ids: Iterable[str], dismissals: Mapping[str, Entry]) -> Entry | None:
+    """`ids` are a finding's own and then its `other_ids`, so that a note outlives the joining of two pages."""
+    return next((dismissals[known] for known in ids if known in dismissals), None)
+
+
 def ads_since(dismissal: Entry, ad_ids: Collection[str]) -> int:
     """A reason was given for the ads that the lead had then, and may not hold for another."""
     return len({*ad_ids} - {*dismissal["ad_ids"]})
@@ -43,8 +48,12 @@ def with_dismissals(findings: pl.DataFrame, ledger: list[Entry]) -> pl.DataFrame
     findings = findings.with_columns(is_dismissed=False)
     if not dismissals:
         return findings
-    is_noted = pl.col("finding_id").is_in(list(dismissals))
-    noted = [_noted(row, dismissals[row["finding_id"]]) for row in findings.filter(is_noted).to_dicts()]
+    is_noted = pl.concat_list("finding_id", "other_ids").list.eval(pl.element().is_in(list(dismissals))).list.any()
+    noted = [
+        _noted(row, dismissal)
+        for row in findings.filter(is_noted).to_dicts()
+        if (dismissal := dismissal_of([row["finding_id"], *row["other_ids"]], dismissals))
+    ]
     return (
         pl.concat([findings.filter(~is_noted), pl.DataFrame(noted, findings.schema)])
         .sort("is_dismissed", "rank")
