@@ -16,6 +16,7 @@ from audit_pipeline.enrich import (
     modes,
     study_model,
     time_features,
+    topics,
     training,
     training_ads,
 )
@@ -96,6 +97,13 @@ def ad_jobs(build: Inputs) -> pl.DataFrame:
 @table_asset(enrich.AD_WORDING, deps=["ads", "ad_labels"], rules=suites.AD_WORDING, in_parts=True)
 def ad_wording(build: Inputs) -> pl.DataFrame:
     return details.ad_wording(*_labelled_texts(build), _cache(build, "wording", details), build.progress)
+
+
+@table_asset(topics.AD_TOPICS, deps=["ads"], records=[records.TOPICS], in_parts=True)
+def ad_topics(build: Inputs) -> pl.DataFrame:
+    if not (named := topics.study_topics(build.study)):
+        return topics.AD_TOPICS.schema.to_frame()
+    return topics.ad_topics(build.read("ads", ["ad_id", *enrich.WORDS]), named)
 
 
 @table_asset(enrich.AD_TIME_FEATURES, deps=["ads"], rules=suites.AD_TIME_FEATURES, in_parts=True)

@@ -6,15 +6,18 @@ import polars as pl
 
 from audit_pipeline.assets import records
 from audit_pipeline.assets.table_asset import table_asset
+from audit_pipeline.enrich.topics import study_topics
 from audit_pipeline.expectations import skew as suites
 from audit_pipeline.gate.inputs import Inputs
 from audit_pipeline.skew import ad_audiences, like_ads, rank, regions
 from audit_pipeline.skew.advertiser_tests import ADVERTISER_TESTS, advertiser_tests
-from audit_pipeline.skew.baselines import BASELINES, population_baseline, workforce_baseline
+from audit_pipeline.skew.baselines import BASELINES, occupation_baseline, population_baseline, workforce_baseline
 from audit_pipeline.skew.comparisons import COMPARISONS, comparisons
+from audit_pipeline.skew.country_differences import COUNTRY_DIFFERENCES, country_differences
 from audit_pipeline.skew.distances import DISTANCES, distances
 from audit_pipeline.skew.event_effects import EVENT_EFFECTS, event_effects
 from audit_pipeline.skew.gap_split import GAP_SPLIT, gap_split
+from audit_pipeline.skew.job_measures import JOB_MEASURES, job_measures
 from audit_pipeline.skew.paired.listed import PAIRED_TESTS, paired_tests
 from audit_pipeline.skew.payers import AUDIENCES, SHARED_PAYERS, audiences, shared_payers, with_payers
 from audit_pipeline.skew.robustness.corrected import CORRECTED_ESTIMATES, corrected_estimates
@@ -30,9 +33,9 @@ from audit_pipeline.skew.user_baseline import user_baseline
 @table_asset(BASELINES, rules=suites.BASELINES, records=[records.BASELINE_FILE, records.WORKFORCE_COUNTRIES])
 def baselines_asset(build: Inputs) -> pl.DataFrame:
     settings = analysis_settings(build.study)
-    shipped = [population_baseline(), workforce_baseline(settings.workforce_countries)]
+    shipped = [population_baseline(), workforce_baseline(settings.workforce_countries), occupation_baseline()]
     own = baseline_path(build.study, settings)
-    return pl.concat([*shipped, user_baseline(own)] if own else shipped)
+    return pl.concat([*shipped, user_baseline(own, study_topics(build.study))] if own else shipped)
 
 
 @table_asset(SHARED_PAYERS, deps=["ads"], rules=suites.SHARED_PAYERS, records=[records.AGENCIES])
@@ -48,7 +51,10 @@ def _study_choices(build: Inputs) -> pl.DataFrame:
 
 @table_asset(
     ad_audiences.AD_AUDIENCES,
-    deps=["ad_demographics", "ads", "ad_labels", "ad_targeting", "ad_target_locations", "ad_queries", "ad_skew"],
+    deps=[
+        *("ad_demographics", "ads", "ad_labels", "ad_targeting", "ad_target_locations", "ad_queries", "ad_skew"),
+        *("ad_jobs", "ad_topics"),
+    ],
     rules=suites.AD_AUDIENCES,
     records=[records.LEAST_REACH, records.AGENCIES],
     in_parts=True,
@@ -130,6 +136,22 @@ def like_ad_sets(build: Inputs) -> pl.DataFrame:
 )
 def advertiser_tests_asset(build: Inputs) -> pl.DataFrame:
     return advertiser_tests(audiences(build), build.files("ads"), analysis_settings(build.study))
+
+
+@table_asset(
+    JOB_MEASURES,
+    deps=[*AUDIENCES, "ad_jobs", "baselines"],
+    rules=suites.JOB_MEASURES,
+    records=[records.ADVERTISER_CAP, records.PLATFORM_GAP, records.FALSE_DISCOVERY_RATE],
+)
+def job_measures_asset(build: Inputs) -> pl.DataFrame:
+    settings = analysis_settings(build.study)
+    return job_measures(audiences(build), build.files("ad_jobs"), build.read("baselines"), settings)
+
+
+@table_asset(COUNTRY_DIFFERENCES, deps=AUDIENCES, rules=suites.COUNTRY_DIFFERENCES, records=[records.ADVERTISER_CAP])
+def country_differences_asset(build: Inputs) -> pl.DataFrame:
+    return country_differences(audiences(build), analysis_settings(build.study).advertiser_cap)
 
 
 @table_asset(SUBCLASS_RULES, deps=[*AUDIENCES, "baselines"], rules=suites.SUBCLASS_RULES)

@@ -16,24 +16,25 @@ def ad_skew(build: Inputs) -> pl.DataFrame:
 def _define_aggregates(tables: groups.GroupTables) -> None:
     """The last three depend on the first for their rules alone, which check them against it."""
     by, parent = tables.by, tables.skew.name
+    members = ["ad_labels", "ad_topics"] if "subclass" in by else ["ad_labels"]
 
-    @table_asset(tables.skew, deps=["ads", "ad_labels", "ad_skew"], rules=suites.group_skew(by))
+    @table_asset(tables.skew, deps=["ads", *members, "ad_skew"], rules=suites.group_skew(by))
     def skew(build: Inputs) -> pl.DataFrame:
         return groups.group_skew(build, by)
 
     @table_asset(
         tables.demographics,
-        deps=["ads", "ad_labels", "ad_skew", "ad_demographics", parent],
+        deps=["ads", *members, "ad_skew", "ad_demographics", parent],
         rules=suites.group_demographics(parent, by),
     )
     def demographics(build: Inputs) -> pl.DataFrame:
         return groups.group_demographics(build, by)
 
-    @table_asset(tables.top_groups, deps=["ad_labels", "ad_skew", parent], rules=suites.group_top_groups(parent, by))
+    @table_asset(tables.top_groups, deps=[*members, "ad_skew", parent], rules=suites.group_top_groups(parent, by))
     def top_groups(build: Inputs) -> pl.DataFrame:
         return groups.group_top_groups(build, by)
 
-    @table_asset(tables.years, deps=["ad_labels", "ad_time_features", parent], rules=suites.group_years(parent, by))
+    @table_asset(tables.years, deps=[*members, "ad_time_features", parent], rules=suites.group_years(parent, by))
     def years(build: Inputs) -> pl.DataFrame:
         return groups.group_years(build, by)
 

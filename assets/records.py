@@ -4,6 +4,7 @@ from functools import partial
 
 from audit_pipeline.enrich import corrections, study_model
 from audit_pipeline.enrich.settings import classifier_settings
+from audit_pipeline.enrich.topics import study_topics
 from audit_pipeline.gate.step import Record
 from audit_pipeline.raw import refusals, sources
 from audit_pipeline.raw.api import slices
@@ -27,6 +28,7 @@ PLAN = Record("ledger_plan", "Whether the analysis settings were fixed before th
 
 TRAINING = Record("setting_classifier", "`[classifier]`, word lists and retrainings.", study_model.training_version)
 DEVICE = Record("setting_device", "Where the encoder runs.", lambda study, _: classifier_settings(study).device)
+TOPICS = Record("setting_topics", "`[topics]`, with their terms.", lambda study, _: sha256_json(study_topics(study)))
 PAIRS = Record("setting_pairs", "`[[pairs]]`, and the files that they name.", listed.pairs_version)
 PRINTED_SETTINGS = Record(
     "setting_analysis_as_written",

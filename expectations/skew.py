@@ -83,8 +83,14 @@ def class_ads(label: str) -> tuple[Rule, ...]:
     return (same_ads_as("ad_labels", f"Every ad labelled {label} is here, and no other.", f"label = '{label}'"),)
 
 
+_SUBCLASS_MEMBERS = """(
+    select ad_id, label, unnest(subclasses) as subclass from ad_labels
+    union all select ad_id, label, topic from ad_topics join ad_labels using (ad_id)
+)"""
+
+
 def group_skew(by: tuple[str, ...]) -> tuple[Rule, ...]:
-    key, subclass = ", ".join(by), ", unnest(subclasses) as subclass" if "subclass" in by else ""
+    key, members = ", ".join(by), _SUBCLASS_MEMBERS if "subclass" in by else "ad_labels"
     return (
         _GENDERS_SUM_TO_ONE,
         Rule(
@@ -100,7 +106,7 @@ def group_skew(by: tuple[str, ...]) -> tuple[Rule, ...]:
             full join (
                 select {key}, count(*) as labelled_ads, count(female_share) as usable_ads,
                     avg(female_share) as mean_of_ads
-                from (select ad_id, platform_of(ad_id) as platform, label {subclass} from ad_labels)
+                from (select *, platform_of(ad_id) as platform from {members})
                 left join (select ad_id, female_share from ad_skew where audience_doubt is null) using (ad_id)
                 group by all
             ) using ({key})
@@ -275,6 +281,20 @@ EVENT_EFFECTS = (
     ),
 )
 
+JOB_MEASURES = (intervals("estimate", explained=("estimate_low",)),)
+
+COUNTRY_DIFFERENCES = (
+    Rule(
+        "adds_up",
+        "The difference is that of the two gaps, its interval holds it, and correction raises p.",
+        (
+            close("difference", "gap - other_gap", _ROUNDING),
+            _within_intervals("difference"),
+            at_least("p_value_adjusted", "p_value"),
+        ),
+    ),
+)
+
 SUBCLASS_RULES = (intervals("confidence", explained=("confidence_low", "lift")),)
 
 LIKE_ADS = (
@@ -401,7 +421,8 @@ CORRECTED_ESTIMATES = (intervals("share", "difference", explained=("share_low", 
 
 # Findings
 
-_OPEN_TO_ALL = "kind in ('platform_skew', 'delivery_skew')"
+_TESTED_ACROSS = "kind in ('platform_skew', 'occupation_contrast', 'pay_gap')"
+_OPEN_TO_ALL = f"({_TESTED_ACROSS} or kind = 'delivery_skew')"
 _ON_ONE_ADVERTISER = "not is_across_advertisers"
 
 FINDINGS = (
@@ -462,9 +483,9 @@ FINDINGS = (
         (
             equal("ads", "array_length(array_unique(ad_ids))"),
             between("ads", 1, None),
-            not_null("q_value").where("kind like '%_skew'"),
+            not_null("q_value").where(_OPEN_TO_ALL),
             negative("difference").where("kind like '%_skew'"),
-            between("advertisers", LEAST_ADVERTISERS, None).where("kind = 'platform_skew'"),
+            between("advertisers", LEAST_ADVERTISERS, None).where(_TESTED_ACROSS),
             negative("difference_high").where("kind = 'platform_skew'"),
         ),
     ),

@@ -75,7 +75,10 @@ class Analysis:
             for record in records
         ]
         given = {name: [] for name in ("ad_regions", "ad_wording", "api_slices", "ad_queries", "corrections")}
-        given |= {"ad_labels": labels, **tables}
+        jobs = [
+            {"ad_id": record["id"], **record.get("job", {})} for record in records if record["label"] == "employment"
+        ]
+        given |= {"ad_labels": labels, "ad_jobs": jobs, "ad_topics": [], **tables}
         self.tables = {
             "ads": found.ads,
             "observations": found.observations,

@@ -18,6 +18,7 @@ PROVENANCE = "provenance.json"
 _HARMLESS_TEXT = (
     *("label", "subclass", "country", "region", "language", "event", "note"),
     *("platform", "variant", "sample_id", "slice_value", "pay_currency", "pay_period"),
+    *("other_country", "first_occupation", "second_occupation"),
 )
 """Free text that comes from adaudit or the study's settings, or that names a place. `variant` is redacted."""
 

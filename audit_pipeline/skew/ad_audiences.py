@@ -27,7 +27,12 @@ AD_AUDIENCES = Table(
         COUNTRY,
         PAGE_ID,
         LABEL,
-        Column("subclasses", "texts", "Its subclasses, or its job family.", required=True),
+        Column(
+            "subclasses",
+            "texts",
+            "Its subclasses or job family, its topics, and its `occupation:` and `isco:` codes.",
+            required=True,
+        ),
         Column(
             "is_doubtful", "flag", "Whether its label waits for review. Only `advertiser_tests` uses it then.", True
         ),
@@ -71,7 +76,8 @@ AD_AUDIENCES = Table(
         "is_from_control_query": "ad_queries.kind ad_queries.country ad_queries.is_drawn",
         "control_kind": "ad_labels.label ad_labels.is_doubtful ad_queries.kind ads.page_id TARGETS",
         "platform page_id *ed_at": "ads.=",
-        "label subclasses is_doubtful": "ad_labels.=",
+        "label is_doubtful": "ad_labels.=",
+        "subclasses": "ad_labels.= ad_topics.topic ad_jobs.occupation ad_jobs.isco_sub_major",
     },
 )
 
@@ -82,7 +88,7 @@ def study_choices(tables: Tables, least_reach: int, payers: pl.DataFrame) -> pl.
     It holds decisions and no counts, so that more ads seldom change it, and so seldom have every ad computed again.
     """
     joined = payers.select("page_id", "joined_to").drop_nulls()
-    controls = _run(tables, "control_choices.sql", least_reach, joined=joined, least_advertisers=LEAST_ADVERTISERS)
+    controls = _run(tables, ["control_choices.sql"], least_reach, joined=joined, least_advertisers=LEAST_ADVERTISERS)
     bands = tables.sql(
         "SELECT DISTINCT platform_of(ad_id), age FROM ad_demographics WHERE age NOT IN getvariable('adult_ages')",
         adult_ages=ADULT_AGES,
@@ -94,13 +100,13 @@ def study_choices(tables: Tables, least_reach: int, payers: pl.DataFrame) -> pl.
 
 def ad_audiences(tables: Tables, least_reach: int) -> pl.DataFrame:
     """The table `shared` is the result of `study_choices`."""
-    audiences = _run(tables, "ad_audiences.sql", least_reach, whole_countries=WHOLE_COUNTRIES)
+    audiences = _run(tables, ["added_subclasses.sql", "ad_audiences.sql"], least_reach, whole_countries=WHOLE_COUNTRIES)
     # A share that one band cuts across is NULL for all the platform's ads, so that no mean rests on a part of them.
     for platform, share in tables.read("shared", ["platform", "cut_share"]).drop_nulls().iter_rows():
         audiences = audiences.with_columns(pl.when(pl.col("platform") != platform).then(share))
     return audiences
 
 
-def _run(tables: Tables, script: str, least_reach: int, **given: object) -> pl.DataFrame:
-    query = sql_text(SQL / "audience_parts.sql") + sql_text(SQL / script)
+def _run(tables: Tables, scripts: list[str], least_reach: int, **given: object) -> pl.DataFrame:
+    query = "".join(sql_text(SQL / script) for script in ("audience_parts.sql", *scripts))
     return tables.sql(query, least_reach=least_reach, adult_ages=ADULT_AGES, **given)

@@ -7,7 +7,8 @@ import polars as pl
 
 from audit_pipeline.skew.audiences import named_groups
 from audit_pipeline.skew.control import NO_CONTROL, NO_COUNTRY, OTHER_PERIOD, SHARES_PERIOD
-from audit_pipeline.skew.estimates import as_rows, q_values
+from audit_pipeline.skew.estimates import as_rows
+from audit_pipeline.skew.false_discoveries import ADVERTISERS, family_q_values
 from audit_pipeline.skew.intervals import LEAST_ADVERTISERS, Array, quietly
 from audit_pipeline.skew.own_bands import groups_cut_across
 from audit_pipeline.skew.platforms import by_platform
@@ -73,8 +74,6 @@ _LEAK = 0.005
 _TAIL_DEGREES = 10
 """Ordinary advertisers have heavier tails than a normal distribution, however many of them there are."""
 _LEAST_SPREAD = 0.05
-_RATE_USED = 0.75
-"""Of the false discovery rate. The rest is held back, since the shape of the tail is assumed."""
 
 
 @dataclass(frozen=True)
@@ -141,7 +140,7 @@ def _tests(sums: pl.DataFrame, settings: AnalysisSettings) -> pl.DataFrame:
         if sets["control_advertisers"][0] >= LEAST_ADVERTISERS:
             spread = _spread(controls[market])
             centre = np.average(spread.means, 0, np.minimum(spread.sizes, settings.advertiser_cap))
-            low, high = spread.limits(settings.false_discovery_rate * _RATE_USED / max(tests, 1), sizes)
+            low, high = spread.limits(settings.false_discovery_rate * ADVERTISERS / max(tests, 1), sizes)
             low, high = (
                 np.minimum(low, centre - settings.advertiser_gap),
                 np.maximum(high, centre + settings.advertiser_gap),
@@ -191,11 +190,9 @@ def _spread(control: pl.DataFrame) -> Spread:
 
 def _judged(tests: pl.DataFrame, settings: AnalysisSettings) -> pl.DataFrame:
     """The gap must hold by reach too, so that a few small ads cannot outweigh a large, even one."""
-    q_value = tests["p_value"].to_numpy().copy()
-    q_value[~np.isnan(q_value)] = np.minimum(q_values(q_value[~np.isnan(q_value)]) / _RATE_USED, 1)
     gap, by_reach = (pl.coalesce(name, "share") - pl.col("control_share") for name in ("share", "share_by_reach"))
     is_large = pl.min_horizontal(gap.abs(), by_reach * gap.sign()) >= settings.advertiser_gap
-    return tests.with_columns(q_value=pl.Series(q_value, nan_to_null=True)).with_columns(
+    return tests.with_columns(family_q_values(tests["p_value"], ADVERTISERS)).with_columns(
         is_finding=((pl.col("q_value") <= settings.false_discovery_rate) & is_large).fill_null(False)
     )
 

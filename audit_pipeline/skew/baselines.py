@@ -1,4 +1,4 @@
-"""The fixed baselines: adult residents, the US workforce, and the user's own table."""
+"""The fixed baselines: adult residents, the workforce, and the user's own table."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -15,6 +15,7 @@ from audit_pipeline.skew.control import (
 )
 from audit_pipeline.skew.exact import ratio
 from audit_pipeline.skew.intervals import LEAST_ADVERTISERS, Array
+from audit_pipeline.skew.subclass_names import GROUP_OF_OCCUPATION, ISCO, OCCUPATION
 from audit_pipeline.tables.common import LABEL
 from audit_pipeline.tables.comparisons import (
     ADULT_AGES,
@@ -47,9 +48,11 @@ BASELINES = Table(
 
 _NO_BASELINE = {
     "population": "No population figures ship for this country. Give your own in [analysis] baseline_file.",
-    "workforce": "There is no workforce baseline: the figures are American, and do not cover the military.",
+    "workforce": "No workforce figure ships for this country and job. For job families the figures are American.",
     "user": "Your baseline table has no figures for this country, class and dimension.",
 }
+_ILOSTAT = "International Labour Organization, ILOSTAT employment by sex and occupation (CC BY 4.0)"
+_OF_ITS_GROUP = "The workforce figure is that of the occupation's whole ISCO-08 sub-major group."
 _DATA = Path(__file__).parent / "baseline_data"
 _APPLIES_TO = ["country", "label", "subclass"]
 
@@ -99,6 +102,21 @@ def workforce_baseline(countries: Sequence[str] = ("US",)) -> pl.DataFrame:
     return baseline_shares("workforce", counts)
 
 
+def occupation_baseline() -> pl.DataFrame:
+    """Women's share of each sub-major group with 5,000 workers or more. A named occupation takes its group's."""
+    table = pl.read_csv((_DATA / "women_by_occupation_percent.csv").read_bytes(), infer_schema=False)
+    named = defaultdict(list)
+    for occupation, group in GROUP_OF_OCCUPATION.items():
+        named[group].append((occupation, ", for the whole sub-major group of a named occupation"))
+    counts = [
+        (country, "employment", subclass, gender, None, percent, f"{_ILOSTAT}, {year}{whose}")
+        for country, year, code, women in table.iter_rows()
+        for subclass, whose in ((ISCO + code, ""), *named[ISCO + code])
+        for gender, percent in (("female", float(women)), ("male", 100 - float(women)))
+    ]
+    return baseline_shares("workforce", counts)
+
+
 def baseline_for(baselines: pl.DataFrame, baseline: str, sets: pl.DataFrame) -> Array:
     """For each set, a share per group from its own country's most specific rows; NaN where there are none."""
     known: defaultdict[tuple[str | None, ...], Array] = defaultdict(lambda: np.full(len(AUDIENCE_GROUPS), np.nan))
@@ -107,8 +125,12 @@ def baseline_for(baselines: pl.DataFrame, baseline: str, sets: pl.DataFrame) -> 
         known[tuple(key)][AUDIENCE_GROUPS.index(group)] = share
     shares = np.full((sets.height, len(AUDIENCE_GROUPS)), np.nan)
     for row, (country, label, subclass) in enumerate(sets.select(_APPLIES_TO).iter_rows()):
-        # All workers are no baseline for one job family.
-        wider = () if baseline == "workforce" else ((country, label, None), (country, None, None))
+        # All workers are no baseline for one kind of job.
+        wider = (
+            ()
+            if baseline == "workforce"
+            else ((country, None, subclass), (country, label, None), (country, None, None))
+        )
         if key_found := next((key for key in ((country, label, subclass), *wider) if key in known), None):
             shares[row] = known[key_found]
     return shares
@@ -123,7 +145,7 @@ def population_cells(baselines: pl.DataFrame, countries: pl.Series) -> Array:
 
 
 def fixed_baseline_note(baseline: str, is_missing: pl.Expr) -> pl.Expr:
-    return (
+    note = (
         pl.when(pl.col("country").is_null())
         .then(pl.lit(NO_COUNTRY))
         .when(is_missing)
@@ -131,3 +153,7 @@ def fixed_baseline_note(baseline: str, is_missing: pl.Expr) -> pl.Expr:
         .when(pl.col("advertisers") < LEAST_ADVERTISERS)
         .then(pl.lit(FEW_ADVERTISERS))
     )
+    if baseline != "workforce":
+        return note
+    borrowed = pl.when(pl.col("subclass").str.starts_with(OCCUPATION) & ~is_missing).then(pl.lit(_OF_ITS_GROUP))
+    return pl.concat_str(borrowed, note, separator=" ", ignore_nulls=True).replace("", None)

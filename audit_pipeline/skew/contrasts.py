@@ -16,7 +16,7 @@ from audit_pipeline.tables.comparisons import DIMENSIONS, SCOPE_KEY
 
 _CLASS_SET = ("label", "country", "ad_set")
 _APPLIES = {
-    "control": pl.col("label") != "other",
+    "control": (pl.col("label") != "other") | (pl.col("level") == "subclass"),
     "population": pl.col("label").is_not_null(),
     "workforce": (pl.col("label") == "employment") & (pl.col("level") != "advertiser"),
     "user": pl.col("label").is_not_null(),

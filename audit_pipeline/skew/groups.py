@@ -5,6 +5,7 @@ from pathlib import Path
 
 import polars as pl
 
+from audit_pipeline.enrich.topics import AD_TOPICS
 from audit_pipeline.gate.rules import Tables
 from audit_pipeline.skew.intervals import LEAST_ADVERTISERS, mean_share_interval
 from audit_pipeline.storage.sql import sql_text
@@ -13,7 +14,11 @@ from audit_pipeline.tables.schema import Column, Table, count
 
 SQL = Path(__file__).with_name("sql")
 
-_KEY_LINEAGE = {"label": "ad_labels.=", "subclass": "ad_labels.subclasses", "platform": "ad_labels.ad_id"}
+_KEY_LINEAGE = {
+    "label": "ad_labels.=",
+    "subclass": "ad_labels.subclasses ad_topics.topic",
+    "platform": "ad_labels.ad_id",
+}
 _SKEW_LINEAGE = {
     "ads share_of_ads": "ad_labels.ad_id",
     "doubtful_ads": "ad_labels.is_doubtful",
@@ -139,7 +144,9 @@ def _group_tables(noun: str, *keys: Column) -> GroupTables:
 
 BY_CLASS = _group_tables("class", LABEL)
 BY_SUBCLASS = _group_tables(
-    "subclass", LABEL, Column("subclass", "text", "A subclass or job family. An ad may be in several.", required=True)
+    "subclass",
+    LABEL,
+    Column("subclass", "text", "A subclass, job family or topic. An ad may be in several.", required=True),
 )
 
 
@@ -168,4 +175,6 @@ def group_years(tables: Tables, by: tuple[str, ...]) -> pl.DataFrame:
 
 def _aggregate(tables: Tables, by: tuple[str, ...], script: str, **given: object) -> pl.DataFrame:
     query = sql_text(SQL / "group_members.sql") + sql_text(SQL / script)
+    if "subclass" not in by:
+        given["ad_topics"] = AD_TOPICS.schema.to_frame()
     return tables.sql(query, by_subclass="subclass" in by, **given)

@@ -3,6 +3,7 @@
 from operator import itemgetter
 from typing import Any
 
+from audit_pipeline.enrich.topics import study_topics
 from audit_pipeline.skew.settings import analysis_settings, baseline_path
 from audit_pipeline.storage.files import sha256_file, sha256_json
 from audit_pipeline.storage.ledger import Entry, append_entry, read_ledger
@@ -18,6 +19,8 @@ def current_plan(study: Study) -> dict[str, Any]:
     for hypothesis in plan["hypotheses"]:
         if hypothesis["platform"] is None:  # The key is optional in the ledger.
             del hypothesis["platform"]
+        if terms := study_topics(study).get(hypothesis["subclass"]):  # Other terms make it another hypothesis.
+            hypothesis["terms"] = list(terms)
     return plan
 
 
@@ -36,9 +39,10 @@ def was_fixed_before_data(study: Study, ledger: list[Entry]) -> bool:
 
 
 def setting_version(name: str, study: Study, ledger: list[Entry]) -> str:
-    """A file's bytes count along with its name."""
+    """A file's bytes count along with its name, and so do the topics that its rows may name."""
     if name == "baseline_file":
-        return sha256_json(itemgetter(name, "baseline_sha256")(current_plan(study)))
+        file, content = itemgetter(name, "baseline_sha256")(current_plan(study))
+        return sha256_json([file, content, *(study_topics(study) if file else ())])
     return sha256_json(analysis_settings(study).model_dump(mode="json")[name])
 
 

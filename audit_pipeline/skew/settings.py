@@ -9,8 +9,11 @@ from typing import Annotated
 
 from pydantic import AfterValidator, BeforeValidator, Field, field_validator
 
+from audit_pipeline.enrich.topics import study_topics
+from audit_pipeline.errors import AuditError
 from audit_pipeline.raw.options import country_code
 from audit_pipeline.skew.findings import KIND_NAMES
+from audit_pipeline.skew.subclass_names import OCCUPATION_NAMES, PAIRED_WITH
 from audit_pipeline.storage.settings import Each, Section, Text, number, one_of, read_section, text
 from audit_pipeline.storage.study import Study
 from audit_pipeline.tables import MODES
@@ -41,11 +44,17 @@ class Hypothesis(Section):
 
     kind: Annotated[str, one_of(KIND_NAMES)]
     label: Annotated[str, one_of(AUDITED_CLASSES)]
-    subclass: Annotated[str, one_of([*chain(*SUBCLASSES.values())])] | None = None
+    subclass: Text | None = None
     country: Country | None = None
     page_id: Annotated[Text, BeforeValidator(str)] | None = None
     audience_group: str | None = None
     platform: Annotated[Text, AfterValidator(platform_code)] | None = None
+
+    @field_validator("subclass")
+    @classmethod
+    def _in_lower_case(cls, written: str | None) -> str | None:
+        """A topic keeps its name as written."""
+        return written.lower() if written and _is_built_in(written.lower()) else written
 
     @field_validator("audience_group", mode="before")
     @classmethod
@@ -73,7 +82,7 @@ class AnalysisSettings(Section):
     )
     advertiser_gap: Share = Field(default=0.2, description="The least gap to the control in one about an advertiser.")
     false_discovery_rate: Annotated[float, number(1e-6, 0.25)] = Field(
-        default=0.05, description="For each of those two kinds, over all its tests."
+        default=0.05, description="Over all the tests behind a platform's findings."
     )
     like_ads_distance: Share = Field(default=0.2, description="The total variation from which like ads are far apart.")
     agencies: Each[Text] = ()
@@ -106,7 +115,7 @@ CONFIG_TEMPLATE = (
 # agencies = ["Example Partners"]
 # Your own baseline: a table in this folder with country, gender or age or both, and share or count.
 # baseline_file = "applicants.csv"
-# The workforce figures are American. Name other countries only if you can defend that.
+# The workforce figures for job families are American. Name other countries only if you can defend that.
 # workforce_countries = ["US"]
 # events = [{ name = "Our complaint", date = 2026-03-01 }]
 # A finding is exploratory unless you state it here, and fix the thresholds, before the first data comes.
@@ -116,7 +125,20 @@ CONFIG_TEMPLATE = (
 
 
 def analysis_settings(study: Study) -> AnalysisSettings:
-    return read_section(study, "analysis", AnalysisSettings)
+    settings = read_section(study, "analysis", AnalysisSettings)
+    for name in (hypothesis.subclass for hypothesis in settings.hypotheses):
+        if name and not _is_built_in(name) and name not in (topics := study_topics(study)):
+            raise AuditError(
+                f"{study.config}: [analysis] hypotheses: subclass: {quoted(name)} is not one of "
+                f"{', '.join(chain(*SUBCLASSES.values(), topics))}, nor an occupation such as occupation:nurse."
+            )
+    return settings
+
+
+def _is_built_in(subclass: str) -> bool:
+    """A pair of occupations is in alphabetical order."""
+    parts = subclass.split(PAIRED_WITH)
+    return subclass in chain(*SUBCLASSES.values()) or parts == sorted(OCCUPATION_NAMES.keys() & parts)
 
 
 def events_on(platforms: Collection[str], settings: AnalysisSettings) -> list[Event]:

@@ -2,6 +2,7 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Collection
 from itertools import product
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from audit_pipeline.raw.options import country_code
 from audit_pipeline.raw.saved_table import MissingColumnsError, SavedRow, read_table
 from audit_pipeline.raw.values.single import TOTALS
 from audit_pipeline.skew.baselines import Count, baseline_shares
+from audit_pipeline.skew.subclass_names import OCCUPATION_NAMES
 from audit_pipeline.tables.common import AUDITED_CLASSES, GENDER_SPELLINGS, GENDERS, SUBCLASSES, gender_group
 from audit_pipeline.tables.comparisons import ADULT_AGES, COMPARED_GENDERS
 from audit_pipeline.wording import quoted
@@ -32,7 +34,7 @@ _GROUPED_BY = ("country", "gender", "age")
 _ONE_OF_EACH = ({"gender", "age"}, {"count", "share"})
 
 
-def user_baseline(path: Path) -> pl.DataFrame:
+def user_baseline(path: Path, topics: Collection[str] = ()) -> pl.DataFrame:
     """Rows of `baselines`. Totals are left out, as are minors and unknown gender or age, which are not compared."""
     try:
         table = read_table(path, _COLUMNS, lambda has: "country" in has and all(has & pair for pair in _ONE_OF_EACH))
@@ -45,20 +47,20 @@ def user_baseline(path: Path) -> pl.DataFrame:
         raise AuditError(f"{path}: the table has no rows below its header.")
     baselines: dict[tuple[str | None, ...], list[tuple[SavedRow, Count]]] = defaultdict(list)
     for row in rows:
-        found = _count(row)
+        found = _count(row, topics)
         baselines[found[:3]].append((row, found))
     return baseline_shares("user", [count for listed in baselines.values() for count in _whole(listed)])
 
 
-def _count(row: SavedRow) -> Count:
+def _count(row: SavedRow, topics: Collection[str]) -> Count:
     try:
         country = country_code(row.cells["country"])
     except AuditError as error:
         raise row.error(str(error)) from None
     label = _word(row, "label", AUDITED_CLASSES)
-    subclass = _word(
-        row, "subclass", [name for known in AUDITED_CLASSES for name in SUBCLASSES[known] if label in (None, known)]
-    )
+    built_in = [name for known in AUDITED_CLASSES for name in SUBCLASSES[known] if label in (None, known)]
+    if (subclass := row.text("subclass")) not in (*topics, *OCCUPATION_NAMES):
+        subclass = _word(row, "subclass", [*built_in, *topics])
     label = label or next((known for known, names in SUBCLASSES.items() if subclass in names), None)
     gender = _word(row, "gender", [*GENDER_SPELLINGS])
     column = "count" if "count" in row.cells else "share"

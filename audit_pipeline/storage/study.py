@@ -15,7 +15,7 @@ from audit_pipeline.wording import quoted
 
 FORMAT = 1
 
-_SETTINGS = ("format", "classifier", "augmenters", "collect", "mappings", "analysis", "pairs")
+_SETTINGS = ("format", "classifier", "augmenters", "collect", "mappings", "analysis", "pairs", "topics")
 
 _NEW_CONFIG = f"""\
 # An adaudit study. Back up this folder, but for derived/, report/ and audit.duckdb:

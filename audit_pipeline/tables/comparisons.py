@@ -44,7 +44,7 @@ def with_interval(name: str, description: str, kind: Kind = "number", *, signed:
 
 COUNTRY = Column("country", "text", "The country whose cells are used; NULL where the source names none.")
 PAGE_ID = Column("page_id", "text", "The advertiser's page.")
-SUBCLASS = Column("subclass", "text", "The subclass or job family, where the row is about one.")
+SUBCLASS = Column("subclass", "text", "The subclass, job family, topic or occupation, where the row is about one.")
 DIMENSION = Column("dimension", "text", "How the audience is divided.", True, tuple(DIMENSIONS))
 AUDIENCE_GROUP = Column("audience_group", "text", "The group of adults.", True, AUDIENCE_GROUPS)
 ANY_GROUP = replace(
@@ -86,7 +86,7 @@ SCOPE_KEY = tuple(column.name for column in SCOPE)
 HEADLINE_KEY = ("label", "country", "ad_set", "audience_group")
 SAMPLE_ID = Column("sample_id", "text", "The blind sample; NULL in the one row that says there is none.")
 Q_VALUE = figure(
-    "q_value", "The least false discovery rate at which it stands, over its platform's tests of its kind.", "share"
+    "q_value", "The least false discovery rate at which it stands, over all its platform's tests.", "share"
 )
 SET_LINEAGE = {
     "platform label country page_id control_kind unknown_share": "ad_audiences.=",

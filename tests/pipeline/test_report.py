@@ -21,6 +21,7 @@ from audit_pipeline.publish.report.cell_references import styled
 from audit_pipeline.publish.report.headlines import read_answer
 from audit_pipeline.publish.report.paper import read_paper
 from audit_pipeline.publish.report.scales import scale_for
+from audit_pipeline.skew.findings.kinds import ACROSS_ADVERTISERS
 from tests.pipeline.evidence.support import edit_database
 from tests.support import copy_of, query
 
@@ -63,7 +64,7 @@ def test_the_dagster_ui_is_given_the_charts(study):
 )
 def test_no_finding_is_nothing_found_only_if_delivery_could_be_tested(database, platform, verdict):
     database.execute("DELETE FROM findings; UPDATE finding_checks SET status = 'nothing_found', findings = 0")
-    database.execute("UPDATE finding_checks SET status = ? WHERE kind = 'platform_skew'", [platform])
+    database.execute("UPDATE finding_checks SET status = ? WHERE kind IN ?", [platform, ACROSS_ADVERTISERS])
     assert read_answer(database).verdict == verdict
 
 

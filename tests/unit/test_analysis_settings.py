@@ -38,7 +38,7 @@ def test_the_template_states_the_defaults_and_its_examples_work(new_study):
         ('workforce_countries = ["XX"]', "workforce_countries: 'XX' is not a two-letter ISO country code"),
         ('events = [{name = "x", date = "01/02/2024"}]', "is not a date written year first"),
         ('events = [{name = "x"}]', "events: needs date"),
-        ('hypotheses = [{kind = "bias", label = "credit"}]', "hypotheses: kind: 'bias' is not one of platform_skew"),
+        ('hypotheses = [{kind = "bias", label = "credit"}]', "hypotheses: kind: 'bias' is not one of age_"),
     ],
 )
 def test_a_wrong_setting_is_named(new_study, text, cause):

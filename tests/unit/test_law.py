@@ -147,6 +147,8 @@ def possible_facts():
         "single_gender_delivery": ["gender"],
         "delivery_skew": ["gender", "age"],
         "platform_skew": ["gender", "age"],
+        "occupation_contrast": ["gender"],
+        "pay_gap": ["gender", "age"],
     }
     assert {*grounds, "exclusionary_wording"} == set(KINDS) == set(KIND_NAMES)
     sorts = [(kind, label, ground, ()) for kind in grounds for ground in grounds[kind] for label in AUDITED_CLASSES]

@@ -28,6 +28,7 @@ def one_class(ads, seed=0):
         is_doubtful=False,
         body_hash=1,
     )
+    frames["ad_topics"] = pl.DataFrame({"ad_id": ["2"], "topic": ["lofts"]})
     return Given(**{name: rows.sample(fraction=1, shuffle=True, seed=seed) for name, rows in frames.items()})
 
 
@@ -166,7 +167,9 @@ def test_means_match_plain_arithmetic_in_any_row_order(audiences, seed):
 
 def test_an_ad_counts_in_each_of_its_subclasses():
     found = groups.group_skew(one_class([ad(1), ad(2)]), SUBCLASS)
-    assert sorted(found.select("subclass", "ads", "share_of_ads").rows()) == [("rent", 1, 0.5), ("sale", 1, 0.5)]
+    assert sorted(found.select("subclass", "ads", "share_of_ads").rows()) == [
+        (name, 1, pytest.approx(1 / 2)) for name in ("lofts", "rent", "sale")
+    ]
 
 
 def test_only_none_or_all_is_printed_as_such():

@@ -12,7 +12,7 @@ from audit_pipeline.skew.distances import DISTANCES
 from audit_pipeline.skew.gap_split import GAP_SPLIT
 from audit_pipeline.tables import comparisons as tables
 from audit_pipeline.tables.age_bands import in_order
-from audit_pipeline.tables.common import AUDITED_CLASSES, LABELS
+from audit_pipeline.tables.common import AUDITED_CLASSES, LABELS, SUBCLASSES
 from audit_pipeline.tables.schema import Table
 
 MOST_COUNTRIES = 4
@@ -60,6 +60,9 @@ class Comparisons:
         """The platform's bands of adults, if it has any to compare by."""
         return in_order(row["audience_group"] for row in self.rows if row["dimension"] == "age")
 
+    def has_topics(self, label: str) -> bool:
+        return any(row["label"] == label and row["subclass"] not in (None, *SUBCLASSES[label]) for row in self.rows)
+
     def compared(self, group: str, *, subclasses_of: str | None = None) -> list[Compared]:
         """A row for each class and country, or for each subclass of one class."""
         found: dict[tuple[Any, ...], dict[str, dict[str, Cells]]] = {}
@@ -94,7 +97,8 @@ def read_comparisons(database: duckdb.DuckDBPyConnection, page_id: str | None = 
     def read(table: Table, where: str) -> list[Cells]:
         return read_in_places(database, table, places, f"page_id IS NOT DISTINCT FROM ? AND ({where})", page_id)
 
-    comparisons = read(COMPARISONS, "subclass IS NULL OR audience_group = 'female'")
+    # Only an occupation's code has a colon.
+    comparisons = read(COMPARISONS, "subclass IS NULL OR (audience_group = 'female' AND subclass NOT LIKE '%:%')")
     return Comparisons(
         places,
         len(countries) - len(shown),

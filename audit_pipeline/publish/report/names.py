@@ -3,6 +3,8 @@
 from datetime import date
 
 from audit_pipeline.skew.findings.kinds import KINDS
+from audit_pipeline.skew.subclass_names import subclass_name
+from audit_pipeline.tables.common import SUBCLASSES
 from audit_pipeline.wording import name_of_country
 
 GENDER_NAMES = {"female": "Women", "male": "Men", "unknown": "Unknown"}
@@ -30,6 +32,12 @@ _NAMES = {
 
 def name_of(code: str) -> str:
     return _NAMES.get(code) or code.replace("_", " ").capitalize()
+
+
+def name_of_subclass(code: str) -> str:
+    """A topic may be named like any other code, and keeps its capitals."""
+    name = name_of(code) if code in SUBCLASSES["employment"] else subclass_name(code)
+    return name[:1].upper() + name[1:]
 
 
 def day_name(day: date) -> str:

@@ -20,7 +20,7 @@ from audit_pipeline.publish.report import comparisons
 from audit_pipeline.publish.report.cell_references import Cells, styled
 from audit_pipeline.publish.report.distributions import LEAST_ADS_CHARTED
 from audit_pipeline.publish.report.headlines import review_command, review_state
-from audit_pipeline.publish.report.names import country_in_prose, country_name, day_name, name_of
+from audit_pipeline.publish.report.names import country_in_prose, country_name, day_name, name_of, name_of_subclass
 from audit_pipeline.publish.report.paper import PUBLISHED
 from audit_pipeline.skew.findings.kinds import ACROSS_ADVERTISERS, KINDS
 from audit_pipeline.skew.findings.phrases import people
@@ -87,6 +87,7 @@ def _environment() -> jinja2.Environment:
         isolating=_isolating,
         listed=listed,
         name=name_of,
+        subclass=name_of_subclass,
         number="{:,}".format,
         people=people,
         percent=percent,

@@ -10,6 +10,7 @@ from audit_pipeline.skew.findings.evidence import Evidence, Row
 from audit_pipeline.skew.findings.model import Finding
 from audit_pipeline.skew.robustness.label_errors import weighted_share_interval
 from audit_pipeline.skew.robustness.samples import LEAST_PRECISION
+from audit_pipeline.skew.subclass_names import PAIRED_WITH
 
 CHECK_LEADS, CHECK_BY_SAMPLE = "adaudit review --leads", "adaudit review --sample 200"
 """The commands that check a lead on one advertiser, and one across advertisers."""
@@ -60,7 +61,8 @@ def _sampled_precision(evidence: Evidence, finding: Finding) -> tuple[float, flo
     ads = evidence.sampled_ads.filter(unchecked_label=label, country=finding.country)
     ads = ads.with_columns(is_right=pl.col("actual") == label)
     if finding.subclass:  # A wrong label has lost its subclass, so it counts against each.
-        ads = ads.filter(pl.col("subclasses").list.contains(finding.subclass) | ~pl.col("is_right"))
+        is_of_it = pl.any_horizontal(map(pl.col("subclasses").list.contains, finding.subclass.split(PAIRED_WITH)))
+        ads = ads.filter(is_of_it | ~pl.col("is_right"))
     return _precision(ads.rename({"page_id": "page"})) if ads.height else (0.0, 1.0)
 
 

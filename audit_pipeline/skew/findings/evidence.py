@@ -24,7 +24,7 @@ _SQL = Path(__file__).with_name("sql")
 INPUTS = (
     *("ads", "ad_labels", "ad_targeting", "ad_target_locations", "ad_wording", "ad_skew", "ad_audiences"),
     *("api_slices", "ad_queries", "baselines", "comparisons", "advertiser_tests", "corrections", "ad_demographics"),
-    *("shared_payers", "observations"),
+    *("shared_payers", "observations", "ad_jobs", "ad_topics", "job_measures"),
 )
 
 _CITED = (

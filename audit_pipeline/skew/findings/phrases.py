@@ -5,6 +5,7 @@ from datetime import datetime
 
 from audit_pipeline import wording
 from audit_pipeline.skew.findings.evidence import Row
+from audit_pipeline.skew.subclass_names import subclass_name
 from audit_pipeline.tables.common import META
 from audit_pipeline.wording import counted, name_of_country, name_of_platform, printable
 
@@ -76,7 +77,7 @@ def subject(ads: Sequence[Row], is_across_advertisers: bool, subclass: str | Non
     noun = NOUNS[ads[0]["label"]]
     kind = f"{noun} ads" if len(ads) > 1 else f"a {noun} ad"
     if subclass:
-        kind += f" ({subclass.replace('_', ' ')})"
+        kind += f" ({subclass_name(subclass)})"
     if is_across_advertisers:
         owner = counted(advertisers_of(ads), "advertiser")
     elif len(pages := by_page(ads)) > 1:

@@ -54,9 +54,9 @@ FINDINGS = Table(
         figure("shortfall", "How many more of those the group would have had at the baseline.", signed=True),
         figure("share", "The group's share of the audience.", "share"),
         Column("baseline", "text", "What that is compared with.", values=("control", "population")),
-        figure("baseline_share", "The group's share of it.", "share"),
+        figure("baseline_share", "The group's share of it, or of a pair's second occupation.", "share"),
         CONTROL_KIND,
-        *with_interval("difference", "The share less the baseline's.", signed=True),
+        *with_interval("difference", "The share less the baseline's; for `pay_gap`, per doubling of pay.", signed=True),
         Q_VALUE,
         figure("least_confidence", "The lowest confidence among its ads' labels.", "share"),
         count("reviewed_ads", "Its ads whose label a person has checked."),
@@ -90,7 +90,7 @@ FINDINGS = Table(
         "least_confidence": "ad_labels.confidence",
         "reviewed_ads": "ad_labels.reviewer",
         "status unconfirmed_ad_ids": "ad_labels.label_source ad_labels.text_label ads.declared_categories",
-        "q_value": "advertiser_tests.q_value comparisons.p_value",
+        "q_value": "advertiser_tests.q_value comparisons.p_value job_measures.q_value",
     },
 )
 

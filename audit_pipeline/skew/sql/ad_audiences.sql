@@ -25,7 +25,7 @@ audiences AS (
     FROM delivered
     JOIN main_countries USING (ad_id)
     JOIN ads USING (ad_id)
-    JOIN ad_labels USING (ad_id)
+    JOIN with_added_subclasses('ad_labels', 'ad_jobs') USING (ad_id)
     LEFT JOIN targeted USING (ad_id)
     LEFT JOIN areas USING (ad_id)
     LEFT JOIN queried USING (ad_id, country)

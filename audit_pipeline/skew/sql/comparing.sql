@@ -27,13 +27,13 @@ CREATE TEMP MACRO with_ad_sets(ads) AS TABLE
 SELECT * FROM query_table(ads), (VALUES ('all'), ('open'), ('nationwide')) AS sets (ad_set)
 WHERE CASE ad_set WHEN 'all' THEN true WHEN 'open' THEN targeting = 'open' ELSE area = 'nationwide' END;
 
--- Each row once for its class, and in the audited classes once for each subclass and once for its page.
+-- Each row once for its class and once for each subclass, and in the audited classes once for its page.
 CREATE TEMP MACRO with_levels(ads) AS TABLE
 SELECT * EXCLUDE (scope, page_id), scope.level, scope.subclass, if(scope.level = 'advertiser', page_id, NULL) AS page_id
 FROM (
     SELECT *, unnest(
         [{level: 'class', subclass: NULL::VARCHAR}]
-        || [{level: 'subclass', subclass: name} FOR name IN subclasses IF is_audited(label)]
+        || [{level: 'subclass', subclass: name} FOR name IN subclasses]
         || if(is_audited(label) AND page_id IS NOT NULL, [{level: 'advertiser', subclass: NULL::VARCHAR}], [])
     ) AS scope
     FROM with_ad_sets(ads)

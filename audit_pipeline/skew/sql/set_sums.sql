@@ -14,7 +14,7 @@ WITH cohorts AS MATERIALIZED (
     GROUP BY ALL
 ),
 dated AS (FROM with_control_period('cohorts')),
-classes AS (FROM with_ad_sets('cohorts') WHERE label NOT IN ('other', 'unclear')),
+classes AS (FROM with_ad_sets('cohorts') WHERE label <> 'other' OR len(subclasses) > 0),
 members AS (
     SELECT * EXCLUDE (control_kind) FROM with_levels('dated')
     UNION ALL BY NAME

@@ -7,6 +7,8 @@ from audit_pipeline.skew.findings.kinds import (
     gender_targeted,
     location_excluded,
     not_in_category,
+    occupation_contrast,
+    pay_gap,
     platform_skew,
     single_gender_delivery,
 )
@@ -15,6 +17,8 @@ KINDS = {
     kind.name: kind
     for kind in (
         platform_skew.KIND,
+        occupation_contrast.KIND,
+        pay_gap.KIND,
         delivery_skew.KIND,
         single_gender_delivery.KIND,
         gender_targeted.KIND,

@@ -1,16 +1,15 @@
-"""A class's or subclass's openly targeted ads, across advertisers, against the control."""
+"""The openly targeted ads of a class, subclass, topic or occupation, across advertisers, against the control."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
-import numpy as np
 import polars as pl
 
 from audit_pipeline.skew.comparisons import comparisons
 from audit_pipeline.skew.control import NO_COUNTRY, SHARES_PERIOD
-from audit_pipeline.skew.estimates import q_values
+from audit_pipeline.skew.false_discoveries import CLASSES_BY_GENDER, SETS_BY_AGE, SUBCLASSES_BY_GENDER, family_q_values
 from audit_pipeline.skew.findings.against_control import (
     NO_OPEN_AD,
     OPPOSITE,
@@ -22,16 +21,14 @@ from audit_pipeline.skew.findings.against_control import (
 from audit_pipeline.skew.findings.evidence import Evidence, Row
 from audit_pipeline.skew.findings.model import Checks, Finding, Kind
 from audit_pipeline.skew.findings.phrases import country_name, people
+from audit_pipeline.skew.findings.unselected import without_selected_labels
 from audit_pipeline.skew.intervals import LEAST_ADVERTISERS
 from audit_pipeline.skew.settings import AnalysisSettings
+from audit_pipeline.skew.subclass_names import ISCO, OCCUPATION
 from audit_pipeline.skew.sums import advertiser_sums
-from audit_pipeline.tables.common import AUDITED_CLASSES
+from audit_pipeline.storage.sql import Source
+from audit_pipeline.tables.common import AUDITED_CLASSES, SUBCLASSES
 from audit_pipeline.wording import counted, percent
-
-MAIN_FAMILY_PART, OTHER_FAMILY_PART = 0.5, 0.25
-"""Parts of the false discovery rate: for whole classes by gender, which is the paper's question, and for other tests.
-The rest is held back, since a t test of skewed shares is only approximate."""
-
 
 _COMPARISONS = """
 FROM comparisons WHERE platform = getvariable('platform') AND level <> 'advertiser' AND baseline = 'control'
@@ -40,15 +37,11 @@ ORDER BY dimension
 _CONTROLS = """
 SELECT DISTINCT country, control_kind, targeting FROM ad_audiences WHERE platform = getvariable('platform')
 """
-_ANY_SELECTED = """
-SELECT 1 FROM ad_labels
-WHERE platform_of(ad_id) = getvariable('platform')
-      AND if(is_doubtful, unselected_label <> 'unclear',
-             (label, subclasses) <> (unselected_label, unselected_subclasses))
-      AND ad_id IN (SELECT ad_id FROM ad_audiences)
-LIMIT 1
+_WORKFORCE = """
+SELECT share, source FROM baselines
+WHERE baseline = 'workforce' AND country = getvariable('own_country') AND subclass = getvariable('own_subclass')
+      AND audience_group = getvariable('own_group')
 """
-_UNSELECTED = Path(__file__).with_name("unselected_audiences.sql")
 
 
 def find(evidence: Evidence) -> Iterator[Finding]:
@@ -59,16 +52,27 @@ def find(evidence: Evidence) -> Iterator[Finding]:
         if _under_served_group(test) is None:
             continue
         gaps[test["label"], test["subclass"], test["country"], test["dimension"] == "gender"] = test
-    unselected = _unselected_gaps(evidence) if gaps else None
-    for (label, subclass, country, is_gender), test in gaps.items():
+    if not gaps:
+        return
+    unselected = without_selected_labels(evidence, lambda audiences, _: _gaps_in(evidence, audiences))
+    subclasses = evidence.of_ads("ad_audiences", "country", "subclasses AS compared_as")
+    compared = evidence.compared_ads.join(subclasses, on=["ad_id", "country"], maintain_order="left")
+    named: defaultdict[tuple[str | None, ...], set[str]] = defaultdict(set)
+    for (label, subclass, country, is_gender), test in sorted(gaps.items(), key=lambda gap: _is(gap[1], ISCO)):
         whole = gaps.get((label, None, country, is_gender))
         if subclass and whole and _only_echoes(test, whole, evidence.settings.platform_gap):
             continue
-        ads = evidence.compared_ads.filter(label=label, country=country)
+        ads = compared.filter(label=label, country=country)
         if subclass:
-            ads = ads.filter(pl.col("subclasses").list.contains(subclass))
-        holds = unselected is None or _gap(test) in unselected
-        yield replace(_finding(evidence, test, ads.to_dicts()), holds_unselected=holds)
+            ads = ads.filter(pl.col("compared_as").list.contains(subclass))
+        listed = named[country, _under_served_group(test)]
+        if _is(test, OCCUPATION):
+            listed.update(ads["ad_id"])
+        # A group of occupations with too few advertisers besides those of its named ones would repeat their findings.
+        others = ads.filter(~pl.col("ad_id").is_in(listed))["advertiser"].n_unique()
+        if not (_is(test, ISCO) and others < LEAST_ADVERTISERS):
+            holds = unselected is None or _gap(test) in unselected
+            yield replace(_finding(evidence, test, ads.to_dicts()), holds_unselected=holds)
 
 
 def check(evidence: Evidence) -> Checks:
@@ -95,14 +99,17 @@ def platform_tests(compared: pl.DataFrame, audiences: pl.DataFrame, settings: An
     )
     # A platform's own bands may include 45+, which is then in two dimensions.
     tests = tests.unique(["label", "subclass", "country", "audience_group"], keep="first", maintain_order=True)
-    tests = tests.with_columns(is_main=(pl.col("level") == "class") & (pl.col("dimension") == "gender"))
-    q_value, is_main = tests["p_value"].to_numpy().copy(), tests["is_main"].to_numpy()
-    for family, part in ((is_main, MAIN_FAMILY_PART), (~is_main, OTHER_FAMILY_PART)):
-        q_value[family] = np.minimum(q_values(q_value[family]) / part, 1)
-    return tests.with_columns(q_value=pl.Series(q_value, dtype=pl.Float64)).with_columns(
+    is_gender, is_class = pl.col("dimension") == "gender", pl.col("level") == "class"
+    families = (
+        (tests.filter(is_gender & is_class), CLASSES_BY_GENDER),
+        (tests.filter(is_gender & ~is_class), SUBCLASSES_BY_GENDER),
+        (tests.filter(~is_gender), SETS_BY_AGE),
+    )
+    return pl.concat(own.with_columns(family_q_values(own["p_value"], part)) for own, part in families).with_columns(
+        is_main=is_gender & is_class,
         is_finding=(pl.col("q_value") <= settings.false_discovery_rate)
         & (pl.col("risk_difference").abs() >= settings.platform_gap)
-        & (pl.col("risk_difference_low") * pl.col("risk_difference_high") > 0)
+        & (pl.col("risk_difference_low") * pl.col("risk_difference_high") > 0),
     )
 
 
@@ -110,19 +117,16 @@ def _tests(evidence: Evidence) -> pl.DataFrame:
     return platform_tests(evidence.sql(_COMPARISONS), evidence.sql(_CONTROLS), evidence.settings)
 
 
-def _unselected_gaps(evidence: Evidence) -> set[tuple[str | None, ...]] | None:
-    """What the tests find under `unselected_label`. None if those labels are the study's own."""
-    if evidence.sql(_ANY_SELECTED).is_empty():
-        return None
+def _gaps_in(evidence: Evidence, audiences: Source) -> set[tuple[str | None, ...]]:
     tables, settings = evidence.tables, evidence.settings
-    with TemporaryDirectory(dir=tables.scratch) as folder:
-        audiences = [Path(folder) / "audiences.parquet"]
-        given = {name: tables.files(name) for name in ("ad_audiences", "ad_labels")}
-        advertiser_sums(_UNSELECTED, platform=evidence.platform, target=str(audiences[0]), **given)
-        batches = comparisons(audiences, tables.read("baselines"), settings, tables.files("ad_demographics"))
-        compared = pl.concat(rows.filter(pl.col("level") != "advertiser") for rows in batches)
-        tests = platform_tests(compared, evidence.sql(_CONTROLS, ad_audiences=audiences), settings)
+    batches = comparisons(audiences, tables.read("baselines"), settings, tables.files("ad_demographics"))
+    compared = pl.concat(rows.filter(pl.col("level") != "advertiser") for rows in batches)
+    tests = platform_tests(compared, evidence.sql(_CONTROLS, ad_audiences=audiences), settings)
     return set(map(_gap, tests.filter("is_finding").iter_rows(named=True)))
+
+
+def _is(test: Row, prefix: str) -> bool:
+    return (test["subclass"] or "").startswith(prefix)
 
 
 def _gap(test: Row) -> tuple[str | None, ...]:
@@ -150,6 +154,10 @@ def _finding(evidence: Evidence, test: Row, ads: list[Row]) -> Finding:
         f"This concerns the platform, and no one advertiser. {undisclosed(evidence.platform)} It holds for the ads in "
         f"this study, which are no random sample, and for the labels that they were given.{convenience(test)}"
     )
+    if _is(test, OCCUPATION) or _is(test, ISCO):
+        caveat += " Occupations were read from job titles."
+    elif test["subclass"] not in (None, *SUBCLASSES[test["label"]]):
+        caveat += " The topic is the study's own: the ads of this class that have one of its terms."
     if shortfall is not None and shortfall <= 0:
         caveat += " Weighted by reach, the gap disappears or reverses."
     return tested_finding(
@@ -163,8 +171,17 @@ def _finding(evidence: Evidence, test: Row, ads: list[Row]) -> Finding:
         f"{-100 * low:.1f}).",
         caveat,
         f"Compared with {control}. Of the ads, {test['local_ads'] or 'none'} targeted only part of the country. "
-        f"Unknown gender was {percent(test['unknown_share'])} of their audience, and is not compared.",
+        f"Unknown gender was {percent(test['unknown_share'])} of their audience, and is not compared."
+        f"{_workforce(evidence, test, group)}",
         figures | {"difference_low": low, "difference_high": high, "shortfall": shortfall},
+    )
+
+
+def _workforce(evidence: Evidence, test: Row, group: str) -> str:
+    rows = evidence.sql(_WORKFORCE, own_country=test["country"], own_subclass=test["subclass"] or "", own_group=group)
+    return "".join(
+        f" In the workforce, {people(group)} hold {percent(share)} of such jobs ({source})."
+        for share, source in rows.iter_rows()
     )
 
 
@@ -174,7 +191,7 @@ def _check(evidence: Evidence, label: str, tests: pl.DataFrame) -> tuple[int, st
     own = tests.filter("is_main", label=label)
     if own.is_empty():
         return 0, _why_untested(evidence, label)
-    level = evidence.settings.false_discovery_rate * MAIN_FAMILY_PART / tests.filter("is_main").height
+    level = evidence.settings.false_discovery_rate * CLASSES_BY_GENDER / tests.filter("is_main").height
     widths = (own["risk_difference_high"] - own["risk_difference_low"]).to_numpy()
     gap = max(widths.min() / 2 * ndtri(level / 2) / ndtri(0.025), evidence.settings.platform_gap)
     ads = evidence.compared_ads.filter(label=label).join(own, on="country", how="semi")["ad_id"].n_unique()
