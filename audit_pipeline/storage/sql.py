@@ -5,6 +5,7 @@ import re
 import tempfile
 import uuid
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
@@ -43,11 +44,22 @@ _spill: ContextVar[Path | None] = ContextVar("spill", default=None)
 
 def run_sql(query: str | Path, /, **given: object) -> pl.DataFrame:
     """The result of a script's last statement. A given Source is a table, and any other value is a variable."""
-    with _connected() as database:
-        text = sql_text(query)
-        for name in given.keys() & words_in(text):
-            bind(database, name, given[name])
-        return pl.DataFrame(database.sql(text).pl())
+    # While DuckDB waits for its workers it does not heed Ctrl-C, so another thread does the waiting.
+    with _database(_spill.get()).cursor() as database, ThreadPoolExecutor(1) as pool:
+        try:
+            return pool.submit(_result, database, sql_text(query), given).result()
+        except BaseException:
+            stopped = pool.submit(lambda: None)
+            while not wait([stopped], 0.05).done:
+                database.interrupt()
+            raise
+
+
+def _result(database: duckdb.DuckDBPyConnection, text: str, given: dict[str, object]) -> pl.DataFrame:
+    database.execute("SET enable_progress_bar = false")
+    for name in given.keys() & words_in(text):
+        bind(database, name, given[name])
+    return pl.DataFrame(database.sql(text).pl())
 
 
 def bind(database: duckdb.DuckDBPyConnection, name: str, value: object) -> None:
@@ -84,18 +96,6 @@ def spilling_to(folder: Path) -> Iterator[None]:
         yield
     finally:
         _spill.reset(before)
-
-
-@contextmanager
-def _connected() -> Iterator[duckdb.DuckDBPyConnection]:
-    try:
-        with _database(_spill.get()).cursor() as database:
-            database.execute("SET enable_progress_bar = false")
-            yield database
-    except (RuntimeError, duckdb.InterruptException) as error:
-        if "interrupted" in str(error).lower():  # DuckDB's answer to Ctrl-C or SIGTERM, which is no fault of the step.
-            raise KeyboardInterrupt from None
-        raise
 
 
 @lru_cache(maxsize=1)
