@@ -39,17 +39,18 @@ FRUGAL: dict[str, Any] = {
 _MOST_THREADS = 4
 """Each takes a share of the memory."""
 
+_QUERIES = ThreadPoolExecutor(1)
+"""While DuckDB waits for its workers it does not heed Ctrl-C, so another thread does the waiting."""
 _spill: ContextVar[Path | None] = ContextVar("spill", default=None)
 
 
 def run_sql(query: str | Path, /, **given: object) -> pl.DataFrame:
     """The result of a script's last statement. A given Source is a table, and any other value is a variable."""
-    # While DuckDB waits for its workers it does not heed Ctrl-C, so another thread does the waiting.
-    with _database(_spill.get()).cursor() as database, ThreadPoolExecutor(1) as pool:
+    with _database(_spill.get()).cursor() as database:
         try:
-            return pool.submit(_result, database, sql_text(query), given).result()
+            return _QUERIES.submit(_result, database, sql_text(query), given).result()
         except BaseException:
-            stopped = pool.submit(lambda: None)
+            stopped = _QUERIES.submit(lambda: None)
             while not wait([stopped], 0.05).done:
                 database.interrupt()
             raise
