@@ -14,6 +14,9 @@ from audit_pipeline.assets.observed import RECORDS, STUDY_TOML, observe_records,
 from audit_pipeline.assets.pulled import forget_other_windows
 from audit_pipeline.assets.resources import is_alive
 from audit_pipeline.gate.build import Build
+from audit_pipeline.monitor.heartbeat import beat
+from audit_pipeline.monitor.update import update_history
+from audit_pipeline.monitor.webhook import WEBHOOK_VARIABLE, post_alerts, webhook_url
 from audit_pipeline.raw.api.access import environment_access
 from audit_pipeline.raw.api.plan import Plan
 from audit_pipeline.raw.api.settings import CollectSettings, collect_settings, required_settings
@@ -21,10 +24,11 @@ from audit_pipeline.raw.api.window_checks import EVERY_QUERY_FINISHED
 from audit_pipeline.raw.inbox import inbox_files
 from audit_pipeline.raw.inbox_tokens import clean_inbox
 from audit_pipeline.raw.register import import_ids, new_import_id
-from audit_pipeline.storage.files import sha256_file, sha256_json
+from audit_pipeline.storage.files import file_listing, sha256_file, sha256_json
 from audit_pipeline.storage.ledger import Entry, read_ledger, without_builds
 from audit_pipeline.storage.study import Study
 from audit_pipeline.tables.pulls import API_PULLS
+from audit_pipeline.wording import counted
 
 _EVERY_15_SECONDS: dict[str, Any] = {"minimum_interval_seconds": 15, "default_status": dg.DefaultSensorStatus.RUNNING}
 _LULL, _LULL_IN_A_QUEUE = timedelta(seconds=10), timedelta(minutes=3)
@@ -122,14 +126,36 @@ def _partition_requests(instance: dg.DagsterInstance, imports: list[str]) -> lis
 
 @dg.sensor(**_EVERY_15_SECONDS)
 def fail_dead_runs(context: dg.SensorEvaluationContext) -> dg.SkipReason:
-    """Fails each run whose process has died, which would keep its place in the queue for ever."""
+    """Fails each run whose process has died, which would keep its place in the queue for ever.
+
+    It also leaves the daemon's own sign of life, for `adaudit status`.
+    """
     study, instance = Study.at(), context.instance
+    if study.config.exists():
+        ended = dg.RunsFilter(
+            job_name=pull_job.name, statuses=[dg.DagsterRunStatus.SUCCESS, dg.DagsterRunStatus.FAILURE]
+        )
+        beat(study, any(run.is_failure for run in instance.get_runs(ended, limit=1)))
     for run in instance.get_runs(dg.RunsFilter(statuses=[dg.DagsterRunStatus.STARTED])):
         if not is_alive(study, run.run_id):
             last = instance.get_records_for_run(run.run_id, limit=1, ascending=False).records
             if all(time.time() - event.timestamp > _SECONDS_TO_BEGIN for event in last):
                 instance.report_run_failed(run, "The process of this run has died.")
     return dg.SkipReason("Every run under way has a process.")
+
+
+@dg.sensor(**_EVERY_15_SECONDS)
+def send_alerts(context: dg.SensorEvaluationContext) -> dg.SensorResult:
+    """Posts each alert once to the webhook in ADAUDIT_WEBHOOK_URL. A post that fails also fails the tick."""
+    study, url = Study.at(), webhook_url()
+    # The study knows what was sent. The cursor only spares reading that, and moves once nothing is left.
+    state = sha256_json([file_listing([study.database, study.history]), bool(url)])
+    if state == context.cursor or not study.database.exists():
+        return dg.SensorResult(skip_reason="Nothing is new.")
+    history = update_history(study)
+    if url and (sent := post_alerts(study, history, url)):
+        return dg.SensorResult(skip_reason=f"Posted {counted(sent, 'alert')}.")
+    return dg.SensorResult(skip_reason="No alert waits." if url else f"{WEBHOOK_VARIABLE} is not set.", cursor=state)
 
 
 def _remove_inbox_tokens(context: dg.HookContext) -> None:

@@ -13,6 +13,7 @@ from audit_pipeline.assets.automation import (
     follow_queries,
     observe_study,
     pull_schedule,
+    send_alerts,
     watch_inbox,
 )
 from audit_pipeline.assets.graph import BUILT_ASSETS
@@ -39,7 +40,7 @@ def definitions_for(study: Study, days: Sequence[date] = (), **given: dg.Resourc
         asset_checks=[settings_are_valid],
         jobs=[add_files, pull_job, import_job, build_job, category_job],
         schedules=[pull_schedule(settings)],
-        sensors=[observe_study, follow_ledger, watch_inbox, follow_queries, fail_dead_runs],
+        sensors=[observe_study, follow_ledger, watch_inbox, follow_queries, fail_dead_runs, send_alerts],
         resources={"caller": resources.caller_resource(), "build": resources.build} | given,
         executor=resources.chosen_executor(resources.Caller(study)),
     )

@@ -46,13 +46,17 @@ def settings_are_valid(context: dg.AssetCheckExecutionContext) -> dg.AssetCheckR
     return settings_result(context.resources.caller.study)
 
 
+def check_settings(study: Study) -> None:
+    collect_settings(study.open())
+    ledger = read_ledger(study)
+    for record in RECORDS:
+        record.version(study, ledger)
+
+
 def settings_result(study: Study) -> dg.AssetCheckResult:
     fault = None
     try:
-        collect_settings(study.open())
-        ledger = read_ledger(study)
-        for record in RECORDS:
-            record.version(study, ledger)
+        check_settings(study)
     except AuditError as error:
         fault = {"error": dg.MetadataValue.text(str(error))}
     return dg.AssetCheckResult(check_name="settings_are_valid", passed=not fault, metadata=fault)

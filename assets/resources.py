@@ -2,7 +2,7 @@
 
 import uuid
 from collections.abc import Callable, Collection, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -10,7 +10,9 @@ import dagster as dg
 
 from audit_pipeline.assets.instance import event_log_kept_open
 from audit_pipeline.deployment import scheduler
+from audit_pipeline.errors import AuditError
 from audit_pipeline.gate.build import Build, locked_build
+from audit_pipeline.monitor.update import update_history
 from audit_pipeline.progress import Progress, no_progress
 from audit_pipeline.raw.api.queries import Query
 from audit_pipeline.raw.importing import Staged
@@ -89,6 +91,8 @@ def planned_build(caller: Caller, instance: dg.DagsterInstance, selected: Collec
         observe_records(instance, locked.study, locked.ledger)  # A step reports any fault that concerns it.
         locked.plan(name for name in STEPS if selected is None or name in selected)
         yield locked
+    with suppress(AuditError):  # No fault of the history fails a build. `changes` and `doctor` name it.
+        update_history(caller.study)
 
 
 def chosen_executor(caller: Caller) -> dg.ExecutorDefinition:

@@ -15,8 +15,8 @@ from tests.support import adaudit, copy_of, saved
 settings.register_profile("seeded", derandomize=True, max_examples=40, deadline=None, database=None)
 settings.load_profile("seeded")
 
-# A developer's shell must never point the tests at their own database or workers.
-for _name in ("ADAUDIT_DATABASE_URL", "ADAUDIT_SCHEDULER"):
+# A developer's shell must never point the tests at their own database, workers or webhook.
+for _name in ("ADAUDIT_DATABASE_URL", "ADAUDIT_SCHEDULER", "ADAUDIT_WEBHOOK_URL"):
     os.environ.pop(_name, None)
 
 

@@ -13,7 +13,7 @@ from audit_pipeline.errors import AuditError
 from audit_pipeline.gate.build import locked_build
 from audit_pipeline.raw.api import template
 from audit_pipeline.raw.api.access import TOKEN_VARIABLE
-from audit_pipeline.raw.api.settings import collect_settings
+from audit_pipeline.raw.api.settings import checked_settings, collect_settings
 from audit_pipeline.raw.inbox import inbox_folder
 from audit_pipeline.skew.plan import register_plan
 from audit_pipeline.skew.settings import CONFIG_TEMPLATE
@@ -22,7 +22,7 @@ from audit_pipeline.wording import counted, percent, printable
 
 
 def init(study: Study, given: dict[str, Any], force: bool) -> None:
-    section = template.starter_section(given)
+    checked_settings(section := template.starter_section(given))  # Before any folder is made.
     if template.has_own_queries(study.create()) and not force:
         raise AuditError(f"{study.config} already has a [collect] section. Edit it, or replace it with --force.")
     settings = template.write_section(study, section, "" if "analysis" in study.settings() else CONFIG_TEMPLATE)

@@ -10,7 +10,7 @@ from typing import Any
 import click
 
 from audit_pipeline import __version__
-from audit_pipeline.cli.commands import collect, evidence, paired, publish
+from audit_pipeline.cli.commands import collect, evidence, monitor, paired, publish
 from audit_pipeline.cli.commands.checks import checks
 from audit_pipeline.cli.commands.collect import demo
 from audit_pipeline.cli.commands.label import label
@@ -135,6 +135,7 @@ for _command in (
     demo,
     checks,
     *collect.COMMANDS,
+    *monitor.COMMANDS,
     *paired.COMMANDS,
     *evidence.COMMANDS,
     *publish.COMMANDS,

@@ -19,6 +19,8 @@ from audit_pipeline.assets.runs import open_instance
 from audit_pipeline.cli.report_server import HOST, serving_report
 from audit_pipeline.cli.terminal import say
 from audit_pipeline.errors import AuditError
+from audit_pipeline.monitor.heartbeat import forget_heartbeat
+from audit_pipeline.monitor.webhook import webhook_url
 from audit_pipeline.raw.api.access import environment_access
 from audit_pipeline.raw.api.settings import collect_settings
 from audit_pipeline.raw.inbox import inbox_folder
@@ -30,6 +32,7 @@ _SECONDS_TO_STOP = 30
 
 def serve(study: Study, port: int) -> None:
     """Returns on Ctrl-C or SIGTERM, once Dagster's processes have stopped."""
+    webhook_url()  # A mistyped one would otherwise fail only in the sensor, unseen.
     open_instance(study.create()).dispose()
     if _is_listening(port):
         raise AuditError(f"Port {port} is in use. Choose another with --port.")
@@ -66,6 +69,7 @@ def serve(study: Study, port: int) -> None:
             server.wait()
         except KeyboardInterrupt:
             _stop(server)
+            forget_heartbeat(study)
         else:
             raise AuditError(f"The Dagster UI stopped. {log} says why.")
 

@@ -138,6 +138,7 @@ def _compare_report(
     name = study.report.relative_to(study.root).as_posix()
     ours, theirs = sha256_file(rebuilt.build.study.report), sha256_file(study.report)
     shown = (path for path in sorted(study.report.parent.rglob("*")) if path.is_file() and path.name[0] != ".")
+    shown = (path for path in shown if path != study.feed)  # It tells of earlier builds, and is no result of this one.
     if unknown := [path.relative_to(study.root).as_posix() for path in shown if not ours or path != study.report]:
         outcome.not_recomputed.append(f"Not made by the rebuild: {', '.join(unknown)}.")
     if not (ours and theirs):

@@ -28,7 +28,7 @@ def own_parts(names: Collection[str], open_file: Callable[[str], IO[bytes]]) -> 
                 return OwnParts(own_output("a bundle, which `adaudit verify` checks"), set(names))
     study = Study(Path())
     if study.config.name in names and study.ledger.name in names:
-        parts = (study.raw, study.derived, study.report.parent, study.word_lists, study.attachments)
+        parts = (study.raw, study.derived, study.report.parent, study.word_lists, study.attachments, study.history)
         return OwnParts(
             own_output("a study"), {path.name for path in (*parts, study.config, study.ledger, study.database)}
         )

@@ -74,6 +74,14 @@ class Study:
         return self.root / "report" / "index.html"
 
     @property
+    def feed(self) -> Path:
+        return self.report.with_name("feed.xml")
+
+    @property
+    def history(self) -> Path:
+        return self.root / "history"
+
+    @property
     def dagster_home(self) -> Path:
         return self.root / ".dagster"
 

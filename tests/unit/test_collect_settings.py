@@ -84,7 +84,19 @@ def test_init_writes_what_it_was_given_and_keeps_the_rest(new_study):
     assert new_study.config.read_text(encoding="utf-8").count("# An ad is compared") == 1
 
 
+def test_init_sets_up_one_class_with_terms_for_each_country(new_study):
+    countries = ("--country", "FR", "--country", "DE", "--country", "NL")
+    adaudit(new_study, "init", *countries, "--class", "Employment", "--terms", "fr=CDI", "--terms", "DE=E=mc2")
+    settings = collect_settings(new_study)
+    assert settings.terms == {"FR": ("CDI",), "DE": ("E=mc2",), "NL": ("vacature", "solliciteer")}
+    assert (settings.categories, len(settings.control_terms)) == (("employment",), 3)
+    adaudit(new_study, "init", *countries[:4], "--terms", "FR=CDI", "--terms", "job", "--force")
+    assert collect_settings(new_study).terms == {"FR": ("CDI", "job"), "DE": ("job",)}
+
+
 def test_a_wrong_flag_makes_no_study(new_study):
+    for term, fault in (("DE=Job", "Add --country DE"), ('FR=""', "holds no word")):
+        assert fault in adaudit(new_study, "init", "--country", "FR", "--terms", term, exit_code=1).stderr
     assert "'XX' is not" in adaudit(new_study, "init", "--country", "XX", exit_code=2).stderr
     assert "not a date" in adaudit(new_study, "collect", "--from", "2026-02-30", exit_code=2).stderr
     assert "before" in adaudit(new_study, "collect", "--from", "2026-02-03", "--to", "2026-01-01", exit_code=2).stderr

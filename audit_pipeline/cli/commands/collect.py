@@ -50,7 +50,16 @@ def demo(seed: int, study: Study) -> None:
 @_option(
     "--country", "countries", "CC", "A country whose ads to collect. Repeat for more.", multiple=True, required=True
 )
-@_option("--terms", "terms", "TEXT", "Words that an ad must all hold. Repeat for more queries.", multiple=True)
+@click.option(
+    "--class",
+    "categories",
+    type=click.Choice(["housing", "employment", "credit"], case_sensitive=False),
+    multiple=True,
+    help="Collect this class only. Repeat for two. [default: all three]",
+)
+@_option(
+    "--terms", "terms", "[CC=]TEXT", "Words that an ad must all hold, in one country or all. Repeat it.", multiple=True
+)
 @_option("--page-id", "page_ids", "ID", "A page whose ads to collect. Repeat for more.", multiple=True)
 @_option("--from", "start", "DATE", "The first day to offer for backfills. [default: a year ago]")
 @_option("--partition", "partition", "SIZE", "day, week, month or quarter. [default: week]")
@@ -59,11 +68,11 @@ def demo(seed: int, study: Study) -> None:
 def init(study: Study, force: bool, **given: Any) -> None:
     """Write a commented study.toml for collecting from the Ad Library API.
 
-    Without --terms or --page-id, it takes starter terms in each country's languages.
+    A country with no --terms takes starter terms in its languages, unless --page-id is given.
     """
     from audit_pipeline.cli import api_collection
 
-    api_collection.init(study, {key: value for key, value in given.items() if value is not None}, force)
+    api_collection.init(study, {key: value for key, value in given.items() if value}, force)
 
 
 @click.command()

@@ -1,19 +1,25 @@
 """Writes the `[collect]` section of study.toml, with a comment on each setting."""
 
+import re
 import tomllib
+from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 import tomlkit
 
+from audit_pipeline.errors import AuditError
 from audit_pipeline.raw.api.settings import CollectSettings, checked_settings
 from audit_pipeline.raw.containers.encoding import to_utf8
+from audit_pipeline.raw.options import country_code
 from audit_pipeline.storage.files import write_atomically
 from audit_pipeline.storage.study import Study
 from audit_pipeline.storage.text import WESTERN
 from audit_pipeline.tables.common import AUDITED_CLASSES
+from audit_pipeline.wording import quoted
 
+_FOR_ONE_COUNTRY = re.compile(r"\s*([A-Za-z]{2})\s*=\s*(.*)", re.DOTALL)
 _COMMENTS = {
     "stand_in": "SYNTHETIC: pulls go to a local stand-in, with generated ads of this seed. `adaudit init` ends that.",
     "countries": "Two-letter codes. The archive has commercial ads for the EU, and political ads for any country.",
@@ -46,17 +52,34 @@ def starter_terms(country: str, *classes: str) -> list[str]:
 
 
 def starter_section(given: dict[str, Any]) -> dict[str, Any]:
-    """The given settings, and a starting value for each of the others."""
+    """The given settings, and a starting value for each of the others. The categories choose the starter terms."""
     settings = checked_settings(given)
-    is_aimed = "terms" in given or "page_ids" in given
+    classes = list(settings.categories or AUDITED_CLASSES)
+    starters = {} if "page_ids" in given else {code: starter_terms(code, *classes) for code in settings.countries}
     return {
-        "terms": [] if is_aimed else {code: starter_terms(code, *AUDITED_CLASSES) for code in settings.countries},
-        "categories": list(AUDITED_CLASSES),
+        "categories": classes,
         "control_terms": {code: starter_terms(code, "control") for code in settings.countries},
         **given,
+        "terms": _by_country(given["terms"], settings.countries, starters) if "terms" in given else starters or [],
         **{key: getattr(settings, key) for key in ("countries", "start", "partition", "page_ids", "schedule")},
         **{key: getattr(settings, key) for key in ("calls_per_hour", "page_size", "api_version")},
     }
+
+
+def _by_country(
+    typed: list[str], countries: Sequence[str], starters: dict[str, list[str]]
+) -> list[str] | dict[str, list[str]]:
+    """`FR=recrute` is for that country alone. A country that is left with no term takes its starters."""
+    parts = [_FOR_ONE_COUNTRY.fullmatch(term) for term in typed]
+    if not any(parts):
+        return typed
+    terms: dict[str, list[str]] = {country: [] for country in countries}
+    for term, part in zip(typed, parts, strict=True):
+        for country in [country_code(part[1])] if part else countries:
+            if country not in terms:
+                raise AuditError(f"--terms {quoted(term)} is for {country}. Add --country {country}.")
+            terms[country].append(part[2] if part else term)
+    return {country: own or starters.get(country, []) for country, own in terms.items()}
 
 
 def has_own_queries(study: Study) -> bool:
@@ -93,6 +116,7 @@ def _section_text(section: dict[str, Any]) -> str:
                     f"# Starters for {name} in {country}: {_written(starter_terms(country, name))}"
                     for country in section["countries"]
                     for name in AUDITED_CLASSES
+                    if name in (section.get("categories") or AUDITED_CLASSES)
                 ]
         lines.append("")
     return "\n".join(lines)

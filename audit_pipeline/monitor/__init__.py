@@ -1,0 +1,1 @@
+"""What changed in a study from build to build, and who is told of it."""
