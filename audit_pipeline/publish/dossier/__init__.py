@@ -3,6 +3,7 @@
 from typing import Any
 
 from audit_pipeline.errors import AuditError
+from audit_pipeline.publish.dossier.pages import render
 from audit_pipeline.publish.overview import overview_of
 from audit_pipeline.publish.platforms import each_platform, only_platform, platform_of_page
 from audit_pipeline.publish.query import OWN_MEMORY, fetch_dicts, open_database
@@ -12,7 +13,6 @@ from audit_pipeline.publish.report.comparisons import read_comparisons
 from audit_pipeline.publish.report.distributions import read_distributions
 from audit_pipeline.publish.report.headlines import read_findings
 from audit_pipeline.publish.report.names import LATEST_NAME, OTHER_NAMES
-from audit_pipeline.publish.report.pages import render
 from audit_pipeline.publish.report.results import read_results
 from audit_pipeline.publish.report.robustness import read_coverage
 from audit_pipeline.publish.unnamed import open_unnamed
