@@ -15,7 +15,7 @@ from audit_pipeline.assets.graph import STEPS
 from audit_pipeline.cli.terminal import print_table, say
 from audit_pipeline.errors import AuditError
 from audit_pipeline.gate.build import Build
-from audit_pipeline.publish.query import open_database
+from audit_pipeline.publish.query import check_is_query, open_database
 from audit_pipeline.storage.study import Study
 from audit_pipeline.tables.publish import AUDIT_DUCKDB
 from audit_pipeline.wording import printable, printable_json, spreadsheet_text
@@ -31,11 +31,7 @@ def print_query(study: Study, query: str, form: str) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper) and form != "table":
         sys.stdout.reconfigure(encoding="utf-8", newline="")
     with open_database(study) as database:
-        statements = database.extract_statements(query)
-        if len(statements) != 1:
-            raise AuditError("Give one query, such as `select * from class_skew`.")
-        if statements[0].type not in (duckdb.StatementType.SELECT, duckdb.StatementType.EXPLAIN):
-            raise AuditError("The database is read-only: it is rebuilt from the study's record. Give a SELECT query.")
+        check_is_query(database, query)
         warn_about(study, database)
         cursor = database.execute(query)
         names = [column[0] for column in cursor.description]

@@ -15,7 +15,7 @@ from audit_pipeline.gate.inputs import Inputs
 from audit_pipeline.gate.parts import changed_ads
 from audit_pipeline.storage.files import sha256_file
 from audit_pipeline.storage.manifest import Published
-from audit_pipeline.storage.sql import FRUGAL, Source, bind, literal
+from audit_pipeline.storage.sql import FRUGAL, Source, bind, hide_progress_bar, literal
 from audit_pipeline.tables.publish import AUDIT_DUCKDB
 from audit_pipeline.tables.schema import Table
 
@@ -111,4 +111,5 @@ def _load(database: duckdb.DuckDBPyConnection, table: Table, source: Source, cha
             f"INSERT INTO {name} FROM new_rows WHERE ad_id IN (FROM changed_ads)",
         ]
     bind(database, "new_rows", source)
-    database.execute(";".join(["SET enable_progress_bar = false", "BEGIN", *statements, "COMMIT"]))
+    hide_progress_bar(database)
+    database.execute(";".join(["BEGIN", *statements, "COMMIT"]))

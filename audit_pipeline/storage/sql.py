@@ -6,7 +6,7 @@ import tempfile
 import uuid
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import cache, lru_cache
@@ -57,7 +57,7 @@ def run_sql(query: str | Path, /, **given: object) -> pl.DataFrame:
 
 
 def _result(database: duckdb.DuckDBPyConnection, text: str, given: dict[str, object]) -> pl.DataFrame:
-    database.execute("SET enable_progress_bar = false")
+    hide_progress_bar(database)
     for name in given.keys() & words_in(text):
         bind(database, name, given[name])
     return pl.DataFrame(database.sql(text).pl())
@@ -79,6 +79,12 @@ def bind(database: duckdb.DuckDBPyConnection, name: str, value: object) -> None:
         database.execute(f'CREATE OR REPLACE TEMP VIEW "{name}" AS FROM read_parquet([{paths}], hive_partitioning = 0)')
     else:
         database.execute(f'SET VARIABLE "{name}" = ?', [value])
+
+
+def hide_progress_bar(database: duckdb.DuckDBPyConnection) -> None:
+    # In Jupyter without ipywidgets there is no bar, and DuckDB refuses even to switch it off.
+    with suppress(duckdb.InvalidInputException):
+        database.execute("SET enable_progress_bar = false")
 
 
 def read_source(source: Source, columns: list[str] | None = None) -> pl.DataFrame:

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from difflib import get_close_matches
 from pathlib import Path
 
 import duckdb
@@ -10,12 +9,12 @@ import polars as pl
 import pyarrow.parquet as pq
 
 from audit_pipeline import __version__
-from audit_pipeline.errors import AuditError
 from audit_pipeline.progress import Progress, no_progress
 from audit_pipeline.publish.overview import Overview
+from audit_pipeline.publish.query import table_named
 from audit_pipeline.storage.files import write_atomically, written_aside
 from audit_pipeline.tables.publish import DATA_DICTIONARY
-from audit_pipeline.wording import FORMULA_STARTS, quoted
+from audit_pipeline.wording import FORMULA_STARTS
 
 EXPORTING = "Exporting"
 
@@ -41,12 +40,7 @@ def chosen_tables(
 ) -> dict[str, Exported]:
     """The named tables, or all of them, each in the order of its key. The dictionary keeps to these tables."""
     known = dict(database.execute("SELECT table_name, comment FROM duckdb_tables() ORDER BY table_name").fetchall())
-    chosen = [name.strip().lower() for name in names] or known
-    for name in chosen:
-        if name not in known:
-            close = get_close_matches(name, known)
-            hint = f"Did you mean {' or '.join(close)}?" if close else "`adaudit sql 'show tables'` lists them."
-            raise AuditError(f"There is no table {quoted(name)}. {hint}")
+    chosen = [table_named(database, name) for name in names] or known
     tables = {name: database.table(name) for name in (DATA_DICTIONARY.name, *chosen)}
     is_chosen = duckdb.ColumnExpression("table_name").isin(*map(duckdb.ConstantExpression, tables))
     tables[DATA_DICTIONARY.name] = tables[DATA_DICTIONARY.name].filter(is_chosen)
