@@ -1,8 +1,9 @@
-"""The ads that a reader can browse in the page: as many as fit, those that matter most first."""
+"""The ads that a reader can browse in the page: as many as fit, those that matter most first; and the advertisers."""
 
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import accumulate
 from typing import Any
 
 import duckdb
@@ -17,6 +18,8 @@ FILLED_TO = 5_000
 """Ads of other classes are added only up to this many in all."""
 MOST_BYTES = 10_000_000
 TEXT_CHARACTERS = 1_200
+MOST_ADVERTISERS = 100_000
+MOST_ADVERTISER_BYTES = 8_000_000
 
 _BYTES_PER_FIELD = 5
 
@@ -27,17 +30,23 @@ ORDER BY ad_id NOT IN (SELECT unnest(ad_ids) FROM findings WHERE NOT is_across_a
 LIMIT (SELECT least(greatest(count(*), {FILLED_TO}), {MOST_ADS}) FROM ad_labels WHERE label IN {AUDITED_CLASSES})
 """
 
+# Where a file gave no page id, an advertiser is known only by its name. explorer.js makes the same key.
+_KEY = "coalesce(page_id, 'name:' || page_name)"
 _ADVERTISERS = f"""
-WITH named AS (
-    SELECT page_id, count(*) AS findings
-    FROM (SELECT unnest(page_ids) AS page_id FROM findings WHERE NOT is_dismissed) GROUP BY page_id
-)
-SELECT page_id, coalesce({LATEST_NAME}, 'Page ' || page_id), {OTHER_NAMES},
-       count(*) AS all_ads, coalesce(max(findings), 0) AS found,
-       {", ".join(f"count(*) FILTER (label = '{label}') AS {label}" for label in AUDITED_CLASSES)}, count(reviewer)
-FROM ads JOIN ad_labels USING (ad_id) LEFT JOIN named USING (page_id)
-WHERE page_id IN (SELECT unnest(?::JSON::VARCHAR[])) GROUP BY page_id
-ORDER BY found DESC, {" + ".join(AUDITED_CLASSES)} DESC, all_ads DESC, page_id
+WITH named AS (SELECT page_id, count(*) AS findings FROM findings GROUP BY page_id),
+counts AS (
+    SELECT {_KEY} AS advertiser, count(*) AS all_ads, coalesce(max(findings), 0) AS found,
+           {", ".join(f"count(*) FILTER (label = '{label}') AS {label}" for label in AUDITED_CLASSES)}, count(reviewer)
+    FROM ads JOIN ad_labels USING (ad_id) LEFT JOIN named USING (page_id) WHERE advertiser NOT NULL GROUP BY 1
+    ORDER BY found DESC, {" + ".join(AUDITED_CLASSES)} DESC, all_ads DESC, advertiser LIMIT $most),
+-- One row for each name first, since DuckDB cannot spill a list to disk.
+spellings AS (
+    SELECT {_KEY} AS advertiser, page_name, max(started_at) AS started_at
+    FROM ads WHERE advertiser IN (SELECT advertiser FROM counts) GROUP BY 1, 2),
+names AS (
+    SELECT advertiser, coalesce({LATEST_NAME}, 'Page ' || advertiser), {OTHER_NAMES} FROM spellings GROUP BY 1)
+FROM names JOIN counts USING (advertiser)
+ORDER BY found DESC, {" + ".join(AUDITED_CLASSES)} DESC, all_ads DESC, advertiser
 """
 
 
@@ -47,6 +56,7 @@ class Explorer:
     audited_ads: int
     advertisers: list[tuple[Any, ...]]
     """Page id, name, other names, ads, findings, ads of each audited class, and labels that a person checked."""
+    unlisted_advertisers: int
     data: Markup
     """JSON that is safe inside a script element."""
 
@@ -68,13 +78,14 @@ def read_explorer(database: duckdb.DuckDBPyConnection, findings: Sequence[dict[s
         rows.append([places[value] for value in card.values()])
         kept.append(card)
     row_of = {card["id"]: row for row, card in enumerate(kept)}
-    # As JSON, since DuckDB takes a Python list one slow item at a time.
-    advertisers = database.execute(_ADVERTISERS, [json.dumps(list({card["page"] for card in kept}))]).fetchall()
+    advertisers, unlisted = _advertisers(database)
     data = {
         "fields": list(kept[0]) if kept else [],
         "values": list(places),
         "rows": rows,
         "advertisers": advertisers,
+        "unlisted": unlisted,
+        "studyAds": database.execute("SELECT count(*) FROM ads").fetchall()[0][0],
         "findings": {
             finding["finding_id"]: {
                 "ads": finding["ads"],
@@ -87,7 +98,14 @@ def read_explorer(database: duckdb.DuckDBPyConnection, findings: Sequence[dict[s
         "library": LIBRARY,
     }
     audited = sum(card["label"].lower() in AUDITED_CLASSES for card in kept)
-    return Explorer(len(kept), audited, advertisers, Markup(_as_json(data)))
+    return Explorer(len(kept), audited, advertisers, unlisted, Markup(_as_json(data)))
+
+
+def _advertisers(database: duckdb.DuckDBPyConnection) -> tuple[list[tuple[Any, ...]], int]:
+    """All of them, whether or not the page has their ads; or else as many as fit, and how many do not."""
+    rows = database.execute(_ADVERTISERS, {"most": MOST_ADVERTISERS}).fetchall()
+    fitting = sum(size <= MOST_ADVERTISER_BYTES for size in accumulate(len(_as_json(row).encode()) for row in rows))
+    return rows[:fitting], database.execute(f"SELECT count(DISTINCT {_KEY}) FROM ads").fetchall()[0][0] - fitting
 
 
 _ENCODER = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"))
