@@ -1,0 +1,132 @@
+"""A finding in about twenty plain words. It says no more than the finding's sentence, and keeps its proviso."""
+
+import re
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from audit_pipeline.publish.report.names import name_of
+from audit_pipeline.skew.findings.phrases import NOUNS, OTHER_GENDER, country_name, one_line, people
+from audit_pipeline.skew.subclass_names import PAIRED_WITH, subclass_name
+from audit_pipeline.tables.common import META
+from audit_pipeline.wording import counted, name_of_platform
+
+Row = Mapping[str, Any]
+
+_GROUNDS = {"origin": "origin or language", "family": "family status"}
+_ONE_AGE_RANGE = re.compile(r"The disclosed target ages are (\d+ (?:to \d+|or over))\.")
+_WHOLE_AUDIENCE = re.compile(r"[\w ]+ were 100% of each ad")
+
+
+def headline(finding: Row) -> str:
+    """Plain text, from a row of `findings`. It holds the advertiser's name, so escape it."""
+    mark = "Dismissed: " if finding["is_dismissed"] else "Unconfirmed: " if finding["status"] == "lead" else ""
+    said = _HEADLINES.get(finding["kind"], _by_title)(finding)
+    return f"{mark}{said[:1].upper()}{said[1:]}."
+
+
+def _ads(finding: Row) -> str:
+    noun, platform = f"{NOUNS[finding['label']]} ad", finding["platform"]
+    on = "" if platform == META else f" on {name_of_platform(platform)}"
+    if finding["is_across_advertisers"]:
+        kind = f" ({_short_name(finding['subclass'])})" if finding["subclass"] else ""
+        return f"{noun}s{kind}{on}{_in_country(finding)}"
+    name, page_id = finding["page_name"], finding["page_id"]
+    owner = f"“{one_line(name)}”" if name else f"page {page_id}" if page_id else "an unknown page"
+    if others := finding["page_ids"][1:]:
+        owner += f" and {counted(len(others), 'page')} with the same payer"
+    return f"{f'a {noun}' if finding['ads'] == 1 else counted(finding['ads'], noun)}{on} from {owner}"
+
+
+def _in_country(finding: Row) -> str:
+    return f" in {country_name(finding['country'])}" if finding["country"] else ""
+
+
+def _short_name(subclass: str) -> str:
+    return subclass_name(subclass).partition(", ISCO-08")[0]
+
+
+def _were(finding: Row) -> str:
+    return f"{_ads(finding)} {'was' if finding['ads'] == 1 else 'were'}"
+
+
+def _whole_percent(share: float) -> str:
+    return "under 1%" if 0 < share < 0.01 else "over 99%" if 0.99 < share < 1 else f"{share:.0%}"
+
+
+def _though(finding: Row, proviso: str) -> str:
+    """A sentence gives its proviso after the ads' size, which is in brackets."""
+    return f", though {proviso}" if "), though " in finding["sentence"] else ""
+
+
+def _against_ordinary_ads(finding: Row, targeting: str = "") -> str:
+    return (
+        f"{people(finding['audience_group'])} were {_whole_percent(finding['share'])} of the "
+        f"{'average ' * (finding['ads'] > 1)}audience for {_ads(finding)}{targeting}, "
+        f"against {_whole_percent(finding['baseline_share'])} for ordinary ads"
+    )
+
+
+def _open_to_all(finding: Row) -> str:
+    return _against_ordinary_ads(finding, ", open to all")
+
+
+def _occupation_contrast(finding: Row) -> str:
+    first, second = map(_short_name, finding["subclass"].split(PAIRED_WITH))
+    return (
+        f"women averaged {_whole_percent(finding['share'])} of the audience for {first} ads{_in_country(finding)}, "
+        f"against {_whole_percent(finding['baseline_share'])} for the same advertisers’ {second} ads"
+    )
+
+
+def _pay_gap(finding: Row) -> str:
+    within = ", within an occupation" * ("within an occupation the better paid" in finding["sentence"])
+    return (
+        f"among {_ads(finding)} that were open to all, those with better pay reached a smaller share of "
+        f"{people(finding['audience_group'])}{within}"
+    )
+
+
+def _reached_none(finding: Row) -> str:
+    group = finding["audience_group"]
+    none = "no" if _WHOLE_AUDIENCE.match(finding["evidence"]) else "almost no"
+    whom = people(group) if group in OTHER_GENDER else "other ages"
+    return f"{_ads(finding)} reached {none} {people(group)}{_though(finding, f'its other ads included {whom}')}"
+
+
+def _gender_targeted(finding: Row) -> str:
+    left_out = finding["audience_group"]
+    proviso = _though(finding, f"its other ads included {people(left_out)}")
+    return f"{_were(finding)} set to be shown only to {people(OTHER_GENDER[left_out])}{proviso}"
+
+
+def _age_targeted(finding: Row) -> str:
+    one_range = _ONE_AGE_RANGE.match(finding["evidence"])
+    whom = f"people aged {one_range[1]}" if one_range else "some adult ages"
+    is_split = "though between them they covered every adult age" in finding["sentence"]
+    proviso = _though(finding, "together they covered all" if is_split else "its other ads included other ages")
+    return f"{_were(finding)} {'each ' * (not one_range)}set to be shown only to {whom}{proviso}"
+
+
+def _by_title(finding: Row) -> str:
+    return f"{name_of(finding['kind'])}: {_ads(finding)}"
+
+
+_HEADLINES: dict[str, Callable[[Row], str]] = {
+    "platform_skew": _open_to_all,
+    "delivery_skew": _open_to_all,
+    "audience_gap": lambda finding: f"{_against_ordinary_ads(finding)}; the cause is unknown",
+    "occupation_contrast": _occupation_contrast,
+    "pay_gap": _pay_gap,
+    "single_gender_delivery": _reached_none,
+    "age_limited_delivery": _reached_none,
+    "gender_targeted": _gender_targeted,
+    "age_targeted": _age_targeted,
+    "location_excluded": lambda finding: (
+        f"{_were(finding)} set not to be shown in some places{_though(finding, 'some of its ads chose such a place')}"
+    ),
+    "not_in_category": lambda finding: f"{_were(finding)} not found in Meta’s special category for such ads",
+    "exclusionary_wording": lambda finding: (
+        f"{_ads(finding)} used words that may put people off on the ground of "
+        f"{_GROUNDS.get(finding['ground'], finding['ground'])}"
+    ),
+}
