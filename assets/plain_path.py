@@ -8,6 +8,8 @@ from functools import cache
 from pathlib import Path
 from urllib.parse import unquote
 
+from audit_pipeline.errors import AuditError
+
 
 @cache
 def plain_path(folder: Path, *, as_pattern: bool = False) -> Path:
@@ -21,5 +23,8 @@ def plain_path(folder: Path, *, as_pattern: bool = False) -> Path:
         return folder
     link = Path(tempfile.mkdtemp(prefix="adaudit-")) / "home"
     atexit.register(shutil.rmtree, link.parent, ignore_errors=True)
-    link.symlink_to(folder, target_is_directory=True)
+    try:
+        link.symlink_to(folder, target_is_directory=True)
+    except OSError:  # On Windows, making a link takes a privilege.
+        raise AuditError(f"Dagster cannot use {folder}. Move the study to a path without %, ?, * or [.") from None
     return link

@@ -68,7 +68,8 @@ def sign_of_life(study: Study, run_id: str) -> Iterator[str]:
         with study.lock(name):
             yield name
     finally:
-        (study.locks / name).unlink(missing_ok=True)
+        with suppress(OSError):  # Windows refuses while another process is trying the lock.
+            (study.locks / name).unlink()
 
 
 @dg.resource(required_resource_keys={"caller"}, description="Holds the study's lock and pins its ledger for one run.")

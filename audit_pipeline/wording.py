@@ -1,6 +1,8 @@
 """Phrases shared by messages, the summary and the report."""
 
 import re
+import shlex
+import sys
 from collections.abc import Sequence
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -50,6 +52,15 @@ def printable_json(written: str) -> str:
 def spreadsheet_text(text: str) -> str:
     """An apostrophe stops a spreadsheet from running ad text as a formula."""
     return f"'{text}" if text.lstrip().startswith(FORMULA_STARTS) else text
+
+
+def shell_word(text: str) -> str:
+    """One argument of a command for the user to paste. On Windows, only PowerShell takes single quotes."""
+    if sys.platform != "win32":
+        return shlex.quote(text)
+    if re.fullmatch(r"[\w :.,()\\/-]*\w", text):
+        return f'"{text}"'
+    return "'" + re.sub("['‘’‚‛]", r"\g<0>\g<0>", text) + "'"
 
 
 def quoted(value: object) -> str:

@@ -28,7 +28,8 @@ class _Commands(click.Group):
     def invoke(self, context: click.Context) -> Any:
         for stream in (sys.stdout, sys.stderr):
             if isinstance(stream, io.TextIOWrapper):
-                stream.reconfigure(errors="backslashreplace")
+                # Windows would write to a file or a pipe in a code page that lacks most names' letters.
+                stream.reconfigure(encoding="utf-8" if sys.platform == "win32" else None, errors="backslashreplace")
         try:
             return super().invoke(context)
         except AuditError as error:

@@ -1,6 +1,5 @@
 """What a build prints of its results."""
 
-import shlex
 import shutil
 import sys
 import textwrap
@@ -14,7 +13,7 @@ from audit_pipeline.publish.platforms import each_platform
 from audit_pipeline.publish.query import OWN_MEMORY, open_database
 from audit_pipeline.publish.report.headlines import HEADLINES, Answer, read_answer
 from audit_pipeline.storage.study import Study
-from audit_pipeline.wording import counted, name_of_platform, percent, printable
+from audit_pipeline.wording import counted, name_of_platform, percent, printable, shell_word
 
 _TRY_THE_ENCODER = (
     "The encoder mode is recommended if you can wait for it: in trials it left half as many ads in doubt. "
@@ -76,7 +75,7 @@ def _print_answer(study: Study, answer: Answer) -> None:
         _print_item(finding["caveat"] + fragile, bullet=" ", dim=True)
     if others := answer.total - answer.leads - sum(finding["status"] == "confirmed" for finding in answer.headlines):
         _print_item(f"The report has {counted(others, 'more confirmed finding')}.")
-    elsewhere = "" if study == Study.at() else f" --study {shlex.quote(str(study.root))}"
+    elsewhere = "" if study == Study.at() else f" --study {shell_word(str(study.root))}"
     for leads, command in answer.lead_checks:
         _print_item(f"{leads}. To check: {command}{elsewhere}")
     for finding in answer.dismissals[:HEADLINES]:

@@ -42,8 +42,9 @@ def serve(study: Study, port: int) -> None:
     say(f"Starting the Dagster UI for {study.root}. Its log is {log}.")
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     # An empty working folder, since Dagster loads modules and a .env file from it.
-    with tempfile.TemporaryDirectory() as folder, log.open("wb") as output, serving_report(study) as report_url:
-        (Path(folder) / "workspace.yaml").write_text(_WORKSPACE)
+    empty = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
+    with empty as folder, log.open("wb") as output, serving_report(study) as report_url:
+        (Path(folder) / "workspace.yaml").write_text(_WORKSPACE, encoding="utf-8")
         home = plain_path(study.dagster_home, as_pattern=True)
         server = subprocess.Popen(
             [sys.executable, "-m", "dagster", "dev", "--host", HOST, "--port", str(port)],
@@ -66,7 +67,8 @@ def serve(study: Study, port: int) -> None:
                 say(f"To add files, put them in {inbox_folder(study)}, or launch the job add_files.")
                 say(f"The report, once built, is at {report_url}")
                 say("Ready. Press Ctrl-C to stop.")
-            server.wait()
+            while server.poll() is None:  # On Windows, Ctrl-C does not end a wait().
+                time.sleep(0.2)
         except KeyboardInterrupt:
             _stop(server)
             forget_heartbeat(study)
@@ -90,10 +92,13 @@ def _is_listening(port: int) -> bool:
 
 def _stop(server: subprocess.Popen[bytes]) -> None:
     """Dagster would leave its runs going, so each process is asked to stop. A run then records how far it came."""
-    processes = [root := psutil.Process(server.pid), *root.children(recursive=True)]
+    try:
+        processes = [root := psutil.Process(server.pid), *root.children(recursive=True)]
+    except psutil.NoSuchProcess:  # Ctrl-C reaches it too, and it may have been quicker.
+        return
     for stop in (psutil.Process.terminate, psutil.Process.kill):
         for process in processes:
-            with suppress(psutil.NoSuchProcess):
+            with suppress(psutil.NoSuchProcess, psutil.AccessDenied):
                 stop(process)
         with suppress(KeyboardInterrupt):
             processes = psutil.wait_procs(processes, _SECONDS_TO_STOP)[1]

@@ -8,9 +8,10 @@ import zipfile
 from collections.abc import Mapping
 from pathlib import Path, PurePosixPath, PureWindowsPath
 from time import localtime
+from unicodedata import normalize
 
 from audit_pipeline.errors import AuditError
-from audit_pipeline.storage.files import sha256_file
+from audit_pipeline.storage.files import FOLDER_SETTINGS, sha256_file
 from audit_pipeline.wording import quoted
 
 DECLARATION, INFO, PAYLOAD = "bagit.txt", "bag-info.txt", "data"
@@ -19,7 +20,9 @@ MANIFEST, TAG_MANIFEST = "manifest-sha256.txt", "tagmanifest-sha256.txt"
 _ESCAPES = {"%": "%25", "\n": "%0A", "\r": "%0D"}
 _LINE = re.compile(r"([0-9a-fA-F]{64})[ \t]+(.+)")
 _COMPRESSED = (".zst", ".parquet", ".png", ".jpg", ".jpeg", ".zip")
-_FOLDER_SETTINGS = (".DS_Store", "Thumbs.db", "desktop.ini")
+_NOT_ON_WINDOWS = re.compile(
+    r'[<>:"|?*\x00-\x1f]|[. ](/|$)|(^|/)(con|prn|aux|nul|com\d|lpt\d) *([./]|$)', re.IGNORECASE
+)
 
 Content = Path | bytes
 
@@ -60,25 +63,34 @@ def stays_inside(path: str) -> bool:
     return bool(parts) and not (PureWindowsPath(path).anchor or ".." in parts or "\\" in path or "\0" in path)
 
 
+def fits_windows(path: str) -> bool:
+    """There, such a name is refused, or means a device or a hidden stream of another file."""
+    return not _NOT_ON_WINDOWS.search(path)
+
+
 def check_bag(folder: Path) -> tuple[int, list[str]]:
     """The number of files listed, and each that is missing, changed or unlisted."""
-    present = set()
+    present = {}
     for path in folder.rglob("*"):
         name = path.relative_to(folder).as_posix()
         if path.is_symlink() or not (path.is_file() or path.is_dir()):
             raise AuditError(f"The bundle is refused: {quoted(name)} is a link or a device, and not a file.")
         if path.is_file():
-            present.add(name)
+            present[name] = path
     payload, tags = _listed(folder, MANIFEST), _listed(folder, TAG_MANIFEST)
+    # A Mac may store an accented name in another Unicode form.
+    respelt = {normalize("NFD", name): name for name in payload.keys() - present.keys()}
+    for name in respelt.keys() & (present.keys() - payload.keys()):
+        present[respelt[name]] = present.pop(name)
     faults = []
     for name, sha256 in (*payload.items(), *tags.items()):
         if name not in present:
             faults.append(f"{name} is missing from the bundle.")
-        elif sha256_file(folder / name) != sha256:
+        elif sha256_file(present[name]) != sha256:
             faults.append(f"{name} has changed since the bundle was made.")
     # Only the payload's manifest is fingerprinted, so the other cannot vouch for a file of the payload.
-    added = present - {*payload, TAG_MANIFEST, *(name for name in tags if not name.startswith(f"{PAYLOAD}/"))}
-    added = {name for name in added if PurePosixPath(name).name not in _FOLDER_SETTINGS}
+    added = present.keys() - {*payload, TAG_MANIFEST, *(name for name in tags if not name.startswith(f"{PAYLOAD}/"))}
+    added = {name for name in added if PurePosixPath(name).name not in FOLDER_SETTINGS}
     return len(payload), [*faults, *(f"{name} was added to the bundle." for name in sorted(added))]
 
 

@@ -13,7 +13,7 @@ import jinja2
 from audit_pipeline import __version__
 from audit_pipeline.errors import AuditError
 from audit_pipeline.evidence import aggregates, integrity, timestamp
-from audit_pipeline.evidence.bag import DECLARATION, PAYLOAD, BagWriter, Content
+from audit_pipeline.evidence.bag import DECLARATION, PAYLOAD, BagWriter, Content, fits_windows
 from audit_pipeline.evidence.builds import DATABASE, Made, last_build, ledger_behind, published_assets, result_files
 from audit_pipeline.gate.build import Build, locked_build
 from audit_pipeline.gate.step import Step
@@ -62,6 +62,10 @@ def write_bundle(
         sources, warnings = _sound_sources(build, assets)
         payload = _aggregates(build, assets, sources) if aggregates_only else _everything(build, assets, sources)
         name = re.sub(r"[^\w-]+", "-", target.stem)
+        odd = [path for path in payload if not fits_windows(f"{name}/{path}")]
+        warnings += [
+            f"This bundle cannot be verified on Windows, which forbids the name {name}/{path}." for path in odd[:1]
+        ]
         with written_aside(target) as written, zipfile.ZipFile(written, "w") as archive:
             bag = BagWriter(archive, name, payload)
             if not aggregates_only:

@@ -12,7 +12,7 @@ from audit_pipeline.progress import Progress, no_progress
 from audit_pipeline.raw.register import Source, registered_sources
 from audit_pipeline.raw.store import raw_chunks, raw_path
 from audit_pipeline.snapshots.attachments import attachments
-from audit_pipeline.storage.files import sha256_file
+from audit_pipeline.storage.files import is_hidden, sha256_file
 from audit_pipeline.storage.ledger import Entry, entry_name, lost_head
 from audit_pipeline.storage.manifest import read_manifest
 from audit_pipeline.storage.named_files import config_hashes
@@ -81,8 +81,10 @@ def unentered_files(study: Study, ledger: list[Entry]) -> list[str]:
     """Stored files that no entry names. A run that was killed leaves some, and so does a dropped entry."""
     entered = {raw_path(study, sha256) for sha256 in stored_sources(ledger)}
     entered |= {study.root / item.path for item in attachments(ledger)}
-    stored = (*study.raw.glob("*/*.zst"), *study.attachments.glob("[!.]*"))
-    return sorted(path.relative_to(study.root).as_posix() for path in stored if path not in entered)
+    stored = (*study.raw.glob("*/*.zst"), *study.attachments.glob("*"))
+    return sorted(
+        path.relative_to(study.root).as_posix() for path in stored if path not in entered and not is_hidden(path.name)
+    )
 
 
 def result_faults(study: Study, assets: dict[str, Made]) -> list[str]:

@@ -1,5 +1,6 @@
 """Builds a study again in a scratch folder, from its record alone, taking nothing in its settings on trust."""
 
+import os
 import shutil
 from collections.abc import Callable, Mapping
 from contextlib import suppress
@@ -94,7 +95,7 @@ def _attempt(rebuilt: Rebuilt, name: str) -> None:
         raise
     except Exception as error:  # A stranger's record can be wrong in ways that no step foresees.
         cause = str(error) if isinstance(error, AuditError) else f"{type(error).__name__}: {error}"
-        rebuilt.failures[name] = cause.replace(f"{rebuilt.build.study.root}/", "")
+        rebuilt.failures[name] = cause.replace(f"{rebuilt.build.study.root}{os.sep}", "")
 
 
 def _as_stored(step: Step, frame: pl.DataFrame) -> Step:

@@ -18,7 +18,7 @@ from audit_pipeline.publish.database import write_database
 from audit_pipeline.publish.query import open_database
 from audit_pipeline.publish.report.compose import write_report
 from audit_pipeline.snapshots.ad_parts import AD_PARTS
-from audit_pipeline.storage.files import sha256_file
+from audit_pipeline.storage.files import is_hidden, sha256_file
 from audit_pipeline.storage.ledger import Entry
 from audit_pipeline.storage.manifest import read_manifest
 from audit_pipeline.storage.software import how_to_install, software_versions
@@ -137,7 +137,7 @@ def _compare_report(
 ) -> list[str]:
     name = study.report.relative_to(study.root).as_posix()
     ours, theirs = sha256_file(rebuilt.build.study.report), sha256_file(study.report)
-    shown = (path for path in sorted(study.report.parent.rglob("*")) if path.is_file() and path.name[0] != ".")
+    shown = (path for path in sorted(study.report.parent.rglob("*")) if path.is_file() and not is_hidden(path.name))
     shown = (path for path in shown if path != study.feed)  # It tells of earlier builds, and is no result of this one.
     if unknown := [path.relative_to(study.root).as_posix() for path in shown if not ours or path != study.report]:
         outcome.not_recomputed.append(f"Not made by the rebuild: {', '.join(unknown)}.")

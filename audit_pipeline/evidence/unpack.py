@@ -2,12 +2,13 @@
 
 import shutil
 import stat
+import sys
 import zipfile
 import zlib
 from pathlib import Path, PurePosixPath
 
 from audit_pipeline.errors import AuditError
-from audit_pipeline.evidence.bag import DECLARATION, stays_inside
+from audit_pipeline.evidence.bag import DECLARATION, fits_windows, stays_inside
 from audit_pipeline.wording import quoted
 
 MOST_FILES = 500_000
@@ -53,6 +54,8 @@ def _cause_to_refuse(members: list[zipfile.ZipInfo], most_bytes: float, free_byt
         name = member.filename
         if not stays_inside(name):
             return f"the path {quoted(name)} leaves its folder"
+        if sys.platform == "win32" and not fits_windows(name):
+            return f"Windows cannot hold a file named {quoted(name)}. Verify it on another system"
         if stat.S_IFMT(member.external_attr >> 16) not in (0, stat.S_IFREG):
             return f"{quoted(name)} is a link or a device, and not a file"
         if member.flag_bits & _ENCRYPTED or member.compress_type not in _METHODS:

@@ -1,5 +1,6 @@
 """Checks a bundle or a study: first every hash, then whether its results follow from its sources."""
 
+import os
 import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
@@ -38,7 +39,7 @@ def verify(path: Path, steps: Mapping[str, Step], options: Options, progress: Pr
     outcome = Outcome()
     if not path.exists():
         raise AuditError(f"{path}: no such bundle or study.")
-    with tempfile.TemporaryDirectory(prefix="adaudit-verify-") as temporary:
+    with tempfile.TemporaryDirectory(prefix="adaudit-verify-", ignore_cleanup_errors=True) as temporary:
         scratch = Path(temporary)
         folder = unpack(path, scratch / "bundle", options.most_bytes) if path.is_file() else path
         is_bundle = (folder / bag.DECLARATION).exists()
@@ -138,7 +139,7 @@ def _faults_noted(study: Study, outcome: Outcome) -> Iterator[None]:
     try:
         yield
     except (AuditError, LookupError, TypeError, AttributeError, ValueError) as error:
-        cause = str(error).replace(f"{study.root}/", "")
+        cause = str(error).replace(f"{study.root}{os.sep}", "")
         if not isinstance(error, AuditError):
             cause = f"The record is not in a form that this release can check ({type(error).__name__}: {cause})."
         # What merely cannot be read here is no sign of tampering.

@@ -188,7 +188,7 @@ class Build:
             path = target.relative_to(self.study.root).as_posix()
             hashes[path] = known.get(target) or str((self.stamps.sha256 if source == target else sha256_file)(source))
             if source != target:
-                move_into_place(source, target)
+                move_into_place(source, target, is_derived=True)
             self.stamps.note(path, hashes[path])
         before = {part.inputs: part for part in earlier[step.name].parts} if step.name in earlier else {}
         if any(part.inputs and before.get(part.inputs, part) != part for part in staged.parts):

@@ -21,6 +21,7 @@ from audit_pipeline.raw.refusals import Refusal, described, record_refusals, ref
 from audit_pipeline.raw.register import Source, folder_id, registered_sources
 from audit_pipeline.raw.sources import source_row
 from audit_pipeline.raw.tokens import without_tokens
+from audit_pipeline.storage.files import is_hidden
 from audit_pipeline.storage.ledger import append_entry, read_ledger
 from audit_pipeline.storage.study import Study
 from audit_pipeline.tables.raw import IMPORTED_FILES
@@ -131,7 +132,7 @@ def _files_under(path: Path, staged: Staged) -> Iterator[Path]:
             left_out, is_empty = own.names, False
         subfolders[:] = sorted(name for name in subfolders if name[0] != "." and name not in left_out)
         for name in sorted(names):
-            if name[0] != "." and (here / name).is_file() and name not in left_out:
+            if not is_hidden(name) and (here / name).is_file() and name not in left_out:
                 is_empty = False
                 yield here / name
     if is_empty:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from audit_pipeline.errors import AuditError
 from audit_pipeline.raw.options import country_code
-from audit_pipeline.storage.files import sha256_json, write_atomically
+from audit_pipeline.storage.files import is_hidden, sha256_json, write_atomically
 from audit_pipeline.storage.study import Study
 
 _UNFINISHED = (".crdownload", ".download", ".part", ".partial", ".tmp")
@@ -33,21 +33,22 @@ def inbox_files(study: Study) -> list[InboxFile]:
     files = []
     for path in sorted(inbox_folder(study).rglob("*")):
         parts = path.relative_to(inbox_folder(study)).parts
-        if path.suffix.lower() in _UNFINISHED or any(part.startswith((".", "~$")) for part in parts):
+        if path.suffix.lower() in _UNFINISHED or any(map(is_hidden, parts)):
             continue
         with suppress(OSError):  # Gone meanwhile, or a link that leads nowhere.
             stat = path.stat()
             if path.is_file():
                 mark = mark_of(study, path, stat)
                 # A copy can keep the original's modification time, so the time of the last change counts.
-                is_at_rest = time.time() - stat.st_ctime > _SECONDS_AT_REST
+                # On Windows that is the time of creation, so the other counts too.
+                is_at_rest = min(time.time() - stat.st_ctime, abs(time.time() - stat.st_mtime)) > _SECONDS_AT_REST
                 files.append(InboxFile(path, mark, _country(parts[0]) if len(parts) > 1 else None, is_at_rest))
     return files
 
 
 def mark_of(study: Study, path: Path, stat: os.stat_result) -> str:
     note = _note(study, path, stat)
-    return note.read_text() if note.exists() else note.name
+    return note.read_text("utf-8") if note.exists() else note.name
 
 
 def keep_mark(study: Study, file: InboxFile, stat: os.stat_result, *paths: Path) -> None:

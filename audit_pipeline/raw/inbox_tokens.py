@@ -15,7 +15,7 @@ from audit_pipeline.raw.containers.unpack import load
 from audit_pipeline.raw.inbox import InboxFile, inbox_files, keep_mark, mark_of
 from audit_pipeline.raw.inbox_unread import CANNOT_BE_OPENED, cleaned_pieces, unread_holders
 from audit_pipeline.raw.tokens import remove_plain_tokens, remove_tokens, without_tokens
-from audit_pipeline.storage.files import sha256_file, written_aside
+from audit_pipeline.storage.files import replace_file, sha256_file, written_aside
 from audit_pipeline.storage.ledger import read_ledger
 from audit_pipeline.storage.study import Study
 
@@ -65,7 +65,7 @@ def _clean(study: Study, file: InboxFile, holders: set[str], unread: set[str]) -
             keep_mark(study, file, written.stat(), file.path, path)
     else:
         keep_mark(study, file, file.path.stat(), path)
-    file.path.replace(path)
+    replace_file(file.path, path)
 
 
 def _copy(source: Any, target: Any, name: str, holders: set[str], unread: set[str]) -> None:

@@ -1,15 +1,36 @@
 """Hashes, and writes that either happen whole or not at all."""
 
+import errno
 import hashlib
 import json
 import os
 import re
+import time
 import uuid
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
-_DISK_FAULT = re.compile("No space left on device|Disk quota exceeded|File too large|disk is full|disk I/O error")
+FOLDER_SETTINGS = (".DS_Store", "Thumbs.db", "desktop.ini")
+"""Finder and Explorer leave these in folders that they show."""
+
+_DISK_FAULT = re.compile(
+    "No space left on device|not enough space on the disk|Dis[kc] quota exceeded|File too large|disk is full"
+    "|disk I/O error"
+)
+_IN_USE = (5, 32)
+"""Windows' codes for a file that some program has open: access denied, and sharing violation."""
+_PAUSES = (0.01, 0.05, 0.1, 0.2, 0.5, 1, 1, 2, 5)
+
+
+def is_hidden(name: str) -> bool:
+    """Whether a file is the system's and not the user's. Office keeps a `~$` file beside each open document."""
+    return name.startswith((".", "~$")) or name in FOLDER_SETTINGS
+
+
+def in_path_order(paths: Iterable[Path]) -> list[Path]:
+    """The same on every system. Windows would ignore letter case."""
+    return sorted(paths, key=lambda path: path.parts)
 
 
 def sha256_bytes(data: bytes) -> str:
@@ -34,8 +55,8 @@ def code_version(*paths: Path) -> str:
     files = [
         file
         for path in paths
-        for file in (sorted(path.rglob("*")) if path.is_dir() else [path])
-        if file.is_file() and "__pycache__" not in file.parts and not file.name.startswith(".")
+        for file in (in_path_order(path.rglob("*")) if path.is_dir() else [path])
+        if file.is_file() and "__pycache__" not in file.parts and not is_hidden(file.name)
     ]
     return sha256_json([sha256_bytes(file.read_bytes().replace(b"\r\n", b"\n")) for file in files])[:12]
 
@@ -55,16 +76,51 @@ def failed_to_write(error: BaseException | None) -> str | None:
     return None
 
 
-def move_into_place(written: Path, target: Path) -> None:
+def replace_file(written: Path, target: Path, *, is_derived: bool = False) -> None:
+    """Renames over the target. Windows refuses while a virus scanner or a reader has either file open, so this waits.
+
+    DuckDB does let its open file be renamed. So a target that can be rebuilt is moved out of the way, to beside
+    `written`, though a kill at that moment would leave none.
+    """
+    for pause in (*_PAUSES, None):
+        try:
+            written.replace(target)
+            return
+        except PermissionError as error:
+            if getattr(error, "winerror", None) not in _IN_USE:
+                raise
+        if is_derived and _swapped(written, target):
+            return
+        if pause:
+            time.sleep(pause)
+    cause = "it is open in another program, or read-only, and was left as it was. Close it, and run this again"
+    raise PermissionError(errno.EACCES, cause, str(target))
+
+
+def _swapped(written: Path, target: Path) -> bool:
+    with suppress(OSError):
+        earlier = target.replace(written.with_name(f"{uuid.uuid4().hex}.old"))
+        try:
+            written.replace(target)
+            return True
+        except OSError:
+            earlier.replace(target)
+    return False
+
+
+def move_into_place(written: Path, target: Path, *, is_derived: bool = False) -> None:
     """Flush a finished file and rename it over the target."""
     target.parent.mkdir(parents=True, exist_ok=True)
     with written.open("rb+") as file:
         os.fsync(file.fileno())
-    written.replace(target)
+    replace_file(written, target, is_derived=is_derived)
     if os.name == "posix":
         folder = os.open(target.parent, os.O_RDONLY)
         try:
             os.fsync(folder)
+        except OSError as error:
+            if error.errno not in (errno.EINVAL, errno.ENOTSUP):  # Some network drives cannot flush a folder.
+                raise
         finally:
             os.close(folder)
 
@@ -79,7 +135,7 @@ def written_aside(target: Path, *, flush: bool = True) -> Iterator[Path]:
         if flush:
             move_into_place(temporary, target)
         else:
-            temporary.replace(target)
+            replace_file(temporary, target)
     finally:
         temporary.unlink(missing_ok=True)
 

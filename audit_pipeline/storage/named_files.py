@@ -6,7 +6,7 @@ from os.path import relpath
 from pathlib import Path
 
 from audit_pipeline.errors import AuditError
-from audit_pipeline.storage.files import sha256_file
+from audit_pipeline.storage.files import is_hidden, sha256_file
 from audit_pipeline.storage.study import Study
 from audit_pipeline.wording import printable
 
@@ -43,7 +43,7 @@ def setting_texts(study: Study, *, for_augmenters: bool = False) -> Iterator[str
 
 
 def _is_hidden(name: str) -> bool:
-    return any(part.startswith(".") for part in name.split("/"))
+    return any(map(is_hidden, name.split("/")))
 
 
 def _texts(value: object) -> Iterator[str]:

@@ -14,7 +14,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 import audit_pipeline
-from audit_pipeline.storage.files import code_version, sha256_json
+from audit_pipeline.storage.files import code_version, in_path_order, sha256_json
 
 _PARTS = ("audit_pipeline", "assets", "expectations")
 _SECONDS_FOR_GIT = 10
@@ -65,7 +65,8 @@ def how_to_install(origin: object) -> str:
     commit, release = str(told.get("commit")), str(told.get("release"))
     if re.fullmatch(r"[0-9a-f]{40,64}", commit):
         changed = " The maker's copy had uncommitted changes, so ask for those too." if told.get("is_modified") else ""
-        return f"In a clone of adaudit's own repository, run `git checkout {commit} && make install`.{changed}"
+        steps = f"`git checkout {commit}`, and then `python -m pip install -c requirements.lock .`"
+        return f"In a clone of adaudit's own repository and a new virtual environment, run {steps}.{changed}"
     if told and re.fullmatch(r"[\w.+!-]{1,40}", release):
         return f"Install release {release} of adaudit from its own publisher."
     return "The ledger names no commit of adaudit, so ask the study's maker for it."
@@ -105,4 +106,6 @@ def _installed_from(package: Path) -> tuple[str, bool] | None:
 
 def _code(package: Path, wiring: Path, suites: Path) -> str:
     # A wheel holds the last two inside the first, and must get the same hash as a checkout.
-    return code_version(*(path for path in sorted(package.iterdir()) if path not in (wiring, suites)), wiring, suites)
+    return code_version(
+        *(path for path in in_path_order(package.iterdir()) if path not in (wiring, suites)), wiring, suites
+    )

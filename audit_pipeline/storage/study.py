@@ -1,6 +1,8 @@
 """Where a study keeps each thing. Nothing stored holds an absolute path, so a study can be moved."""
 
 import os
+import re
+import sys
 import tomllib
 from dataclasses import dataclass
 from pathlib import Path
@@ -26,6 +28,11 @@ format = {FORMAT}
 # default, encoder (needs the `encoder` extra), or the paper's naive_bayes, rules or strict.
 mode = "default"
 """
+
+_GIT_ATTRIBUTES = b"# These files are known by their hashes, so git must not change their line endings.\n* -text\n"
+
+_LONGEST_PATH_WITHIN = 150
+_LONGEST_ON_WINDOWS = 259
 
 
 class RefusedError(AuditError):
@@ -97,7 +104,7 @@ class Study:
 
     def file(self, name: str) -> Path:
         """A file that a setting names. It must be inside the study, so that a copy or a bundle has it too."""
-        path = self.root / name
+        path = self.root / name.replace("\\", "/")  # So that a study made on Windows verifies elsewhere.
         if "\0" in name or Path(name).is_absolute() or not path.resolve().is_relative_to(self.root.resolve()):
             raise AuditError(
                 f"{self.config} names {quoted(name)}, which is not a path within the study's folder. "
@@ -131,6 +138,7 @@ class Study:
         """This study, made first if it is not there."""
         if self.root.is_file():
             raise AuditError(f"{self.root} is a file. A study is a folder: name another with --study.")
+        self._check_path_length()
         if not self.config.exists():
             taken = [path for path in (self.derived, self.database, self.report) if path.exists()]
             if taken and not self.ledger.exists():
@@ -138,10 +146,23 @@ class Study:
                     f"{self.root} is not a study, and making it one would overwrite {taken[0]}. "
                     "Name another folder with --study."
                 )
+            if not any(self.root.glob("*")):  # A folder that has other uses may have its own rules.
+                write_atomically(self.root / ".gitattributes", _GIT_ATTRIBUTES, flush=False)
             write_atomically(self.config, _NEW_CONFIG.encode())
         if not self.raw.exists():
             self.ledger.touch()
         return self.open()
+
+    def _check_path_length(self) -> None:
+        """Unless long paths are switched on, Windows would fail midway, and say only that a path was not found."""
+        if sys.platform == "win32" and len(str(self.root)) + _LONGEST_PATH_WITHIN > _LONGEST_ON_WINDOWS:
+            try:
+                (self.locks / ("x" * _LONGEST_PATH_WITHIN)).mkdir(parents=True, exist_ok=True)
+            except FileNotFoundError:
+                raise AuditError(
+                    f"The path {self.root} is too long for Windows. Use a folder whose path has at most "
+                    f"{_LONGEST_ON_WINDOWS - _LONGEST_PATH_WITHIN} characters, or switch on long paths in Windows."
+                ) from None
 
     def settings(self) -> dict[str, Any]:
         data = self.config.read_bytes()
@@ -151,6 +172,7 @@ class Study:
             raise AuditError(f"{self.config}: {error}.") from None
         except tomllib.TOMLDecodeError as error:
             hint = ' Use straight quotes (").' if "“" in text or "”" in text else ""
+            hint += " In a path, write / and not \\." if re.search(r'"[^"\n]*\\[^"\\]', text) else ""
             raise AuditError(f"{self.config} is not valid TOML: {error}.{hint}") from None
         return {key.lower(): value for key, value in written.items()}
 

@@ -109,7 +109,8 @@ def _imports(module: str) -> set[str]:
 @cache
 def _imported(origin: str, name: str) -> tuple[str, str | None]:
     """The module that an import gives, and the name in it, unless it gives the module itself."""
-    is_module = _path(origin).name == "__init__.py" and _path(f"{origin}.{name}").exists()
+    # Where file names ignore case, the constant KINDS would pass for a module kinds.py.
+    is_module = name.islower() and _path(origin).name == "__init__.py" and _path(f"{origin}.{name}").exists()
     return (f"{origin}.{name}", None) if is_module else (origin, name)
 
 

@@ -1,5 +1,6 @@
 """The installed product, outside the checkout. Each environment borrows the dependencies already installed here."""
 
+import re
 import shutil
 import subprocess
 import sys
@@ -14,6 +15,7 @@ from tests.support import ROOT, adaudit, saved
 from tests.system.servers import asset_states, serving
 
 PARTS = ("audit_pipeline", "assets", "expectations")
+MANUAL = (ROOT / "docs/install.md").read_text(encoding="utf-8")
 
 
 def run(*command, **options):
@@ -27,7 +29,7 @@ def source(tmp_path):
     folder = tmp_path / "source"
     for part in PARTS:
         shutil.copytree(ROOT / part, folder / part, ignore=shutil.ignore_patterns("__pycache__", ".*"))
-    for name in ("pyproject.toml", "README.md", "LICENSE"):
+    for name in ("pyproject.toml", "README.md", "LICENSE", "requirements.lock"):
         shutil.copy(ROOT / name, folder)
     return folder
 
@@ -35,6 +37,7 @@ def source(tmp_path):
 def wheel(source):
     run(sys.executable, "-m", "build", "--no-isolation", source)
     (path,) = (source / "dist").glob("*.whl")
+    assert f"pip install {path.name}`" in MANUAL
     packed = {name for name in zipfile.ZipFile(path).namelist() if ".dist-info/" not in name}
     written = [
         file.relative_to(source).as_posix() for part in PARTS for file in (source / part).rglob("*") if file.is_file()
@@ -72,6 +75,12 @@ def installed(package, environment):
 def contents(site):
     files = [*(site / "audit_pipeline").rglob("*.*"), *site.glob("adaudit-*/entry_points.txt")]
     return {file.relative_to(site): file.read_bytes() for file in files}
+
+
+def test_the_manuals_command_for_a_clone_accepts_the_lock_as_constraints(source):
+    (arguments,) = re.findall(r"`python (-m pip install --constraint [^`]+)`", MANUAL)
+    offline = ("--dry-run", "--no-index", "--no-build-isolation", "--force-reinstall", "--no-deps")
+    assert "Would install adaudit-" in run(sys.executable, *arguments.split(), *offline, cwd=source)
 
 
 def test_a_wheel_and_a_git_url_install_the_same_product_and_it_works(source, study, tmp_path):

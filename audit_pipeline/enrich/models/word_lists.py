@@ -26,7 +26,7 @@ _NOT_A_WORD = r"[^\p{L}\p{N}]{2,}|[^\p{L}\p{N} ]"
 def read_word_lists(additions: Path | None = None) -> dict[str, list[str]]:
     """The shipped lists by name, changed by the files of the same names in `additions`."""
     lists = {path.stem: _entries(path) for path in sorted(_SHIPPED.glob("*.txt"))}
-    for path in sorted(additions.glob("*.[tT][xX][tT]")) if additions else ():
+    for path in sorted(additions.glob("[!.~]*.[tT][xX][tT]")) if additions else ():
         if (name := path.stem.lower()) not in lists:
             raise AuditError(f"{path} is no word list that adaudit knows. It has: {', '.join(lists)}.")
         entries = _entries(path)

@@ -67,7 +67,8 @@ def _parse(written: str, order: str | None) -> datetime | None:
 def _from_number(number: float) -> datetime:
     if number < 100_000:
         return _SPREADSHEET_EPOCH + timedelta(seconds=round(number * 86400))
-    return datetime.fromtimestamp(number / 1000 if number >= 1e11 else number, UTC)
+    # Not fromtimestamp, which on Windows fails after the year 3000.
+    return datetime(1970, 1, 1, tzinfo=UTC) + timedelta(seconds=number / 1000 if number >= 1e11 else number)
 
 
 def _from_text(written: str, order: str | None) -> datetime | None:
