@@ -4,13 +4,19 @@ import errno
 import os
 import sys
 from pathlib import Path
-from types import SimpleNamespace
 
 import psutil
 
 
+class _WindowsSys:
+    platform = "win32"
+
+    def __getattr__(self, name):
+        return getattr(sys, name)
+
+
 def as_windows(monkeypatch, module):
-    monkeypatch.setattr(module, "sys", SimpleNamespace(**vars(sys) | {"platform": "win32"}))
+    monkeypatch.setattr(module, "sys", _WindowsSys())
 
 
 def refuse_open_files(monkeypatch):
