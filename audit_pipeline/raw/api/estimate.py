@@ -17,7 +17,7 @@ from audit_pipeline.raw.api.settings import LARGEST_PAGE, CollectSettings
 from audit_pipeline.raw.api.windows import Window, archive_day
 
 _FIELDS = f"{IDS},ad_delivery_start_time,ad_delivery_stop_time"
-_MOST_PAGES = 8
+_MOST_PAGES = 20
 _OTHER_DAYS = 2
 """The period's average day is taken to lie within this factor of the day that was counted."""
 _LEAST_OLDER_ADS = 50
