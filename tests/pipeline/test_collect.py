@@ -19,6 +19,7 @@ from audit_pipeline.assets.runs import open_instance, run_pulls
 from audit_pipeline.enrich.further_queries import suggest_terms
 from audit_pipeline.errors import AuditError
 from audit_pipeline.gate.build import locked_build
+from audit_pipeline.publish.dossier import advertiser_dossier, platform_dossier
 from audit_pipeline.publish.extent import read_extent
 from audit_pipeline.publish.report.robustness import read_coverage
 from audit_pipeline.raw.api.plan import Plan
@@ -163,6 +164,8 @@ def test_a_run_that_stops_leaves_a_report_that_says_how_much_it_rests_on(new_stu
     statement = "This rests on an incomplete collection: 0 of 4 slices finished, over 14 of the 21 days"
     assert statement in stopped.stdout
     assert statement in new_study.report.read_text("utf-8").partition("<nav")[0]
+    ((page_id,),) = query(new_study, "select min(page_id) from ads")
+    assert all(statement in page for page in (platform_dossier(new_study), advertiser_dossier(new_study, page_id)))
 
     api.faults.calls_per_token = least_calls(api, settings, WEEKS) - 1
     expired = adaudit(new_study, "collect", exit_code=1)
