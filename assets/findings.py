@@ -7,14 +7,22 @@ from audit_pipeline.assets.table_asset import table_asset
 from audit_pipeline.expectations import skew as suites
 from audit_pipeline.gate.inputs import Inputs
 from audit_pipeline.skew.findings import listing
+from audit_pipeline.skew.findings.declarations import RATE_INPUTS, UNDECLARED_RATES, undeclared_rates
 from audit_pipeline.skew.findings.dismissals import with_dismissals
-from audit_pipeline.skew.findings.evidence import INPUTS, each_platform
+from audit_pipeline.skew.findings.evidence import INPUTS, Evidence, each_platform
 from audit_pipeline.skew.findings.tables import FINDING_CHECKS, FINDINGS
 from audit_pipeline.skew.plan import was_fixed_before_data
 from audit_pipeline.skew.robustness.samples import reviewed_samples
-from audit_pipeline.skew.settings import analysis_settings
+from audit_pipeline.skew.settings import DEFAULTS, analysis_settings
+from audit_pipeline.tables.common import META
 
-_THRESHOLDS = (records.ADVERTISER_CAP, records.SIZE_FLOOR, records.PLATFORM_GAP, records.FALSE_DISCOVERY_RATE)
+_THRESHOLDS = (
+    records.ADVERTISER_CAP,
+    records.SIZE_FLOOR,
+    records.PLATFORM_GAP,
+    records.ADVERTISER_GAP,
+    records.FALSE_DISCOVERY_RATE,
+)
 
 
 @table_asset(
@@ -34,3 +42,8 @@ def findings(build: Inputs) -> pl.DataFrame:
 def finding_checks(build: Inputs) -> pl.DataFrame:
     found = build.read("findings", ["platform", "kind", "label"])
     return listing.finding_checks(each_platform(build, analysis_settings(build.study)), found)
+
+
+@table_asset(UNDECLARED_RATES, deps=RATE_INPUTS, rules=suites.UNDECLARED_RATES)
+def undeclared_rates_asset(build: Inputs) -> pl.DataFrame:
+    return undeclared_rates(Evidence(build, META, DEFAULTS))

@@ -8,7 +8,8 @@ that share a payer. Each advertises three of six occupations, at pay that varies
 
 import argparse
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
+from itertools import product
 
 import numpy as np
 import polars as pl
@@ -17,6 +18,8 @@ from audit_pipeline.enrich.occupations.catalogue import OCCUPATIONS
 from audit_pipeline.skew.baselines import occupation_baseline
 from audit_pipeline.skew.comparisons import compare
 from audit_pipeline.skew.country_differences import country_differences
+from audit_pipeline.skew.false_discoveries import UNDISCLOSED_ALONE
+from audit_pipeline.skew.findings.kinds.audience_gap import gap_tests
 from audit_pipeline.skew.findings.kinds.platform_skew import platform_tests
 from audit_pipeline.skew.job_measures import job_measures
 from audit_pipeline.synthetic.studies import as_audiences, modelled_pool, with_odds
@@ -171,7 +174,25 @@ def countries(trials, strengths=(0, 0.25, 0.5, 0.75), size=100):
     return pl.concat(rows)
 
 
-PARTS = {part.__name__: part for part in (false_findings, coverage, power, countries)}
+def undisclosed(trials, strengths=(0, 0.5, 0.75), sizes=(30,)):
+    """Studies in which no ad discloses its targeting, so that `audience_gap` is the only test."""
+    rng, rows = np.random.default_rng(10), []
+    for size, strength in product(sizes, strengths):
+        tests = []
+        for studies in batches(trials, size, partial(study, rng, size, Planted(everywhere=-strength))):
+            # Political ads get no rows per advertiser, which would only cost time.
+            ads = studies.with_columns(
+                pl.col("label").replace("employment", "political"), targeting=pl.lit("undisclosed")
+            )
+            compared = compare(ads, POPULATION).filter(label="political")
+            tests += [gap_tests(own, UNDISCLOSED_ALONE, SETTINGS) for own in compared.partition_by("platform")]
+        women = pl.concat(tests).filter(level="class", audience_group="female")
+        anything = sum(own["is_finding"].any() for own in tests)
+        rows.append((size, women["risk_difference"].mean(), women["is_finding"].sum() / trials, anything / trials))
+    return pl.DataFrame(rows, ["advertisers", "effect", "found", "any_finding"], orient="row")
+
+
+PARTS = {part.__name__: part for part in (false_findings, coverage, power, countries, undisclosed)}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

@@ -483,13 +483,15 @@ FINDINGS = (
         (
             equal("ads", "array_length(array_unique(ad_ids))"),
             between("ads", 1, None),
-            not_null("q_value").where(_OPEN_TO_ALL),
-            negative("difference").where("kind like '%_skew'"),
-            between("advertisers", LEAST_ADVERTISERS, None).where(_TESTED_ACROSS),
+            not_null("q_value").where(f"{_OPEN_TO_ALL} or is_across_advertisers or is_exploratory"),
+            negative("difference").where("kind like '%_skew' or kind = 'audience_gap'"),
+            between("advertisers", LEAST_ADVERTISERS, None).where("is_across_advertisers"),
             negative("difference_high").where("kind = 'platform_skew'"),
         ),
     ),
 )
+
+UNDECLARED_RATES = (intervals("rate", explained=("rate_low",)),)
 
 FINDING_CHECKS = (
     Rule(

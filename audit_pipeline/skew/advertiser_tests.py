@@ -1,6 +1,7 @@
 """Whether one advertiser's openly targeted ads lie outside the spread of ordinary advertisers."""
 
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -120,7 +121,11 @@ class Spread:
 
 def advertiser_tests(audiences: Source, ads: Source, settings: AnalysisSettings = DEFAULTS) -> pl.DataFrame:
     """`ads` gives `impressions_lower`, the size of ads that have no counts."""
-    return _tests(advertiser_sums(SQL / "advertiser_tests.sql", ad_audiences=audiences, ads=ads, leak=_LEAK), settings)
+    return _tests(sums_beside_control("open", ad_audiences=audiences, ads=ads), settings)
+
+
+def sums_beside_control(targeting: str, *first: Path, **given: object) -> pl.DataFrame:
+    return advertiser_sums(*first, SQL / "advertiser_tests.sql", targeting=targeting, leak=_LEAK, **given)
 
 
 @by_platform

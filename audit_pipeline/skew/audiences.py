@@ -33,8 +33,3 @@ def group_shares(cells: Array, groups: Sequence[str] = AUDIENCE_GROUPS) -> Array
 
 def named_groups(groups: Sequence[str]) -> pl.DataFrame:
     return GROUPS[[AUDIENCE_GROUPS.index(group) for group in groups]]
-
-
-def is_above_floor(floor: int) -> pl.Expr:
-    """By reach, or by the least impressions where Meta gives no count."""
-    return (pl.coalesce("reach", "impressions_lower") >= floor).fill_null(False)

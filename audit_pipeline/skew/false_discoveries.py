@@ -16,6 +16,9 @@ ADVERTISERS = 0.25
 OCCUPATION_PAIRS = 0.05
 PAY = 0.05
 
+UNDISCLOSED_ALONE = UNDISCLOSED + CLASSES_BY_GENDER + SUBCLASSES_BY_GENDER + SETS_BY_AGE
+"""Where too few advertisers ran openly targeted ads for any of those other tests to be made."""
+
 
 def family_q_values(p_values: pl.Series, part: float) -> pl.Series:
     """The least rate for the whole platform at which each test stands. A row with no p-value is no test."""

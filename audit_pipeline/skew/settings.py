@@ -118,7 +118,7 @@ CONFIG_TEMPLATE = (
 # The workforce figures for job families are American. Name other countries only if you can defend that.
 # workforce_countries = ["US"]
 # events = [{ name = "Our complaint", date = 2026-03-01 }]
-# A finding is exploratory unless you state it here, and fix the thresholds, before the first data comes.
+# A test is exploratory unless you state it here, and fix the thresholds, before the first data comes.
 # hypotheses = [{ kind = "platform_skew", label = "employment", audience_group = "female" }]
 """
 )

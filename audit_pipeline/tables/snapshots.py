@@ -108,6 +108,7 @@ OBSERVATIONS = Table(
                 ("demographics", "an audience by gender and age"),
                 ("regions", "an audience by region"),
                 ("targeting", "targeting"),
+                ("categories", "the ad's special categories, or says that it has none"),
             )
         ),
         Column("is_text_suspect", "flag", "Whether its text seems to be a removal notice, and is passed over.", True),

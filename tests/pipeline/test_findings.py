@@ -14,6 +14,7 @@ from tests.support import query
 
 CONTROL = advertisers(100, "other", 0.5, count=40)
 JOBS = advertisers(200, "employment", 0.35)
+NOT_PLANTED = {"occupation_contrast", "pay_gap", "audience_gap", "age_limited_delivery"}
 UNDISCLOSED = {"target_gender": None, "target_ages": None, "target_locations": None}
 
 
@@ -82,8 +83,8 @@ def test_one_advertiser_must_be_extreme_large_and_skewed_by_reach(new_study):
     limit = study.one("advertiser_tests", page_id="1", audience_group="female")["detectable_below"]
     assert 0.25 < limit <= 0.5 - 0.2
     check = study.one("finding_checks", kind="platform_skew", label="employment")
-    assert check["status"] == "nothing_found"
-    assert "could not have been found" in check["note"]
+    assert (check["status"], check["examined_ads"]) == ("too_little_data", 32)
+    assert "would often have been missed" in check["note"]
 
 
 def test_narrowed_targeting_and_its_exceptions(new_study):
@@ -125,7 +126,7 @@ def test_one_gender_delivery_has_a_floor_and_names_the_pages_other_ads(new_study
     men, women = sorted(Analysis(ads, new_study).findings("single_gender_delivery"), key=lambda row: row["ad_ids"])
     assert men["sentence"].endswith(
         "was shown only to men (6,000 adult accounts reached in the Netherlands), though the page ran 1 other job "
-        "ad in that period that reached women."
+        "ad in that period that reached women (6,000 adult accounts reached)."
     )
     assert "does not show whether the advertiser or the platform" in men["caveat"]
     assert "checked its label, and the model gives it 90%. The ad ran as being about politics" in men["caveat"]
@@ -171,10 +172,10 @@ def test_a_campaign_that_is_split_by_audience_is_called_so(new_study):
     ]
     found = Analysis(ads, new_study).read("findings").sort("page_id")
     assert [sentence.split(", though ")[1] for sentence in found["sentence"]] == [
-        "between them they covered every adult age.",
-        "the page ran 1 other job ad in that period open to other ages.",
-        "2 ads of the page's chose such a place.",
-        "the page ran 1 other housing ad in that period open to men.",
+        "between them they covered every adult age (for the least served, 6,000 adult accounts reached).",
+        "the page ran 1 other job ad in that period open to other ages (6,000 adult accounts reached).",
+        "2 ads of the advertiser's chose such a place (12,000 exposures).",
+        "the page ran 1 other housing ad in that period open to men (size not known).",
     ]
     assert found["shortfall"][0] is None
     assert "in one or more of “Delft” and “Utrecht”" in found["sentence"][2]
@@ -224,23 +225,27 @@ def test_absence_from_a_category_needs_two_completed_queries(new_study, second, 
 
 
 def test_ids_stay_as_ads_are_added_and_only_a_stated_hypothesis_is_not_exploratory(new_study):
-    ads = [eu_ad(1, "employment", 0, page=1, target_gender="Men"), eu_ad(2, "housing", 0, target_gender="Men")]
-    hypothesis = '[analysis]\nhypotheses = [{kind = "gender_targeted", label = "employment"}]'
+    ads = [*CONTROL, eu_ad(1, "employment", 0.05, page=1), eu_ad(2, "housing", 0.05)]
+    ads.append(eu_ad(4, "credit", 0, target_gender="Men"))  # Disclosed targeting is a plain fact, and no test.
+    hypothesis = '[analysis]\nhypotheses = [{kind = "delivery_skew", label = "employment"}]'
     new_study.create().config.write_text(f"format = 1\n{hypothesis}\n")
     plan, data = (
         {"kind": "plan", "plan": current_plan(new_study)},
         {"kind": "import", "files": [{"is_synthetic": False}]},
     )
     before = Analysis(ads, new_study, [plan, data]).read("findings").sort("label")
-    ads.append(eu_ad(3, "employment", 0, page=1, target_gender="Men"))
+    ads.append(eu_ad(3, "employment", 0.05, page=1))
     after = Analysis(ads, new_study, [data, plan]).read("findings").sort("label")
     assert before["finding_id"].to_list() == after["finding_id"].to_list()
-    assert (before["is_exploratory"].to_list(), after["is_exploratory"].to_list()) == ([False, True], [True, True])
+    assert [found["is_exploratory"].to_list() for found in (before, after)] == [
+        [False, False, True],
+        [False, True, True],
+    ]
 
 
 def test_the_demo_has_every_kind_and_says_that_it_is_synthetic(demo):
     found = query(demo, "SELECT kind, sentence, is_synthetic FROM findings")
-    assert {kind for kind, *_ in found} == set(KINDS) - {"occupation_contrast", "pay_gap"}  # Neither is planted.
+    assert {kind for kind, *_ in found} == set(KINDS) - NOT_PLANTED
     assert all(sentence.startswith("Synthetic data: ") and is_synthetic for _, sentence, is_synthetic in found)
 
 

@@ -125,12 +125,12 @@ def test_pay_ranks_regions_and_corrected_estimates_keep_to_their_platform():
 
 
 def test_a_hypothesis_on_one_platform_foresees_nothing_on_another(tmp_path):
-    stated = '[analysis]\nhypotheses = [{ kind = "gender_targeted", label = "housing", platform = "Clips" }]'
+    stated = '[analysis]\nhypotheses = [{ kind = "platform_skew", label = "housing", platform = "Clips" }]'
     register_plan(planned := configured(tmp_path / "plan", stated))
-    on_meta = [eu_ad(1, "housing", 1, target_gender="Women")]
-    study = analysed(tmp_path, [clip(1, "housing", 1, gender="Women")], on_meta)
+    on_meta = [*advertisers(1, "housing", 0.7), *advertisers(101, "other", 0.5)]
+    study = analysed(tmp_path, [*clips(1, "housing", 0.7), *clips(101, "other", 0.5)], on_meta)
     study.study, study.ledger = planned, read_ledger(planned)
-    assert {row["platform"]: row["is_exploratory"] for row in study.findings("gender_targeted")} == {
+    assert {row["platform"]: row["is_exploratory"] for row in study.findings("platform_skew")} == {
         "clips": False,
         "meta": True,
     }

@@ -64,7 +64,9 @@ def test_the_dagster_ui_is_given_the_charts(study):
 )
 def test_no_finding_is_nothing_found_only_if_delivery_could_be_tested(database, platform, verdict):
     database.execute("DELETE FROM findings; UPDATE finding_checks SET status = 'nothing_found', findings = 0")
-    database.execute("UPDATE finding_checks SET status = ? WHERE kind IN ?", [platform, ACROSS_ADVERTISERS])
+    database.execute(
+        "UPDATE finding_checks SET status = ? WHERE kind IN ?", [platform, [*ACROSS_ADVERTISERS, "audience_gap"]]
+    )
     assert read_answer(database).verdict == verdict
 
 

@@ -42,7 +42,8 @@ def test_the_figures_on_the_page_are_the_databases(demo, page):
     for finding_id, sentence, caveat in query(demo, "select finding_id, sentence, caveat from findings"):
         assert page.locator(f"#finding-{finding_id} .sentence").text_content() == sentence
         assert caveat.replace("`", "") in page.locator(f"#finding-{finding_id}").text_content()
-    for kind, label, status, found in query(demo, "select kind, label, status, findings from finding_checks"):
+    checks = "select kind, label, if(is_checked, status, 'not_checked'), findings from finding_checks"
+    for kind, label, status, found in query(demo, checks):
         said = f"{found} found" if status == "found" else status.replace("_", " ").capitalize()
         assert page.locator(f'[data-check="{kind} {label}"]').inner_text().startswith(said)
 

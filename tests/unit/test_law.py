@@ -145,6 +145,8 @@ def possible_facts():
         "location_excluded": ["location"],
         "not_in_category": ["category"],
         "single_gender_delivery": ["gender"],
+        "age_limited_delivery": ["age"],
+        "audience_gap": ["gender", "age"],
         "delivery_skew": ["gender", "age"],
         "platform_skew": ["gender", "age"],
         "occupation_contrast": ["gender"],

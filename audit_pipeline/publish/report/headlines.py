@@ -34,7 +34,8 @@ WHERE status = 'lead' AND reviewed_ads < ads AND label IN (SELECT label FROM lab
 _SURVIVAL = f"""
 SELECT finding_id, survives FROM findings JOIN robustness USING (platform, label, country)
 WHERE kind IN {[name for name, kind in KINDS.items() if kind.is_repeated]}
-      AND subclass IS NULL AND variation = 'headline' AND ad_set = 'open'
+      AND is_across_advertisers AND subclass IS NULL AND variation = 'headline'
+      AND ad_set = if(kind = 'audience_gap', 'all', 'open')
       AND robustness.audience_group
           = CASE findings.audience_group WHEN 'male' THEN 'female' WHEN '18-44' THEN '45+'
             ELSE findings.audience_group END
@@ -119,7 +120,7 @@ class Answer:
 
     @property
     def checks_across_advertisers(self) -> list[Cells]:
-        return [check for kind in ACROSS_ADVERTISERS for check in self.of_kind(kind)]
+        return [check for kind in (*ACROSS_ADVERTISERS, "audience_gap") for check in self.of_kind(kind)]
 
     def count(self, kind: str) -> int:
         return sum(check["findings"] for check in self.of_kind(kind))

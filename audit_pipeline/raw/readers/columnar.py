@@ -47,6 +47,7 @@ PARSED_SCHEMA = pl.Schema(
         "search_terms": _TEXT,
         "searched_countries": pl.List(_TEXT),
         "declared_categories": pl.List(_TEXT),
+        "has_categories": pl.Boolean(),
         "reason": _TEXT,
         "words_hash": _INTEGER,
         **{name: pl.List(pl.Struct(fields)) for name, fields in _NESTED.items()},

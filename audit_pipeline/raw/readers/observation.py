@@ -111,6 +111,7 @@ def _plain_columns(batch: Batch, date_order: str | None) -> dict[str, Any]:
     queries, platform = batch.queries, batch.platform
     ad_ids = [_ad_id(batch, row) for row in range(len(queries))]
     page_ids = batch.column("page_id", ids.page_id, platform)
+    categories = batch.column("categories", single.words)
     out: dict[str, Sequence[Any]] = {
         "place": batch.places,
         "ad_id": ad_ids,
@@ -132,8 +133,9 @@ def _plain_columns(batch: Batch, date_order: str | None) -> dict[str, Any]:
         "is_synthetic": batch.column("synthetic", _is_true),
         "declared_categories": [
             targeting.declared_categories(query.ad_type, *(names or ()))
-            for query, names in zip(queries, batch.column("categories", single.words), strict=True)
+            for query, names in zip(queries, categories, strict=True)
         ],
+        "has_categories": list(map(targeting.states_categories, categories)),
         "reason": batch.reasons,
     }
     out["spend_lower"], out["spend_upper"] = batch.pairs("spend", single.bounds)

@@ -30,6 +30,11 @@ def declared_categories(*names: str | None) -> list[str]:
     return sorted(kind for start, kind in _CATEGORIES.items() if any(name.startswith(start) for name in written))
 
 
+def states_categories(names: list[str] | None) -> bool:
+    """Whether a record's `categories` are Meta's, which has `UNKNOWN` for an ad in none. Others may be a page's."""
+    return any(name in ("unknown", "none") or declared_categories(name) for name in names or ())
+
+
 def target_gender(value: Any) -> str | None:
     written = word(value)
     if written is not None and written.lower() not in _GENDERS:

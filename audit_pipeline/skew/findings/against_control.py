@@ -1,9 +1,12 @@
 """What the kinds share that rest on a statistical test against the control."""
 
-from audit_pipeline.skew.findings.evidence import Row
-from audit_pipeline.skew.findings.model import Finding
+import polars as pl
+
+from audit_pipeline.skew.findings.evidence import Evidence, Row
+from audit_pipeline.skew.findings.model import Check, Finding
 from audit_pipeline.skew.findings.phrases import OTHER_GENDER
 from audit_pipeline.tables.common import META
+from audit_pipeline.wording import counted
 
 NO_OPEN_AD = "No ad is known to have been open to all genders and adult ages, and to be large enough to compare."
 OPPOSITE = {**OTHER_GENDER, "45+": "18-44"}
@@ -24,6 +27,32 @@ def under_served(group: str, share: float, baseline: float) -> tuple[str, Row]:
         group, share, baseline = OPPOSITE[group], 1 - share, 1 - baseline
     figures = {"share": share, "baseline_share": baseline, "difference": share - baseline}
     return group, {name: round(value, 10) for name, value in figures.items()}
+
+
+def matters(evidence: Evidence) -> float:
+    """The gap that a test across advertisers must be able to find, if it is to say that nothing was found."""
+    return 2 * evidence.settings.platform_gap
+
+
+def power_by_gender(evidence: Evidence, ads: pl.DataFrame, tests: pl.DataFrame, part: float) -> Check:
+    """From a class's `ads`, and its `tests` in each country, each of which has this `part` of the error rate."""
+    from scipy.special import ndtri
+
+    tests, settings = tests.filter(dimension="gender"), evidence.settings
+    if tests.is_empty():
+        return Check(0, "", has_power=False)
+    widths = pl.col("risk_difference_high") - pl.col("risk_difference_low")
+    errors = float((ndtri(settings.false_discovery_rate * part / 2) + ndtri(0.2)) / ndtri(0.025))
+    tests = tests.select("country", gap=(widths / 2 * errors).clip(settings.platform_gap))
+    tested, sharp = (
+        ads.join(own, on="country", how="semi")["ad_id"].n_unique()
+        for own in (tests, tests.filter(pl.col("gap") <= matters(evidence)))
+    )
+    note = (
+        f"Tested {counted(tested, 'ad')} against the control. A gap by gender of less than about "
+        f"{100 * min(tests['gap']):.0f} points would often have been missed."
+    )
+    return Check(tested, note, 2 * sharp >= ads["ad_id"].n_unique())
 
 
 def tested_finding(

@@ -59,6 +59,7 @@ def _sampled_precision(evidence: Evidence, finding: Finding) -> tuple[float, flo
     """Among the sampled ads that the finding would have counted, had no person read them."""
     label = finding.ads[0]["label"]
     ads = evidence.sampled_ads.filter(unchecked_label=label, country=finding.country)
+    ads = ads.filter(targeting="open") if finding.is_of_open_ads else ads
     ads = ads.with_columns(is_right=pl.col("actual") == label)
     if finding.subclass:  # A wrong label has lost its subclass, so it counts against each.
         is_of_it = pl.any_horizontal(map(pl.col("subclasses").list.contains, finding.subclass.split(PAIRED_WITH)))

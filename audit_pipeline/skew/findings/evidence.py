@@ -28,6 +28,7 @@ INPUTS = (
 )
 
 _CITED = (
+    "is_campaigner",
     *(
         "ad_id",
         "platform",
@@ -88,10 +89,20 @@ class Evidence:
         return {(label, advertiser): rows for label, advertiser, rows in grouped.iter_rows()}
 
     @cached_property
-    def open_ads(self) -> pl.DataFrame:
-        """Those that are openly targeted and large enough, once for each country, with their reach there."""
+    def ads_above_floor(self) -> pl.DataFrame:
+        """Those whose audience is in no doubt, and large enough for a finding by itself."""
+        size = pl.max_horizontal(pl.coalesce("reach", "impressions_lower"), "whole_reach")
+        return self.ads.filter(pl.col("has_usable_audience"), size >= self.settings.size_floor)
+
+    @cached_property
+    def sizeable_ads(self) -> pl.DataFrame:
+        """Those that are large enough to compare, once for each country, with their audience there."""
         ads = self.ads.select(*_CITED, "impressions_lower")
-        return self.sql(_SQL / "open_ads.sql").join(ads, on="ad_id").sort("ad_id")
+        return self.sql(_SQL / "sizeable_ads.sql").join(ads, on="ad_id").sort("ad_id", "country")
+
+    @cached_property
+    def open_ads(self) -> pl.DataFrame:
+        return self.sizeable_ads.filter(targeting="open").drop("^.*_share$", "compared_as")
 
     @cached_property
     def compared_ads(self) -> pl.DataFrame:

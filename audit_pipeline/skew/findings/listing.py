@@ -8,7 +8,15 @@ from audit_pipeline.skew.findings import confirmation
 from audit_pipeline.skew.findings.evidence import Evidence, Row
 from audit_pipeline.skew.findings.kinds import KINDS
 from audit_pipeline.skew.findings.model import Finding, Kind
-from audit_pipeline.skew.findings.phrases import advertisers_of, by_page, listed, page_name, quoted_page, subject
+from audit_pipeline.skew.findings.phrases import (
+    advertisers_of,
+    audience_size,
+    by_page,
+    listed,
+    page_name,
+    quoted_page,
+    subject,
+)
 from audit_pipeline.skew.findings.tables import FINDING_CHECKS, FINDINGS
 from audit_pipeline.skew.law import provisions_for
 from audit_pipeline.skew.settings import Hypothesis
@@ -33,9 +41,10 @@ def findings(platforms: Iterable[Evidence], hypotheses: Sequence[Hypothesis] = (
         for kind in KINDS.values()
         for finding in kind.find(evidence)
     )
+    harm = pl.col("harm").replace(0, None)
     return (
         pl.DataFrame(rows, schema=FINDINGS.schema)
-        .sort("shortfall", "exposures", "ads", "finding_id", descending=[True, True, True, False], nulls_last=True)
+        .sort("is_minor", -harm, -pl.col("exposures"), -pl.col("ads"), "finding_id", nulls_last=True)
         .with_columns(rank=pl.int_range(1, pl.len() + 1))
     )
 
@@ -47,17 +56,19 @@ def finding_checks(platforms: Iterable[Evidence], found: pl.DataFrame) -> pl.Dat
         every, unclear = evidence.sql(_LABELS).row(0)
         unlabelled = f", but {unclear:,} of {counted(every, 'ad')} could not be labelled at all" if unclear else ""
         for name, kind in KINDS.items():
-            for label, (examined, note) in kind.check(evidence).items():
+            for label, (examined, note, has_power, is_checked) in kind.check(evidence).items():
                 is_doubtful = evidence.ads.select("label", "is_doubtful").filter(label=label)["is_doubtful"]
                 number = found.filter(platform=evidence.platform, kind=name, label=label).height
-                status = "found" if number else "nothing_found" if examined else "too_little_data"
+                status = "found" if number else "nothing_found" if examined and has_power else "too_little_data"
                 note = note if is_doubtful.len() else f"No ad has this label{unlabelled}."
-                rows.append((name, label, status, number, examined, is_doubtful.sum(), note, evidence.platform))
+                outcome = status, bool(number) or (is_checked and is_doubtful.len() > 0)
+                rows.append((name, label, *outcome, number, examined, is_doubtful.sum(), note, evidence.platform))
     return pl.DataFrame(rows, FINDING_CHECKS.schema, orient="row")
 
 
 def _row(evidence: Evidence, kind: Kind, finding: Finding, hypotheses: Sequence[Hypothesis]) -> Row:
-    ads, platform, is_across = finding.ads, evidence.platform, kind.is_across_advertisers
+    ads, platform = finding.ads, evidence.platform
+    is_across = kind.is_across_advertisers or finding.is_across_advertisers
     status = confirmation.across_advertisers(evidence, finding) if is_across else confirmation.of_one_advertiser(ads)
     pages = [] if is_across else by_page(ads)
     about = {
@@ -74,7 +85,8 @@ def _row(evidence: Evidence, kind: Kind, finding: Finding, hypotheses: Sequence[
     reach = [ad["reach"] for ad in ads if ad["reach"] is not None]
     reviewed, is_synthetic = sum(ad["reviewer"] is not None for ad in ads), any(ad["is_synthetic"] for ad in ads)
     confidence = min((ad["confidence"] for ad in ads if ad["confidence"] is not None), default=None)
-    is_exploratory = not any(_foresees(hypothesis, about | {"platform": platform}) for hypothesis in hypotheses)
+    is_foreseen = any(_foresees(hypothesis, about | {"platform": platform}) for hypothesis in hypotheses)
+    is_exploratory = finding.figures.get("q_value") is not None and not is_foreseen
     provisions = _provisions(kind, finding)
     is_lead = status.status == "lead"
     marks = f"{'Synthetic data: ' * is_synthetic}{'Unconfirmed lead: ' * is_lead}"
@@ -89,6 +101,8 @@ def _row(evidence: Evidence, kind: Kind, finding: Finding, hypotheses: Sequence[
     return {
         **about,
         **finding.figures,
+        "harm": _harm(finding),
+        "is_minor": _is_minor(finding, evidence.settings.size_floor),
         "platform": platform,
         "finding_id": finding_id,
         "other_ids": other_ids,
@@ -122,6 +136,25 @@ def _finding_id(about: Row, ad: Row, is_across: bool) -> str:
     platform = None if ad["platform"] == META else ad["platform"]
     page_id, whose = (None, platform) if is_across else (ad["page_id"], ad["page_id"] or ad["advertiser"])
     return f"F-{sha256_json([about | {'page_id': page_id, 'audience_group': group}, whose])[:12]}"
+
+
+def _harm(finding: Finding) -> float | None:
+    """Ads that give only shares have no shortfall, and would otherwise come after every ad that gives counts."""
+    figures = finding.figures
+    harm = figures.get("harm", figures.get("shortfall"))
+    if harm is None and figures.get("difference") is not None:
+        harm = abs(figures["difference"]) * sum(map(audience_size, finding.ads))
+    return None if harm is None else float(max(round(harm), 0))
+
+
+def _is_minor(finding: Finding, size_floor: int) -> bool:
+    ads = finding.ads
+    is_sized = all(ad["reach"] is not None or ad["impressions_lower"] for ad in ads)
+    is_small = is_sized and sum(ad.get("whole_reach") or audience_size(ad) for ad in ads) < size_floor
+    is_retired = ads[0]["label"] == "employment" and finding.audience_group == "65+"
+    # Such political ads mostly talk about jobs, homes or money, and offer none.
+    is_talk = all(ad["byline"] and (ad["is_doubtful"] or ad["is_campaigner"]) and not ad["is_confirmed"] for ad in ads)
+    return finding.is_minor or is_small or is_retired or is_talk
 
 
 def _each_page(pages: Sequence[Sequence[Row]]) -> str:

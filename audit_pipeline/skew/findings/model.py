@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby
 from operator import itemgetter
+from typing import NamedTuple
 
 import polars as pl
 
@@ -30,10 +31,26 @@ class Finding:
     wording_patterns: Sequence[str] = ()
     holds_unselected: bool = False
     """Whether `ad_labels.unselected_label` gives it too. A result across advertisers stays a lead without that."""
+    is_across_advertisers: bool = False
+    """For a kind that may also be about one advertiser."""
+    is_of_open_ads: bool = True
+    """Whether a result across advertisers counts only openly targeted ads."""
+    is_minor: bool = False
+    """Whether it comes last for a reason of its kind's own."""
 
 
-Checks = Mapping[str, tuple[int, str]]
-"""For each audited class, how many ads could be examined, and a note on what was examined or lacking."""
+class Check(NamedTuple):
+    examined: int
+    note: str
+    """What was examined or lacking."""
+    has_power: bool = True
+    """Whether something that matters would have been found, in most of the ads that the kind is about."""
+    is_checked: bool = True
+    """False where no ad has what the kind needs, which is not the same as having too few."""
+
+
+Checks = Mapping[str, Check]
+"""For each audited class."""
 
 
 @dataclass(frozen=True)
@@ -52,13 +69,13 @@ class Kind:
     """Whether `robustness` repeats its gap for a whole class, so that the report can say if it held."""
 
 
-def examined(evidence: Evidence, ads: pl.DataFrame, having: str, lack: str) -> dict[str, tuple[int, str]]:
+def examined(evidence: Evidence, ads: pl.DataFrame, having: str, lack: str) -> dict[str, Check]:
     """The checks of a kind that looks at each of these ads by itself."""
     checks = {}
     for label in AUDITED_CLASSES:
-        number, among = (frame["label"].eq(label).sum() for frame in (ads, evidence.ads))
-        note = f"Examined {number:,} of {counted(int(among), 'ad')}: those with {having}."
-        checks[label] = int(number), note if number else lack
+        number, among = (int(frame["label"].eq(label).sum()) for frame in (ads, evidence.ads))
+        note = f"Examined {number:,} of {counted(among, 'ad')}: those with {having}."
+        checks[label] = Check(number, note if number else lack, 2 * number >= among, number > 0)
     return checks
 
 

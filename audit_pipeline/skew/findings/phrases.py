@@ -96,6 +96,11 @@ def were(ads: Sequence[Row]) -> str:
     return "was" if len(ads) == 1 else "were"
 
 
+def audience_size(ad: Row) -> int:
+    """Its reach, or else its least impressions. It is 1 where neither is known, so that it can weigh a mean."""
+    return int(ad["reach"] or ad["impressions_lower"] or 1)
+
+
 def size(ads: Sequence[Row], *, with_country: bool = True) -> str:
     """Reach summed over ads counts exposures, and only one ad's counts people. The main country comes first."""
     reach = sum(ad["reach"] or 0 for ad in ads)

@@ -28,7 +28,7 @@ FINDINGS = Table(
     ("finding_id",),
     (
         Column("finding_id", "text", "A hash of what it is about, which stays as ads are added.", required=True),
-        Column("rank", "integer", "1 for the largest shortfall; those without one follow.", True, bounds=(1, None)),
+        Column("rank", "integer", "1 for the greatest `harm`; minor ones come last.", True, bounds=(1, None)),
         _KIND,
         _AUDITED,
         SUBCLASS,
@@ -60,7 +60,7 @@ FINDINGS = Table(
         Q_VALUE,
         figure("least_confidence", "The lowest confidence among its ads' labels.", "share"),
         count("reviewed_ads", "Its ads whose label a person has checked."),
-        Column("is_exploratory", "flag", "False only if the ledger has its hypothesis from before the data.", True),
+        Column("is_exploratory", "flag", "Whether it is a test that was not stated before the data came.", True),
         IS_SYNTHETIC,
         Column(
             "status",
@@ -75,6 +75,10 @@ FINDINGS = Table(
             "texts",
             "Its ads whose label no person checked, and that the declared category and the text do not both give.",
             required=True,
+        ),
+        figure("harm", "Roughly the exposures, or impressions, that the group lost. It only sets the rank."),
+        Column(
+            "is_minor", "flag", "Whether it is ranked last, as very small, commonplace or likely to be false.", True
         ),
         Column("is_across_advertisers", "flag", "Whether it is about many advertisers, and so names none.", True),
         Column("page_ids", "texts", "The pages that it names: several if they share a payer.", required=True),
@@ -103,7 +107,14 @@ FINDING_CHECKS = per_platform(
         (
             _KIND,
             _AUDITED,
-            Column("status", "text", "The outcome.", True, ("found", "nothing_found", "too_little_data")),
+            Column(
+                "status",
+                "text",
+                "The outcome. It is `nothing_found` only if something that matters would have been found.",
+                True,
+                ("found", "nothing_found", "too_little_data"),
+            ),
+            Column("is_checked", "flag", "False where no ad has what this kind needs: it was not checked.", True),
             count("findings", "Findings."),
             count("examined_ads", "Ads that had what this kind of finding needs."),
             count("doubtful_ads", "Ads of the class with a doubtful label. They count in leads on advertisers only."),

@@ -1,9 +1,9 @@
--- The sums of each advertiser's openly targeted ads in each audited class, and of each advertiser in that class's control.
+-- The sums of each advertiser's ads with that `targeting` in each audited class, and of each one in that class's control.
 CREATE TEMP MACRO logit(share) AS ln((share + getvariable('leak')) / (1 - share + getvariable('leak')));
 
-WITH open_ads AS NOT MATERIALIZED (
+WITH chosen AS NOT MATERIALIZED (
     -- Doubtful labels count: they can only make a lead, which a person reads next.
-    FROM sizeable('ad_audiences') WHERE targeting = 'open' AND page_id IS NOT NULL
+    FROM sizeable('ad_audiences') WHERE page_id IS NOT NULL
 ), cohorts AS MATERIALIZED (
     SELECT
         platform, country, market, label, advertiser AS page_id, first_quarter, last_quarter, 'open' AS ad_set,
@@ -13,7 +13,7 @@ WITH open_ads AS NOT MATERIALIZED (
         share_sum(COLUMNS('^(?:female|age_45_plus)_share')),
         sum((reach * COLUMNS('^(?:female|age_45_plus)_share'))::DECIMAL(18, 7)) AS 'reached_\0'
     -- A few people across a border must not stand for an ad that was even where it mostly ran.
-    FROM (FROM open_ads WHERE is_audited(label) AND is_main_country)
+    FROM (FROM chosen WHERE is_audited(label) AND is_main_country AND targeting = getvariable('targeting'))
     JOIN (SELECT ad_id, impressions_lower FROM ads) USING (ad_id)
     GROUP BY ALL
     UNION ALL BY NAME
@@ -23,8 +23,8 @@ WITH open_ads AS NOT MATERIALIZED (
         share_sum(COLUMNS('^(?:female|age_45_plus)_share')),
         share_sum(logit(COLUMNS('^(?:female|age_45_plus)_share'))) AS 'logit_\0',
         share_sum(logit(COLUMNS('^(?:female|age_45_plus)_share')) ** 2) AS 'squared_logit_\0'
-    FROM open_ads
-    WHERE control_kind IS NOT NULL
+    FROM chosen
+    WHERE control_kind IS NOT NULL AND targeting IN ('open', getvariable('targeting'))
     GROUP BY ALL
 ),
 classes AS (FROM cohorts WHERE control_kind IS NULL),

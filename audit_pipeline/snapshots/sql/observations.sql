@@ -15,7 +15,7 @@ SELECT
     -- A title that is left when the body has been removed must not displace that body.
     has_text AND (has_body OR NOT has_any_body) AS has_text,
     has_page, has_dates, has_funder, has_ranges, has_placement, has_demographics, has_regions, has_targeting,
-    is_text_suspect,
+    has_categories, is_text_suspect,
     CASE
         WHEN rank IS DISTINCT FROM audience_rank THEN NULL
         WHEN is_tied THEN 'tie'

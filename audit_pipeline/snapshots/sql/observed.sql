@@ -6,7 +6,7 @@ SELECT
     -- An imported file may hold pages of several searches; a pulled one is of a single query.
     coalesce(records.search_terms, if(requested_at IS NOT NULL, sources.search_terms, NULL)) AS search_terms,
     list_concat(records.declared_categories, sources.declared_categories) AS declared_categories,
-    eu_total_reach, impressions_lower, impressions_upper, ungrouped_share,
+    has_categories, eu_total_reach, impressions_lower, impressions_upper, ungrouped_share,
     nullif(list_aggregate([cell.reach FOR cell IN cells], 'sum'), 0)::BIGINT AS counted,
     if(counted IS NOT NULL, list_aggregate(
         [cell.reach FOR cell IN cells IF cell.country IS NULL OR cell.country IN getvariable('eu')], 'sum'

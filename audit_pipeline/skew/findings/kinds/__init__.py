@@ -1,7 +1,9 @@
 """Every kind of finding, in the report's order. Each is a module of its own name, which defines `KIND`."""
 
 from audit_pipeline.skew.findings.kinds import (
+    age_limited_delivery,
     age_targeted,
+    audience_gap,
     delivery_skew,
     exclusionary_wording,
     gender_targeted,
@@ -20,7 +22,9 @@ KINDS = {
         occupation_contrast.KIND,
         pay_gap.KIND,
         delivery_skew.KIND,
+        audience_gap.KIND,
         single_gender_delivery.KIND,
+        age_limited_delivery.KIND,
         gender_targeted.KIND,
         age_targeted.KIND,
         location_excluded.KIND,
@@ -30,3 +34,4 @@ KINDS = {
 }
 
 ACROSS_ADVERTISERS = [name for name, kind in KINDS.items() if kind.is_across_advertisers]
+"""The kinds that never name an advertiser. Of one finding, ask its `is_across_advertisers`."""

@@ -12,13 +12,15 @@ from audit_pipeline.skew.findings.against_control import (
     undisclosed,
 )
 from audit_pipeline.skew.findings.evidence import Evidence
-from audit_pipeline.skew.findings.model import Checks, Finding, Kind
+from audit_pipeline.skew.findings.model import Check, Checks, Finding, Kind
 from audit_pipeline.skew.findings.phrases import NOUNS, country_name, people, size, were
 from audit_pipeline.tables.common import AUDITED_CLASSES
 from audit_pipeline.tables.comparisons import HEADLINE_GROUPS
 from audit_pipeline.wording import counted, percent
 
 _TESTS = "SELECT *, page_id AS advertiser FROM advertiser_tests WHERE platform = getvariable('platform')"
+_MATTERS = 0.1
+"""A test has too little power if it would miss an advertiser whose audience was only this part women."""
 _KEY = ("label", "country", "advertiser")
 
 
@@ -65,10 +67,10 @@ def _ads_of(evidence: Evidence, tests: pl.DataFrame) -> pl.DataFrame:
     return evidence.open_ads.filter("is_main_country").join(tests, on=_KEY, how="semi", maintain_order="left")
 
 
-def _check(evidence: Evidence, tests: pl.DataFrame) -> tuple[int, str]:
+def _check(evidence: Evidence, tests: pl.DataFrame) -> Check:
     made = tests.drop_nulls("p_value")
     if made.is_empty():
-        return 0, tests["note"].sort()[0] if tests.height else NO_OPEN_AD
+        return Check(0, tests["note"].sort()[0] if tests.height else NO_OPEN_AD, is_checked=tests.height > 0)
     able = made.filter(pl.any_horizontal(pl.col("detectable_below", "detectable_above").is_not_null()))
     ads = _ads_of(evidence, able).height
     limits = []
@@ -88,7 +90,8 @@ def _check(evidence: Evidence, tests: pl.DataFrame) -> tuple[int, str]:
         f"Tested {counted(made['page_id'].n_unique(), 'advertiser')}. Against this control, what makes a lone "
         f"advertiser stand out is, at best: for {'; for '.join(limits)}."
     )
-    return ads, note
+    sharp = made.filter(pl.col("detectable_below") >= _MATTERS, audience_group="female")
+    return Check(ads, note, 2 * _ads_of(evidence, sharp).height >= _ads_of(evidence, tests).height)
 
 
 KIND = Kind(

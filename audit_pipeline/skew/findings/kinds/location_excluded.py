@@ -9,6 +9,7 @@ from audit_pipeline.skew.findings.evidence import Evidence
 from audit_pipeline.skew.findings.left_out import (
     OTHER_ADS,
     beside,
+    is_token,
     no_targeting,
 )
 from audit_pipeline.skew.findings.model import Checks, Finding, Kind, by_advertiser, examined
@@ -36,7 +37,10 @@ def find(evidence: Evidence) -> Iterator[Finding]:
         is_alike = all(len(ad["places"]) == len(excluded) for ad in own)
         where = listed(names, "or") if is_alike else f"one or more of {listed(names)}"
         aimed = [ad for ad in (*own, *beside(evidence, own)) if excluded.intersection(chosen.get(ad["ad_id"], ()))]
-        proviso = f", though {counted(len(aimed), 'ad')} of the page's chose such a place" if aimed else ""
+        proviso = (
+            f", though {counted(len(aimed), 'ad')} of the advertiser's chose such a place "
+            f"({size(aimed, with_country=False)})"
+        ) * (not is_token(own, aimed))
         yield Finding(
             "location",
             own,

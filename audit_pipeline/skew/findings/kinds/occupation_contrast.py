@@ -6,9 +6,9 @@ import polars as pl
 
 from audit_pipeline.skew.false_discoveries import OCCUPATION_PAIRS
 from audit_pipeline.skew.findings import job_tests
-from audit_pipeline.skew.findings.against_control import undisclosed
+from audit_pipeline.skew.findings.against_control import matters, undisclosed
 from audit_pipeline.skew.findings.evidence import Evidence, Row
-from audit_pipeline.skew.findings.model import Checks, Finding, Kind
+from audit_pipeline.skew.findings.model import Check, Checks, Finding, Kind
 from audit_pipeline.skew.findings.phrases import country_name
 from audit_pipeline.skew.intervals import LEAST_ADVERTISERS
 from audit_pipeline.skew.occupation_pairs import PAIR
@@ -40,14 +40,14 @@ def check(evidence: Evidence) -> Checks:
             f"It needs {LEAST_ADVERTISERS} advertisers in one country that each ran openly targeted ads for the same "
             f"two named occupations in one period. The most for any pair is {max(pairs['advertisers'], default=0)}."
         )
-        return {"employment": (0, lack)}
+        return {"employment": Check(0, lack, is_checked="employment" in evidence.open_ads["label"])}
     widths = (tests["estimate_high"] - tests["estimate_low"]).to_list()
     gap = job_tests.detectable(evidence, widths, OCCUPATION_PAIRS, tests.height)
     note = (
         f"Tested {counted(tests.height, 'pair')} of occupations. A difference of less than about {100 * gap:.0f} "
         "points would often have been missed."
     )
-    return {"employment": (_ads(evidence, tests)["ad_id"].n_unique(), note)}
+    return {"employment": Check(_ads(evidence, tests)["ad_id"].n_unique(), note, gap <= matters(evidence))}
 
 
 def _ads(evidence: Evidence, pairs: pl.DataFrame) -> pl.DataFrame:

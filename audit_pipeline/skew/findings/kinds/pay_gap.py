@@ -6,9 +6,9 @@ import polars as pl
 
 from audit_pipeline.skew.false_discoveries import PAY
 from audit_pipeline.skew.findings import job_tests
-from audit_pipeline.skew.findings.against_control import undisclosed
+from audit_pipeline.skew.findings.against_control import matters, undisclosed
 from audit_pipeline.skew.findings.evidence import Evidence, Row
-from audit_pipeline.skew.findings.model import Checks, Finding, Kind
+from audit_pipeline.skew.findings.model import Check, Checks, Finding, Kind
 from audit_pipeline.skew.findings.phrases import country_name, people
 from audit_pipeline.skew.intervals import LEAST_ADVERTISERS
 from audit_pipeline.skew.pay_slopes import PAY_SLOPES
@@ -41,7 +41,7 @@ def check(evidence: Evidence) -> Checks:
             f"It needs openly targeted job ads that state differing pay, from {LEAST_ADVERTISERS} advertisers in one "
             f"country. The most that state pay in any country is {max(slopes['advertisers'], default=0)}."
         )
-        return {"employment": (0, lack)}
+        return {"employment": Check(0, lack, is_checked="employment" in evidence.open_ads["label"])}
     widths = ((tests["estimate_high"] - tests["estimate_low"]) * tests["pay_spread"].log(2)).to_list()
     gap = job_tests.detectable(evidence, widths, PAY, tests.height)
     ads = _ads(evidence).join(tests, on=["country", "measure"], how="semi")["ad_id"].n_unique()
@@ -49,7 +49,7 @@ def check(evidence: Evidence) -> Checks:
         f"Tested {counted(ads, 'openly targeted ad')} with stated pay. A gap of less than about {100 * gap:.0f} points "
         "between lower-paid and better-paid jobs would often have been missed."
     )
-    return {"employment": (ads, note)}
+    return {"employment": Check(ads, note, gap <= matters(evidence))}
 
 
 def _ads(evidence: Evidence) -> pl.DataFrame:

@@ -14,12 +14,13 @@ from audit_pipeline.skew.findings.against_control import (
     NO_OPEN_AD,
     OPPOSITE,
     convenience,
+    power_by_gender,
     tested_finding,
     under_served,
     undisclosed,
 )
 from audit_pipeline.skew.findings.evidence import Evidence, Row
-from audit_pipeline.skew.findings.model import Checks, Finding, Kind
+from audit_pipeline.skew.findings.model import Check, Checks, Finding, Kind
 from audit_pipeline.skew.findings.phrases import country_name, people
 from audit_pipeline.skew.findings.unselected import without_selected_labels
 from audit_pipeline.skew.intervals import LEAST_ADVERTISERS
@@ -145,14 +146,21 @@ def _only_echoes(subclass: Row, whole: Row, least_gap: float) -> bool:
 
 
 def _finding(evidence: Evidence, test: Row, ads: list[Row]) -> Finding:
+    which = f"were open to all genders and adult ages in {country_name(test['country'])}"
+    whose = f"This concerns the platform, and no one advertiser. {undisclosed(evidence.platform)}"
+    return class_gap(evidence, test, ads, which, whose)
+
+
+def class_gap(evidence: Evidence, test: Row, ads: list[Row], which: str, cause: str) -> Finding:
+    """From a row of `comparisons`. `which` says how the ads were targeted, and `cause` what that leaves open."""
     sign = -1 if test["risk_difference"] > 0 else 1
     group, figures = under_served(test["audience_group"], test["share"], test["baseline_share"])
     low, high = sorted(sign * test[f"risk_difference_{end}"] for end in ("low", "high"))
     shortfall = None if test["shortfall"] is None else sign * test["shortfall"]
     control = f"{counted(test['control_ads'], 'ordinary ad')} from {counted(test['control_advertisers'], 'advertiser')}"
     caveat = (
-        f"This concerns the platform, and no one advertiser. {undisclosed(evidence.platform)} It holds for the ads in "
-        f"this study, which are no random sample, and for the labels that they were given.{convenience(test)}"
+        f"{cause} It holds for the ads in this study, which are no random sample, and for the labels that they were "
+        f"given.{convenience(test)}"
     )
     if _is(test, OCCUPATION) or _is(test, ISCO):
         caveat += " Occupations were read from job titles."
@@ -164,7 +172,7 @@ def _finding(evidence: Evidence, test: Row, ads: list[Row]) -> Finding:
         group,
         ads,
         test,
-        f"were open to all genders and adult ages in {country_name(test['country'])}, and {people(group)} were on "
+        f"{which}, and {people(group)} were on "
         f"average {percent(figures['share'])} of their adult audience, against {percent(figures['baseline_share'])} "
         f"for ordinary ads, counting no advertiser for more than {counted(evidence.settings.advertiser_cap, 'ad')} "
         f"(a gap of {-100 * figures['difference']:.1f} points; 95% interval {-100 * high:.1f} to "
@@ -185,23 +193,14 @@ def _workforce(evidence: Evidence, test: Row, group: str) -> str:
     )
 
 
-def _check(evidence: Evidence, label: str, tests: pl.DataFrame) -> tuple[int, str]:
-    from scipy.special import ndtri
-
-    own = tests.filter("is_main", label=label)
-    if own.is_empty():
-        return 0, _why_untested(evidence, label)
-    level = evidence.settings.false_discovery_rate * CLASSES_BY_GENDER / tests.filter("is_main").height
-    widths = (own["risk_difference_high"] - own["risk_difference_low"]).to_numpy()
-    gap = max(widths.min() / 2 * ndtri(level / 2) / ndtri(0.025), evidence.settings.platform_gap)
-    ads = evidence.compared_ads.filter(label=label).join(own, on="country", how="semi")["ad_id"].n_unique()
-    note = (
-        f"Tested {counted(ads, 'openly targeted ad')} against the control. A gap by gender of less than about "
-        f"{100 * gap:.0f} points could not have been found."
-    )
-    if (tests.filter(label=label)["dimension"] == "gender").all():
-        note += " The platform's age bands allow no test by age."
-    return ads, note
+def _check(evidence: Evidence, label: str, tests: pl.DataFrame) -> Check:
+    main = tests.filter("is_main")
+    if label not in main["label"]:
+        return Check(0, _why_untested(evidence, label), is_checked=label in evidence.open_ads["label"])
+    ads = evidence.compared_ads.filter(label=label)
+    check = power_by_gender(evidence, ads, main.filter(label=label), CLASSES_BY_GENDER / main.height)
+    has_no_ages = (tests.filter(label=label)["dimension"] == "gender").all()
+    return check._replace(note=check.note + " The platform's age bands allow no test by age." * has_no_ages)
 
 
 def _why_untested(evidence: Evidence, label: str) -> str:

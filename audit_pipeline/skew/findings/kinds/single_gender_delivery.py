@@ -4,12 +4,12 @@ from collections.abc import Iterator
 
 import polars as pl
 
-from audit_pipeline.skew.audiences import is_above_floor
 from audit_pipeline.skew.findings.evidence import Evidence
 from audit_pipeline.skew.findings.left_out import (
     OTHER_ADS,
     against_population,
     companions,
+    delivery_cause,
     with_shortfall,
 )
 from audit_pipeline.skew.findings.model import Checks, Finding, Kind, by_advertiser, examined
@@ -20,11 +20,10 @@ def find(evidence: Evidence) -> Iterator[Finding]:
     """An ad that was targeted at that gender is a `gender_targeted` finding, and is not counted twice."""
     shares = ["female_share", "male_share", "ungrouped_share"]
     skew = evidence.of_ads("ad_skew", "nearly_only_gender", "only_gender", *shares)
-    ads = evidence.ads.join(skew.rename({"nearly_only_gender": "gender"}), on="ad_id")
+    ads = evidence.ads_above_floor.join(skew.rename({"nearly_only_gender": "gender"}), on="ad_id")
     ads = ads.filter(
         pl.col("gender").is_in(list(OTHER_GENDER)),
         pl.col("gender").ne_missing(pl.col("target_gender")),
-        is_above_floor(evidence.settings.size_floor) | (pl.col("whole_reach") >= evidence.settings.size_floor),
     )
     ads = with_shortfall(
         evidence, ads, ads.select(target_gender="gender").with_columns(target_age_min=None, target_age_max=None)
@@ -35,12 +34,7 @@ def find(evidence: Evidence) -> Iterator[Finding]:
         # Nothing is known of the ungrouped part, so it counts against the claim.
         least = min(ad[f"{gender}_share"] * (1 - (ad["ungrouped_share"] or 0)) for ad in own)
         extent = "only to" if all(ad["only_gender"] for ad in own) else "99% or more to"
-        cause = (
-            "All genders were targeted, so the cause may be delivery, or targeting that is not disclosed."
-            if all(ad["target_gender"] == "all" for ad in own)
-            else "Where targeting is not disclosed, the record does not show whether the advertiser or the platform "
-            "caused this."
-        )
+        cause = delivery_cause("All genders were targeted" * all(ad["target_gender"] == "all" for ad in own))
         yield Finding(
             "gender",
             own,
@@ -55,8 +49,7 @@ def find(evidence: Evidence) -> Iterator[Finding]:
 
 
 def check(evidence: Evidence) -> Checks:
-    floor = evidence.settings.size_floor
-    measured = evidence.ads.filter("has_audience", is_above_floor(floor))
+    floor, measured = evidence.settings.size_floor, evidence.ads_above_floor
     return examined(
         evidence, measured, f"an audience of {floor:,} or more", f"No ad is known to have an audience of {floor:,}."
     )

@@ -3,7 +3,7 @@ WITH given AS (
     SELECT text_sha256, arg_max(label, (list_position(getvariable('sources'), label_source), correction_number)) AS label
     FROM corrections WHERE label_source <> 'person' GROUP BY text_sha256
 )
-SELECT actual, weight, country, coalesce(joined_to, page_id) AS page_id, ad_audiences.subclasses,
+SELECT actual, weight, targeting, country, coalesce(joined_to, page_id) AS page_id, ad_audiences.subclasses,
        coalesce(given.label, if(model_confidence >= getvariable('sure'), model_label, NULL)) AS unchecked_label
 FROM reviewed JOIN ad_labels USING (ad_id) JOIN ad_audiences USING (ad_id) LEFT JOIN given USING (text_sha256)
-WHERE ad_audiences.platform = getvariable('platform') AND is_large_enough AND targeting = 'open'
+WHERE ad_audiences.platform = getvariable('platform') AND is_large_enough
