@@ -46,7 +46,8 @@ def _views(database: duckdb.DuckDBPyConnection, platform: str) -> dict[str, str]
     of_own_ads = f'ad_id IN (SELECT ad_id FROM "{stored}".ads WHERE {is_own})'
     kept = {name: is_own if has_platform else of_own_ads for name, has_platform in database.execute(_TABLES).fetchall()}
     kept["sources"] = f'source_sha256 IN (SELECT source_sha256 FROM "{stored}".observations WHERE {of_own_ads})'
-    return {name: f'SELECT *, rowid FROM "{stored}"."{name}" WHERE {where}' for name, where in kept.items()}
+    columns = "*" if stored == "memory" else "*, rowid"  # `open_unnamed` gives views, which have no `rowid`.
+    return {name: f'SELECT {columns} FROM "{stored}"."{name}" WHERE {where}' for name, where in kept.items()}
 
 
 def each_platform(database: duckdb.DuckDBPyConnection) -> Iterator[str]:
