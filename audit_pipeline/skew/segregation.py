@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from audit_pipeline.skew.estimates import Places
-from audit_pipeline.skew.intervals import Array, quietly
+from audit_pipeline.skew.intervals import LEAST_ADVERTISERS, Array, quietly
 from audit_pipeline.skew.slopes import Figures, places, slope, sums_by, t_test
 from audit_pipeline.skew.sums import SQL, advertiser_sums
 from audit_pipeline.storage.sql import Source
@@ -16,7 +16,7 @@ INDEX, WORKFORCE_SLOPE = "segregation_index", "workforce_slope"
 _KEY = ("platform", "country", "ad_set")
 _LEAST_GROUPS = 3
 _LACKING = {
-    INDEX: "It needs two occupation groups, and both women and men among those reached.",
+    INDEX: f"It needs {LEAST_ADVERTISERS} advertisers, two occupation groups, and both women and men among those reached.",
     WORKFORCE_SLOPE: f"It needs ads in {_LEAST_GROUPS} groups that have a workforce figure for this country.",
 }
 
@@ -60,7 +60,8 @@ def _index(cells: pl.DataFrame) -> dict[str, float]:
     """
     weight, share = cells["weight"].to_numpy(), cells["female_share"].to_numpy()
     women, men = weight * share, weight * (1 - share)
-    if min(women.sum(), men.sum()) <= 0 or cells["subclass"].n_unique() == 1:
+    is_few = cells["advertiser"].drop_nulls().n_unique() < LEAST_ADVERTISERS
+    if is_few or min(women.sum(), men.sum()) <= 0 or cells["subclass"].n_unique() == 1:
         return {}
     advertisers, groups = places(cells["advertiser"]), places(cells["subclass"])
     terms = women / women.sum() - men / men.sum()

@@ -138,10 +138,10 @@ def test_pay_is_put_on_one_scale_and_an_occupation_is_held_fixed():
     assert (within["estimate"], within["is_finding"]) == (pytest.approx(0, abs=1e-9), False)
 
 
-def test_a_country_with_no_workforce_figures_borrows_none_and_few_advertisers_get_no_interval():
+def test_a_country_with_no_workforce_figures_borrows_none_and_few_advertisers_get_no_index():
     ads = [{"page_id": str(n), "female_share": n % 3 / 2, "subclasses": [f"isco:5{n % 3 + 1}"]} for n in range(9)]
     index, slope = measures(ads, "LT").filter(ad_set="all").sort("measure").to_dicts()
-    assert index["estimate"] > 0.4 and index["estimate_low"] is None and "Fewer than 10" in index["note"]
+    assert index["estimate"] is None and "needs 10 advertisers" in index["note"]
     assert slope["estimate"] is None and "workforce figure for this country" in slope["note"]
 
 
