@@ -15,16 +15,26 @@ import numpy as np
 import polars as pl
 
 from audit_pipeline.enrich.occupations.catalogue import OCCUPATIONS
+from audit_pipeline.skew.ad_audiences import AD_AUDIENCES
 from audit_pipeline.skew.baselines import occupation_baseline
 from audit_pipeline.skew.comparisons import compare
 from audit_pipeline.skew.country_differences import country_differences
-from audit_pipeline.skew.false_discoveries import UNDISCLOSED_ALONE
+from audit_pipeline.skew.false_discoveries import UNDISCLOSED, UNDISCLOSED_ALONE
 from audit_pipeline.skew.findings.kinds.audience_gap import gap_tests
 from audit_pipeline.skew.findings.kinds.platform_skew import platform_tests
 from audit_pipeline.skew.job_measures import job_measures
-from audit_pipeline.synthetic.studies import as_audiences, modelled_pool, with_odds
+from audit_pipeline.skew.occupation_pairs import PAIR as PAIRS
+from audit_pipeline.synthetic.studies import Pool, as_audiences, modelled_pool, with_odds
 from audit_pipeline.tables.enrich import AD_JOBS
-from benchmarks.simulation import CAP, POPULATION, SETTINGS, delivery_findings, side_by_side
+from benchmarks.simulation import (
+    CAP,
+    POPULATION,
+    SETTINGS,
+    advertiser_power,
+    class_power,
+    delivery_findings,
+    side_by_side,
+)
 
 LEANS = {"mechanic": -1, "receptionist": 1, "truck_driver": -0.5, "cleaner": 0.5, "cook": 0, "warehouse_worker": 0}
 """Which way each occupation's audience moves. They cancel in the class."""
@@ -94,30 +104,49 @@ def measured(studies):
     return job_measures(studies.drop("occupation", "pay_lower"), jobs, WORKFORCE).filter(ad_set="open")
 
 
-def against_control(studies):
-    # Political ads get no rows per advertiser, which would only cost time.
-    relabelled = studies.with_columns(pl.col("label").replace("employment", "political"))
-    compared = compare(relabelled, POPULATION).filter(baseline="control", ad_set="open")
-    compared = compared.with_columns(pl.col("label").replace("political", "employment"))
-    return pl.concat(platform_tests(own, studies.head(0), SETTINGS) for own in compared.partition_by("platform"))
+def compared_by_platform(studies):
+    # With its unit as `joined_to` and no page, an ad gets no rows per advertiser, which would only cost time.
+    pageless = studies.with_columns(joined_to=pl.coalesce("joined_to", "page_id"), page_id=pl.lit(None, pl.String))
+    return compare(pageless, POPULATION).filter(baseline="control").partition_by("platform")
+
+
+def against_control(compared):
+    no_audiences = AD_AUDIENCES.schema.to_frame()
+    return pl.concat(platform_tests(own, no_audiences, SETTINGS) for own in compared)
 
 
 def false_findings(trials, sizes=(30, 100)):
-    """With nothing planted: the part of studies with a finding of each kind, and of any."""
+    """With nothing planted: the part of studies with a finding of each kind, and of any.
+
+    Each study also has housing ads from 30 advertisers whose targeting is not disclosed.
+    """
     rng, rows = np.random.default_rng(6), []
+
+    def draw(size):
+        housing = ads_of(rng, 30, "housing").with_columns(
+            pl.col("subclasses").list.head(0), targeting=pl.lit("undisclosed")
+        )
+        return pl.concat([study(rng, size), housing])
+
     for size in sizes:
-        counts = []
-        for studies in batches(trials, size, lambda size=size: study(rng, size)):
-            jobs, is_pair = measured(studies).filter("is_finding"), pl.col("measure") == "occupation_pair"
-            sets = against_control(studies).filter("is_finding")
-            kinds = [
-                {*own["platform"]}
-                for own in (sets, delivery_findings(studies), jobs.filter(is_pair), jobs.remove(is_pair))
+        found = []
+        for number, studies in enumerate(batches(trials, size, partial(draw, size))):
+            jobs, compared = measured(studies), compared_by_platform(studies)
+            kinds = {
+                "platform_skew": against_control(compared),
+                "delivery_skew": delivery_findings(studies),
+                "audience_gap": pl.concat(
+                    gap_tests(c.filter(label="housing"), UNDISCLOSED, SETTINGS) for c in compared
+                ),
+                "occupation_contrast": jobs.filter(measure=PAIRS),
+                "pay_gap": jobs.remove(measure=PAIRS),
+            }
+            found += [
+                (kind, (number, name)) for kind, own in kinds.items() for name in own.filter("is_finding")["platform"]
             ]
-            counts.append([*map(len, kinds), len(set().union(*kinds))])
-        rows.append((size, *np.sum(counts, 0) / trials))
-    names = ["advertisers", "platform_skew", "delivery_skew", "occupation_contrast", "pay_gap", "any"]
-    return pl.DataFrame(rows, names, orient="row")
+        rates = {kind: len({one for of, one in found if kind in (of, "any")}) / trials for kind in (*kinds, "any")}
+        rows.append({"advertisers": size} | rates)
+    return pl.DataFrame(rows)
 
 
 def coverage(trials, sizes=(15, 40, 100), planted=(NOTHING, Planted(0.7, -0.4)), endless=ENDLESS):
@@ -139,12 +168,14 @@ def coverage(trials, sizes=(15, 40, 100), planted=(NOTHING, Planted(0.7, -0.4)),
     return pl.concat(frames).sort("measure", "is_planted", "size")
 
 
-def power(trials, strengths=(0.25, 0.5, 1), size=100):
+def power(trials, strengths=(0.5, 1), size=100):
     """Opposite skews and a pay slope, planted together: the mean estimate, and how often it is a finding."""
     rng, rows = np.random.default_rng(8), []
     for strength in strengths:
         drawn = batches(trials, size, lambda strength=strength: study(rng, size, Planted(strength, -strength)))
-        sets, jobs = map(pl.concat, zip(*((against_control(own), measured(own)) for own in drawn), strict=True))
+        sets, jobs = map(
+            pl.concat, zip(*((against_control(compared_by_platform(own)), measured(own)) for own in drawn), strict=True)
+        )
         sets = sets.filter(audience_group="female").with_columns(estimate="risk_difference")
         tests = {
             "the class": sets.filter(level="class"),
@@ -158,7 +189,7 @@ def power(trials, strengths=(0.25, 0.5, 1), size=100):
     return pl.DataFrame(rows, ["test", "strength", "effect", "found"], orient="row").sort("test", "strength")
 
 
-def countries(trials, strengths=(0, 0.25, 0.5, 0.75), size=100):
+def countries(trials, strengths=(0, 0.5, 0.75), size=100):
     """The first of two countries has a gap. With none, `found` is the false rate and `holds_zero` the coverage."""
     rng, rows = np.random.default_rng(9), []
     for strength in strengths:
@@ -192,7 +223,18 @@ def undisclosed(trials, strengths=(0, 0.5, 0.75), sizes=(30,)):
     return pl.DataFrame(rows, ["advertisers", "effect", "found", "any_finding"], orient="row")
 
 
-PARTS = {part.__name__: part for part in (false_findings, coverage, power, countries, undisclosed)}
+def whole_class(trials):
+    return class_power(Pool(pool()), trials, gaps=(0.075, 0.1))
+
+
+def one_advertiser(trials):
+    return advertiser_power(Pool(pool()), trials, shares=(0.05, 0.02), sizes=(30,))
+
+
+PARTS = {
+    part.__name__: part
+    for part in (false_findings, coverage, power, countries, undisclosed, whole_class, one_advertiser)
+}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

@@ -16,7 +16,7 @@ INDEX, WORKFORCE_SLOPE = "segregation_index", "workforce_slope"
 _KEY = ("platform", "country", "ad_set")
 _LEAST_GROUPS = 3
 _LACKING = {
-    INDEX: f"It needs {LEAST_ADVERTISERS} advertisers, two occupation groups, and both women and men among those reached.",
+    INDEX: f"It needs {LEAST_ADVERTISERS} advertisers, two groups, and both women and men among those reached.",
     WORKFORCE_SLOPE: f"It needs ads in {_LEAST_GROUPS} groups that have a workforce figure for this country.",
 }
 

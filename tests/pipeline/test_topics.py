@@ -8,7 +8,7 @@ from audit_pipeline.errors import AuditError
 from audit_pipeline.skew.plan import current_plan
 from audit_pipeline.skew.user_baseline import user_baseline
 from tests.histories import UNCHECKED, add_file, build
-from tests.records import JOB, PIZZA, ad, counts
+from tests.records import ad, counts
 from tests.support import query, saved
 
 
@@ -64,15 +64,27 @@ def test_a_hypothesis_and_a_baseline_may_name_a_topic(new_study, tmp_path):
 
 
 def test_a_new_topic_is_compared_and_shown_and_classifies_nothing_again(new_study):
-    people = {"age_country_gender_reach_breakdown": counts("NL", b25_34=(100, 300))}
-    add_file(new_study, [ad(1, f"{JOB} Zeppelin.", **people), ad(2, JOB, **people), ad(3, PIZZA, **people)])
+    jobs = [
+        ad(
+            f"{page}{women}",
+            f"We are hiring a {title}. Full time, permanent contract, €{pay},000 a year. Apply now.",
+            page_id=str(page),
+            age_country_gender_reach_breakdown=counts("NL", b25_34=(women + page, 1000 - women)),
+            target_gender="All",
+            target_ages=["18", "65"],
+        )
+        for page in range(1, 12)
+        for title, women, pay in (("mechanic for zeppelins", 200, 60), ("receptionist", 800, 30))
+    ]
+    add_file(new_study, jobs)
     build(new_study, UNCHECKED)
     new_study.config.write_text(new_study.config.read_text() + "\n[topics.control]\nterms = ['zeppelin']\n")
     built = build(new_study, UNCHECKED)
     assert {name for name in built if UNCHECKED[name].table.stage not in ("skew", "publish")} == {"ad_topics"}
     assert built.keys().isdisjoint({"ad_skew", "class_skew", "baselines"})
     assert query(new_study, "select distinct label, ads from comparisons where subclass = 'control'") == [
-        ("employment", 1)
+        ("employment", 11)
     ]
     report = new_study.report.read_text()
     assert "and the study’s own topics" in report and "<b>Control</b>" in report
+    assert "Mechanic and receptionist" in report and "for each doubling of pay" in report
