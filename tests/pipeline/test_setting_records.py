@@ -28,6 +28,8 @@ def test_each_measure_declares_the_settings_that_it_reads_and_no_others(demo, tm
         result = step.compute(inputs.with_tables(shared=step.shared(inputs)) if step.shared else inputs)
         if isinstance(result, Iterator):
             list(result)
+        if step.name != "findings":  # Loading the settings checks the hypotheses, which only this step uses.
+            read.discard("hypotheses")
         inherited = {name for parent in step.inputs for name in declared(STEPS[parent])}
         assert declared(step) == (read & ANALYSIS.keys()) | inherited, step.name
 
