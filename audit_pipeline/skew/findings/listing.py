@@ -81,7 +81,7 @@ def _row(evidence: Evidence, kind: Kind, finding: Finding, hypotheses: Sequence[
         "audience_group": finding.audience_group,
     }
     page_ids = [page[0]["page_id"] for page in pages if page[0]["page_id"]]
-    finding_id, *other_ids = (_finding_id(about, page[0], is_across) for page in pages or [ads])
+    finding_id, *other_ids = (_finding_id(about, page[0], is_across) for page in pages or [list(ads)])
     reach = [ad["reach"] for ad in ads if ad["reach"] is not None]
     reviewed, is_synthetic = sum(ad["reviewer"] is not None for ad in ads), any(ad["is_synthetic"] for ad in ads)
     confidence = min((ad["confidence"] for ad in ads if ad["confidence"] is not None), default=None)
@@ -153,7 +153,8 @@ def _is_minor(finding: Finding, size_floor: int) -> bool:
     is_small = is_sized and sum(ad.get("whole_reach") or audience_size(ad) for ad in ads) < size_floor
     is_retired = ads[0]["label"] == "employment" and finding.audience_group == "65+"
     # Such political ads mostly talk about jobs, homes or money, and offer none.
-    is_talk = all(ad["byline"] and (ad["is_doubtful"] or ad["is_campaigner"]) and not ad["is_confirmed"] for ad in ads)
+    is_suspect = 2 * sum(ad["is_doubtful"] or ad["is_campaigner"] for ad in ads) > len(ads)
+    is_talk = is_suspect and all(ad["byline"] and not ad["is_confirmed"] for ad in ads)
     return finding.is_minor or is_small or is_retired or is_talk
 
 
