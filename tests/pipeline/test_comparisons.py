@@ -12,6 +12,7 @@ from audit_pipeline.assets.graph import STEPS
 from audit_pipeline.gate.validate import FailedChecksError, enforce
 from audit_pipeline.skew.ad_audiences import study_choices
 from audit_pipeline.skew.comparisons import COMPARISONS, comparisons
+from audit_pipeline.skew.payers import shared_payers
 from tests.analysis import Analysis, advertisers, eu_ad
 from tests.records import shares
 
@@ -181,10 +182,10 @@ def test_regions_against_the_control(new_study):
 
 
 def test_more_ads_change_what_parts_share_only_when_they_change_the_control(new_study):
-    few, enough, more = (
-        study_choices(Analysis(ads, new_study), 100) for ads in (CONTROL[:9], CONTROL[:10], CONTROL + JOBS)
-    )
-    assert few.is_empty()
+    two_of_one_payer = [*CONTROL[:8], *(ad | {"bylines": "Example"} for ad in CONTROL[8:10])]
+    studies = (Analysis(ads, new_study) for ads in (CONTROL[:9], two_of_one_payer, CONTROL[:10], CONTROL + JOBS))
+    few, joined, enough, more = (study_choices(study, 100, shared_payers(study)) for study in studies)
+    assert few.is_empty() and joined.is_empty()
     assert enough.rows() == more.rows() == [("meta", "NL", "open", None)]
 
 
