@@ -92,7 +92,7 @@ def planned_build(caller: Caller, instance: dg.DagsterInstance, selected: Collec
         observe_records(instance, locked.study, locked.ledger)  # A step reports any fault that concerns it.
         locked.plan(name for name in STEPS if selected is None or name in selected)
         yield locked
-    with suppress(AuditError):  # No fault of the history fails a build. `changes` and `doctor` name it.
+    with suppress(AuditError, OSError):  # That fails no build: `changes` tries again, and names the fault.
         update_history(caller.study)
 
 

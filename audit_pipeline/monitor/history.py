@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from datetime import UTC, datetime
+from pathlib import Path
 from typing import Any
 
 import polars as pl
@@ -52,7 +53,7 @@ _LEAST_MOVE = 0.01
 def read_history(study: Study) -> list[Change]:
     """Oldest first, and within one build by rank."""
     changes = []
-    for path in sorted(study.history.glob("[0-9]*.parquet")):
+    for path in _files(study):
         try:
             changes += pl.read_parquet(path, columns=list(SCHEMA), glob=False).to_dicts()
         except pl.exceptions.PolarsError:
@@ -91,7 +92,7 @@ def note_changes(study: Study, history: list[Change], findings: list[Change]) ->
         for change in _differences(latest_changes(history), findings)
     ]
     if changes:
-        last = max((int(path.name.partition("-")[0]) for path in study.history.glob("[0-9]*-*.parquet")), default=0)
+        last = max((int(path.name[:6]) for path in _files(study)), default=0)
         with written_aside(study.history / f"{last + 1:06}-{at.date()}.parquet") as written:
             pl.DataFrame(changes, SCHEMA).write_parquet(written)
     return changes
@@ -107,6 +108,10 @@ def current_findings(study: Study) -> list[Change] | None:
         if not {name for (name,) in columns} >= set(FINDINGS.names):
             return None
         return [_judged(finding, rate) for finding in fetch_dicts(database, _FINDINGS)]
+
+
+def _files(study: Study) -> list[Path]:
+    return sorted(study.history.glob(f"{'[0-9]' * 6}-*.parquet"))
 
 
 def _judged(finding: Change, rate: float) -> Change:

@@ -3,8 +3,6 @@
 import os
 import sys
 
-import pytest
-
 from audit_pipeline.monitor.alerts import standing_alerts
 from audit_pipeline.monitor.history import read_history
 from audit_pipeline.monitor.webhook import WEBHOOK_VARIABLE, read_posted
@@ -33,9 +31,9 @@ def ads_of(number, week):
     ]
 
 
-def test_no_ad_is_lost_and_no_alert_is_sent_twice(new_study):
+def test_no_ad_is_lost_and_no_alert_is_sent_twice(new_study, monkeypatch):
     def ui(token):
-        variables = environment(api) | {"META_ACCESS_TOKEN": token, WEBHOOK_VARIABLE: hook.url}
+        variables = {"META_ACCESS_TOKEN": token, WEBHOOK_VARIABLE: hook.url}
         command = [sys.executable, "-m", "audit_pipeline", "ui", "--study", new_study.root]
         return serving(command, env=os.environ | variables)
 
@@ -49,11 +47,10 @@ def test_no_ad_is_lost_and_no_alert_is_sent_twice(new_study):
     settings = configure(new_study, start=weeks[0].start, end=weeks[-1].end, schedule="* * * * *", page_size=2)
     archive = StandIn([record for number, week in enumerate(weeks, 1) for record in ads_of(number, week)])
     with server.serving(archive) as api, serving_webhook(500) as hook:
+        for name, value in environment(api).items():
+            monkeypatch.setenv(name, value)
         # The schedule catches up from the first window that was pulled.
-        with pytest.MonkeyPatch.context() as patch:
-            for name, value in environment(api).items():
-                patch.setenv(name, value)
-            adaudit(new_study, "collect", "--to", weeks[0].end)
+        adaudit(new_study, "collect", "--to", weeks[0].end)
         # The token lasts for one more window, and for the first page of the next.
         api.faults.calls_per_token = 2 * len(api.calls) + 1
 
