@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from textwrap import indent
 
+from audit_pipeline.enrich.reasons import in_whole_words
 from audit_pipeline.evidence.trace import Row
 from audit_pipeline.skew.findings.kinds import KINDS
 from audit_pipeline.tables.common import META
@@ -61,7 +62,8 @@ def _ad(ad: Row, is_whole: bool) -> Iterator[str]:
         yield _line("", f"That is correction {fix['correction_number']}. The {model} said {label['model_label']}.")
     else:
         yield _line("Label", f"{label['label']}, by {model}, confidence {percent(label['confidence'])}")
-        yield _line("", _short(label["reason"]))
+        if reason := in_whole_words(label["reason"], ad["text"]):
+            yield _line("", _short(reason))
     shares = (f"{percent(skew[f'{name}_share'])} {name}" for name in ("female", "male", "unknown")) if skew else ()
     yield _line("Audience", ", ".join(shares) or "not given")
     for change in ad["changes"]:

@@ -1,10 +1,11 @@
 """What a person is asked to label: an ad's text, read from the database."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Any, Literal
 
 from audit_pipeline.enrich.corrections import Correction
+from audit_pipeline.enrich.reasons import in_whole_words
 from audit_pipeline.publish.query import open_database
 from audit_pipeline.storage.study import Study
 
@@ -69,10 +70,12 @@ def select_ads(study: Study, columns: Sequence[str], clauses: str, *values: obje
 
 
 def select_items(study: Study, clauses: str, *values: object) -> list[Item]:
-    return [
-        Item(**dict(zip(_ITEM_COLUMNS, row, strict=False)), hints=Hints(*row[len(_ITEM_COLUMNS) :]))
-        for row in select_ads(study, [*_ITEM_COLUMNS, *_HINT_COLUMNS], clauses, *values)
-    ]
+    items = []
+    for row in select_ads(study, [*_ITEM_COLUMNS, *_HINT_COLUMNS], clauses, *values):
+        ad, hints = dict(zip(_ITEM_COLUMNS, row, strict=False)), Hints(*row[len(_ITEM_COLUMNS) :])
+        reason = in_whole_words(hints.reason, ad["text"], ad["link_title"], ad["link_description"])
+        items.append(Item(**ad, hints=replace(hints, reason=reason)))
+    return items
 
 
 def items_of_ads(study: Study, ad_ids: Sequence[str]) -> list[Item]:

@@ -43,7 +43,7 @@ SHARED_PAYERS = Table(
 AUDIENCES = ("ad_audiences", SHARED_PAYERS.name)
 """The inputs of a step that calls `with_payers`."""
 
-_LEGAL_FORMS = (
+LEGAL_FORMS = (
     "ab ad ae ag aps as asbl bv bvba co corp doo eood ev gmbh inc kft kg llc llp ltd limited lda mb nv ood ops ou oy "
     "oyj plc sa sarl sas sia sl slu spa spol spzoo srl sro uab ug vof vsi vzw zrt zs"
 )
@@ -61,7 +61,7 @@ def shared_payers(tables: Tables, agencies: Sequence[str] = ()) -> pl.DataFrame:
     return tables.sql(
         Path(__file__).with_name("sql") / "shared_payers.sql",
         agencies=pl.DataFrame({"name": agencies}, {"name": pl.String}),
-        legal_forms=_LEGAL_FORMS.split(),
+        legal_forms=LEGAL_FORMS.split(),
         placeholders=_PLACEHOLDERS,
         agency_words=_AGENCY_WORDS,
     )

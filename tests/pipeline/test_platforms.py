@@ -247,6 +247,6 @@ def test_a_whole_study_of_three_platforms(tmp_path):
     assert not [name for name, text in sections.items() if "-" in name and re.search("Meta|Facebook", text)]
     assert all('<th scope="row">55+</th>' in sections[f"{name}-snaps"] for name in ("against", "paper"))
     assert not re.search("Meta|Facebook|Clips", advertiser_dossier(study, "snaps:firm 1"))
-    assert 'id="against-clips"' in platform_dossier(study)
+    assert "Job ads on Clips" in platform_dossier(study)
     assert "clips:employment or snaps:employment" in adaudit(study, "trace", "employment", exit_code=1).stderr
     assert "Class employment on Snaps: 12 ads" in adaudit(study, "trace", "snaps:employment", "--limit", "1").stdout

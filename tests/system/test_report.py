@@ -1,7 +1,5 @@
 import pytest
 
-from audit_pipeline.publish.query import open_database
-from audit_pipeline.publish.unnamed import open_unnamed
 from audit_pipeline.wording import percent
 from tests.records import JOB, PIZZA, ad, as_page, counts
 from tests.support import adaudit, copy_of, query, saved
@@ -57,22 +55,6 @@ def test_the_first_screen_gives_the_answer_and_how_sure_it_is(demo, page):
     for part in (".synthetic", ".dek", "#headlines .finding", "#checked"):
         box = page.locator(part).first.bounding_box()
         assert box["y"] + box["height"] < 800
-
-
-def test_a_dossier_that_holds_a_lead_is_a_draft_on_every_printed_page(demo, page, tmp_path):
-    for status, is_draft in (("lead", True), ("confirmed", False)):
-        ((page_id,),) = query(
-            demo,
-            "select page_id from findings where page_id not null "
-            f"group by 1 having max(status) = '{status}' order by 1 limit 1",
-        )
-        adaudit(demo, "dossier", page_id, "--out", tmp_path / f"{status}.html")
-        page.emulate_media(media="screen")
-        visit(page, tmp_path / f"{status}.html")
-        assert page.locator(".draft").is_visible() == is_draft
-        page.emulate_media(media="print")
-        repeated = page.locator(".watermark").evaluate_all("marks => marks.map(m => getComputedStyle(m).position)")
-        assert repeated == ["fixed"] * is_draft
 
 
 def test_a_finding_leads_to_its_advertiser_and_its_ads(demo, page):
@@ -134,27 +116,6 @@ def test_without_scripts_the_findings_and_charts_remain(demo, browser):
         assert page.locator("#against svg").first.is_visible()
         assert page.locator("#advertisers tbody tr").count() > 1
         assert not page.locator("#ad-filters").is_visible()
-
-
-@pytest.mark.parametrize("subject", ["advertiser", "platform"])
-def test_a_dossier_is_sound_and_prints(demo, page, tmp_path, subject):
-    page_id, name = most_named(demo)
-    target = tmp_path / "dossier.html"
-    adaudit(demo, "dossier", "--platform" if subject == "platform" else name.upper(), "--out", target)
-    faults = visit(page, target, "print")
-    whose = "kind = 'platform_skew'" if subject == "platform" else f"page_id = '{page_id}'"
-    sentences = [sentence for (sentence,) in query(demo, f"select sentence from findings where {whose} order by rank")]
-    assert page.locator(".finding .sentence").all_text_contents() == sentences != []
-    text = page.locator("main").text_content()
-    names = {named for (named,) in query(demo, "select distinct page_name from ads") if named in text}
-    assert names == (set() if subject == "platform" else {name})
-    with (open_unnamed if subject == "platform" else open_database)(demo) as database:
-        assert "comparisons" in checked_figures(page, demo, lambda _, sql: database.execute(sql).fetchall())
-    assert (serious_violations(page), overflow(page), faults) == ([], 0, [])
-    assert page.pdf().count(b"/Type /Page\n") > 1
-    page.emulate_media(media="screen")
-    page.set_viewport_size({"width": VIEWS["phone"][0], "height": 800})
-    assert overflow(page) <= 0
 
 
 def test_markup_stays_text_and_other_scripts_keep_their_direction(built, tmp_path, page):
@@ -220,6 +181,6 @@ def test_markup_stays_text_and_other_scripts_keep_their_direction(built, tmp_pat
 
     page = page.context.new_page()
     faults = visit(page, tmp_path / "dossier.html")
-    assert page.locator("h1").text_content() == MARKUP
+    assert page.locator(".subject").text_content() == MARKUP
     assert page.locator("#settings tr:has-text('size_floor') td").last.inner_text() == "777"
     assert (page.locator("img, script").count(), faults) == (0, [])

@@ -62,40 +62,67 @@ def export(tables: tuple[str, ...], form: str | None, out: Path | None, force: b
 
 @click.command()
 @click.argument("advertiser", required=False)
-@click.option("--platform", is_flag=True, help="The results across advertisers, in place of one advertiser's.")
+@click.option("--payer", metavar="NAME", help="The ads that give this payer, beneficiary or byline, on any page.")
+@click.option("--topic", metavar="NAME", help="The results across advertisers for a topic, subclass or occupation.")
+@click.option("--platform", is_flag=True, help="All the results across advertisers.")
 @click.option("--out", type=click.Path(dir_okay=False, path_type=Path), help="[default: ./dossier-ID.html]")
 @click.option(
     "--ads",
     type=click.IntRange(1),
-    help="The most ads to list. [default: up to 50 housing, employment and credit ads, or 10 in all]",
+    help="The most ads to list in the annex. [default: up to 50 housing, employment and credit ads, or 10 in all]",
 )
+@click.option("--no-annex", is_flag=True, help="Write only the first two pages.")
 @_force_option
 @study_option
 def dossier(
-    advertiser: str | None, platform: bool, out: Path | None, ads: int | None, force: bool, study: Study
+    advertiser: str | None,
+    payer: str | None,
+    topic: str | None,
+    platform: bool,
+    out: Path | None,
+    ads: int | None,
+    no_annex: bool,
+    force: bool,
+    study: Study,
 ) -> None:
-    """Write one page on an advertiser, or on the platform, to print or attach.
+    """Write two pages and an annex to attach to a complaint.
 
-    ADVERTISER is a page id, a page's name, or a part of its name.
+    ADVERTISER is a page id, a page's name, or a part of its name. In its place, give --payer, --topic or --platform.
     """
-    if (advertiser is not None) == platform:
-        raise click.UsageError("Name an advertiser, or give --platform.")
+    if sum(name is not None for name in (advertiser, payer, topic)) + platform != 1:
+        raise click.UsageError("Name an advertiser, or give one of --payer, --topic and --platform.")
     if out and out.suffix.lower() not in (".html", ".htm"):
         raise click.UsageError("--out must end in .html. For a PDF, open that file in a browser and print it.")
 
     from audit_pipeline.assets.graph import STEPS
+    from audit_pipeline.cli.terminal import say
     from audit_pipeline.gate.build import Build
-    from audit_pipeline.publish.dossier import advertiser_dossier, find_advertiser, platform_dossier
+    from audit_pipeline.publish import dossier as dossiers
+    from audit_pipeline.publish.dossier.pages import DRAFT
     from audit_pipeline.storage.files import write_atomically
 
     # A dossier prints the settings beside the results, so the two must belong together.
     if reason := Build(study.open(), STEPS).stale_reason("audit_duckdb"):
         raise AuditError(f"The study is out of date: {reason}. Run `adaudit run` first.")
-    page_id = None if advertiser is None else find_advertiser(study, advertiser)
-    out = out or Path(f"dossier-{re.sub(r'[^0-9A-Za-z-]', '_', page_id or 'platform')[:100]}.html")
+    annex = not no_annex
+    if advertiser is not None:
+        name = dossiers.find_advertiser(study, advertiser)
+        page = dossiers.advertiser_dossier(study, name, ads, annex=annex)
+    elif payer is not None:
+        name = f"payer-{dossiers.find_payer(study, payer)}"
+        page = dossiers.payer_dossier(study, payer, ads, annex=annex)
+    elif topic is not None:
+        name = f"topic-{(code := dossiers.find_topic(study, topic))}"
+        page = dossiers.topic_dossier(study, code, annex=annex)
+    else:
+        name, page = "platform", dossiers.platform_dossier(study, annex=annex)
+    out = out or Path(f"dossier-{re.sub(r'[^0-9A-Za-z-]', '_', name)[:100]}.html")
     _keep_existing([out], force)
-    write_atomically(out, (advertiser_dossier(study, page_id, ads) if page_id else platform_dossier(study)).encode())
+    write_atomically(out, page.encode())
     click.echo(printable(f"Dossier: {out}"))
+    if DRAFT in page:
+        check = "--sample 200" if advertiser is None and payer is None else "--leads"
+        say(f"It is marked as a draft, since it holds a lead. `adaudit review {check}` checks the labels.")
 
 
 def _export_target(form: str | None, out: Path | None) -> tuple[str, Path]:

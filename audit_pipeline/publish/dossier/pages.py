@@ -1,65 +1,48 @@
-"""Fills the templates. Every value is escaped, and the one script is named by its hash."""
+"""Fills the dossier's templates. Every value is escaped, and the page has no script."""
 
-import base64
-import hashlib
-import re
-from collections.abc import Iterable
+from datetime import UTC, datetime
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 import duckdb
 import jinja2
-from markupsafe import Markup, escape
+from markupsafe import Markup
 
 from audit_pipeline import __version__
-from audit_pipeline.publish.overview import Overview, interval_text
-from audit_pipeline.publish.platforms import anchor
+from audit_pipeline.publish.dossier import words
 from audit_pipeline.publish.query import fetch_dicts
-from audit_pipeline.publish.report import comparisons
-from audit_pipeline.publish.report.cell_references import Cells, styled
-from audit_pipeline.publish.report.distributions import LEAST_ADS_CHARTED
-from audit_pipeline.publish.report.headlines import review_command, review_state
-from audit_pipeline.publish.report.names import country_in_prose, country_name, day_name, name_of, name_of_subclass
-from audit_pipeline.publish.report.paper import PUBLISHED
-from audit_pipeline.skew.findings.kinds import ACROSS_ADVERTISERS, KINDS
-from audit_pipeline.skew.findings.phrases import people
+from audit_pipeline.publish.report.ad_cards import LIBRARY
+from audit_pipeline.publish.report.names import country_in_prose, country_name, day_name, name_of
+from audit_pipeline.skew.findings.phrases import NOUNS, people
 from audit_pipeline.skew.intervals import LEAST_ADVERTISERS
-from audit_pipeline.skew.settings import analysis_settings, events_on
+from audit_pipeline.skew.settings import analysis_settings
+from audit_pipeline.storage.ledger import read_ledger
 from audit_pipeline.storage.study import Study
-from audit_pipeline.tables.common import AUDITED_CLASSES, GENDERS, META
 from audit_pipeline.wording import counted, listed, name_of_platform, percent
+
+DRAFT = "<title>DRAFT: "
+"""A dossier that holds a lead has this, and no other does."""
 
 _TEMPLATES = Path(__file__).parent / "templates"
 _BASELINES = """
-SELECT DISTINCT baseline, source FROM baselines WHERE country IN (SELECT country FROM ad_audiences) ORDER BY ALL
+SELECT DISTINCT baseline, source FROM baselines
+WHERE country IN (SELECT country FROM ad_audiences SEMI JOIN own USING (ad_id)) ORDER BY ALL
 """
 
 
-def render(
-    template: str,
-    study: Study,
-    database: duckdb.DuckDBPyConnection,
-    overview: Overview,
-    script: str | None = None,
-    **values: Any,
-) -> str:
-    """A whole page. Besides `values`, a template is given the study's settings."""
+def render(study: Study, database: duckdb.DuckDBPyConnection, **values: Any) -> str:
     settings = analysis_settings(study)
     described = type(settings).model_fields.items()
-    thresholds = [(name, getattr(settings, name), field.description) for name, field in described if field.description]
     return (
         _environment()
-        .get_template(template)
+        .get_template("dossier.html.jinja")
         .render(
-            overview=overview,
-            mark=Markup(' <span class="tag">Synthetic</span>') if overview.is_synthetic else "",
-            settings=settings,
-            events=events_on(overview.totals["platforms"] or [META], settings),
-            thresholds=thresholds,
+            today=datetime.now(UTC).date(),
+            entry=read_ledger(study)[-1],
+            thresholds=[(name, getattr(settings, name), f.description) for name, f in described if f.description],
             baselines=fetch_dicts(database, _BASELINES),
-            style=_verbatim("page.css"),
-            script=script and _verbatim(script),
+            style=Markup((_TEMPLATES / "dossier.css").read_text(encoding="utf-8")),
             **values,
         )
     )
@@ -68,76 +51,28 @@ def render(
 @cache
 def _environment() -> jinja2.Environment:
     environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(_TEMPLATES),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        optimized=False,  # A template is used once, and folding its constants takes longer than it saves.
+        loader=jinja2.FileSystemLoader(_TEMPLATES), autoescape=True, undefined=jinja2.StrictUndefined, optimized=False
     )
     environment.filters.update(
-        anchor=anchor,
-        baseline=comparisons.Compared.against,
+        caveat=words.caveat,
+        clipped=words.clipped,
         counted=counted,
         country=country_name,
-        csp_hash=_csp_hash,
         day=day_name,
-        distinct_notes=_distinct_notes,
-        gap_scale=comparisons.gap_scale,
+        distinct_notes=words.distinct_notes,
+        excerpt=words.excerpt,
+        for_reader=words.for_reader,
+        headline=words.short_headline,
         in_country=country_in_prose,
-        interval=interval_text,
-        isolating=_isolating,
+        is_crowded=words.is_crowded,
+        isolated=words.isolated,
         listed=listed,
         name=name_of,
-        subclass=name_of_subclass,
         number="{:,}".format,
         people=people,
         percent=percent,
         platform=name_of_platform,
-        review_command=review_command,
-        review_state=review_state,
-        sentence=_sentence,
-        shade=comparisons.shade,
-        share_scale=comparisons.share_scale,
-        styled=styled,
-        with_code=_with_code,
+        short_sentence=words.short_sentence,
     )
-    environment.globals.update(
-        audited=AUDITED_CLASSES,
-        genders=GENDERS,
-        kinds=list(KINDS),
-        kinds_across_advertisers=ACROSS_ADVERTISERS,
-        least_ads_charted=LEAST_ADS_CHARTED,
-        least_advertisers=LEAST_ADVERTISERS,
-        meta=META,
-        published=PUBLISHED,
-        version=__version__,
-    )
+    environment.globals.update(least_advertisers=LEAST_ADVERTISERS, library=LIBRARY, nouns=NOUNS, version=__version__)
     return environment
-
-
-def _verbatim(name: str) -> Markup:
-    return Markup((_TEMPLATES / name).read_text(encoding="utf-8"))
-
-
-def _csp_hash(script: str) -> str:
-    return f"sha256-{base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()}"
-
-
-def _isolating(sentence: str, name: str | None) -> Markup:
-    """Keeps a right-to-left name from reordering the words and figures around it."""
-    if not name or name.isascii():
-        return escape(sentence)
-    return Markup("<bdi>{}</bdi>").format(name).join(sentence.split(name))
-
-
-def _sentence(note: str) -> str:
-    return note[:1].upper() + note[1:] + ("" if note.endswith(".") else ".")
-
-
-def _distinct_notes(rows: Iterable[Cells]) -> str:
-    """The rows' notes as one text, with no sentence said twice."""
-    parts = (part for row in rows if row["note"] for part in re.split(r"(?<=\.) (?=[A-Z])", _sentence(row["note"])))
-    return " ".join(dict.fromkeys(parts))
-
-
-def _with_code(text: str) -> Markup:
-    return Markup(re.sub("`([^`]+)`", r"<code>\1</code>", str(escape(text))))
