@@ -1,5 +1,6 @@
 """Runs rules through Great Expectations, which is imported only then, and names the rows that fail."""
 
+import gc
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -16,6 +17,7 @@ from audit_pipeline.tables.schema import Table
 from audit_pipeline.wording import counted, quoted
 
 ROWS_NAMED = 10
+_MANY_ROWS = 20_000
 
 _OF_PRESENCE = {
     "ExpectColumnValuesToNotBeNull",
@@ -134,11 +136,14 @@ def quiet_context() -> Any:
 @cache
 def _any_frame() -> Any:
     asset = quiet_context().data_sources.add_pandas("study").add_dataframe_asset("rows")
+    gc.freeze()  # So that a collection need not walk all that has been imported.
     return asset.add_batch_definition_whole_dataframe("all")
 
 
 def _validate(rows: pl.DataFrame, expects: Sequence[Expect], result_format: str) -> dict[int, Any]:
     """The results that are no success, by the number of their expectation."""
+    if rows.height > _MANY_ROWS:
+        gc.collect()  # Great Expectations leaves each frame in a cycle, and a large table's would pile up.
     frame = to_pandas(rows, expects)
     with _one_batch_at_a_time:
         from great_expectations import ExpectationSuite

@@ -193,7 +193,7 @@ def test_an_audience_in_doubt_supports_no_finding_or_comparison_and_a_size_names
         eu_ad(4, "employment", 0, age_country_gender_reach_breakdown=abroad),
     ]
     study = Analysis(ads, new_study)
-    study.tables["ad_labels"] = study.tables["ad_labels"].unique("ad_id", maintain_order=True)
+    study.tables |= {name: study.tables[name].unique("ad_id", maintain_order=True) for name in ("ad_labels", "ad_jobs")}
     (shown,), (targeted,) = study.findings("single_gender_delivery"), study.findings("gender_targeted")
     assert study.read("findings").height == 2
     assert "(600 adult accounts reached in Ireland, and 1,620 in all three countries)" in shown["sentence"]

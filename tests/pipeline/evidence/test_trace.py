@@ -144,7 +144,7 @@ def test_dagster_is_given_lineage_content_hashes_and_a_link_to_the_checks(built,
     with open_instance(study) as instance:
         events = [instance.get_latest_materialization_event(dg.AssetKey(name)) for name in names]
     made = [event.asset_materialization for event in events]
-    assert made[0].tags["dagster/data_version"] == sha256_file(Build(study, STEPS).path("class_skew"))
+    assert made[0].tags["dagster/data_version"] == sha256_file(Build(study, STEPS).files("class_skew")[0])
     assert made[0].metadata["check_results"].value == "/assets/class_skew?view=checks"
     skew, tops, listing = (
         {
