@@ -1,5 +1,6 @@
 """What is published is exactly what passed the earlier gates."""
 
+import json
 from collections.abc import Sequence
 from typing import cast
 
@@ -53,7 +54,11 @@ def report_rules(database_tables: Sequence[Table]) -> tuple[Rule, ...]:
             columns = ", ".join(f'"{c}"' for c in dict.fromkeys((*keys[name], *(figure[0] for figure in figures))))
             # The page prints no advertiser's comparisons, which are most of the rows.
             where = "level <> 'advertiser'" if "level" in keys[name] else "true"
-            frame = run_sql(f"SELECT {columns} FROM stored WHERE {where}", stored=build.files(name))
+            ads = [json.loads(figure[2])[0] for figure in figures if keys[name][0] == "ad_id"]
+            if ads:
+                where = "ad_id IN (SELECT unnest(getvariable('printed_ads')))"
+            query = f"SELECT {columns} FROM stored WHERE {where}"
+            frame = run_sql(query, stored=build.files(name), printed_ads=ads)
             row_of = {key_text(key): row for row, key in enumerate(frame.select(keys[name]).iter_rows())}
             for column, style, key, text in figures:
                 held = styled(frame[column][row_of[key]], style) if key in row_of else None

@@ -109,6 +109,20 @@ class Overview:
         return listed([name_of_platform(code) for code in self.totals["platforms"] or [META]])
 
     @property
+    def source(self) -> str:
+        """Where a chart's figures come from, and when. Its dates are the data's own, so a rebuild gives the same."""
+        totals, platforms = self.totals, self.totals["platforms"] or [META]
+        names = ["Meta Ad Library" if code == META else f"tables from {name_of_platform(code)}" for code in platforms]
+        origin = "synthetic ads, which say nothing about any real platform" if self.is_synthetic else listed(names)
+        first, last = totals["first_start"], totals["last_start"]
+        dates = [
+            *[f"Ads started {first if first == last else f'{first} to {last}'}."] * bool(first),
+            *[f"Last collected on {totals['last_request']}."] * bool(totals["last_request"]),
+        ]
+        checked = f"A person has checked {totals['reviewed']:,} of {counted(totals['ads'], 'label')}."
+        return " ".join([f"Source: {origin}.", *(dates or ["The data gives no dates."]), checked])
+
+    @property
     def audited_counts(self) -> list[str]:
         ads = {label: sum(row["ads"] for row in self.classes if row["label"] == label) for label in AUDITED_CLASSES}
         return [counted(count, f"{label} ad") for label, count in ads.items() if count]

@@ -163,7 +163,7 @@ def test_a_run_that_stops_leaves_a_report_that_says_how_much_it_rests_on(new_stu
     assert "Stopped at --max-calls 5, with 6 of 6 slices left" in stopped.stderr
     statement = "This rests on an incomplete collection: 0 of 4 slices finished, over 14 of the 21 days"
     assert statement in stopped.stdout
-    assert statement in new_study.report.read_text("utf-8").partition("<nav")[0]
+    assert statement in new_study.report.read_text("utf-8").partition("</header>")[0]
     ((page_id,),) = query(new_study, "select min(page_id) from ads")
     assert all(statement in page for page in (platform_dossier(new_study), advertiser_dossier(new_study, page_id)))
 

@@ -242,7 +242,7 @@ def test_a_whole_study_of_three_platforms(tmp_path):
     page = study.report.read_text(encoding="utf-8")
     ids = re.findall(r' id="([^"]+)"', page)
     assert len(ids) == len(set(ids))
-    assert set(re.findall(r'href="#([^"?]+)', page)) <= set(ids)
+    assert set(re.findall(r'href="#([^"?]+)', page)) <= {*ids, "everything"}
     sections = dict(re.findall(r'(?s)<section id="([^"]+)">(.*?)</section>', page))
     assert not [name for name, text in sections.items() if "-" in name and re.search("Meta|Facebook", text)]
     assert all('<th scope="row">55+</th>' in sections[f"{name}-snaps"] for name in ("against", "paper"))

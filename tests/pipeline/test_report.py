@@ -15,7 +15,7 @@ from audit_pipeline.gate.validate import FailedChecksError
 from audit_pipeline.publish.dossier import advertiser_dossier, platform_dossier
 from audit_pipeline.publish.overview import overview_of
 from audit_pipeline.publish.query import open_database
-from audit_pipeline.publish.report import compose, explorer
+from audit_pipeline.publish.report import compose, explorer, paper
 from audit_pipeline.publish.report.ad_cards import ad_cards
 from audit_pipeline.publish.report.cell_references import styled
 from audit_pipeline.publish.report.headlines import read_answer
@@ -36,11 +36,12 @@ def database(demo, tmp_path):
         yield database
 
 
-def test_the_gate_stops_a_page_that_misprints_a_figure(study, monkeypatch):
+@pytest.mark.parametrize("cell", ["comparisons.share", "ad_audiences.female_share"])
+def test_the_gate_stops_a_page_that_misprints_a_figure(study, monkeypatch, cell):
     good, render = study.report.read_bytes(), compose.render
 
     def misprint(*arguments, **values):
-        return re.sub(r'("comparisons\.share"[^>]*>)[^<]*', r"\g<1>1.2%", render(*arguments, **values), count=1)
+        return re.sub(f'("{cell}"[^>]*>)[^<]*', r"\g<1>1.2%", render(*arguments, **values), count=1)
 
     monkeypatch.setattr(compose, "render", misprint)
     with locked_build(study, STEPS) as build, pytest.raises(FailedChecksError, match=r"cells_match(?s:.*)1\.2%"):
@@ -48,11 +49,13 @@ def test_the_gate_stops_a_page_that_misprints_a_figure(study, monkeypatch):
     assert study.report.read_bytes() == good
 
 
-def test_the_dagster_ui_is_given_the_charts(study):
+def test_the_dagster_ui_is_given_the_charts_of_classes_with_enough_ads(study, monkeypatch):
+    monkeypatch.setattr(paper, "LEAST_ADS_CHARTED", 2)
     with locked_build(study, STEPS) as build:
         metadata = build.run("report", "test").metadata
     images = re.findall(r"base64,(.*?)\)", metadata["gender_and_age"].text)
-    assert [base64.b64decode(image)[:4] for image in images] == [b"<svg"] * len(query(study, "from class_skew"))
+    charted = query(study, "from class_skew where ads_with_demographics >= 2")
+    assert [base64.b64decode(image)[:4] for image in images] == [b"<svg"] * len(charted) != []
 
 
 @pytest.mark.parametrize(

@@ -86,5 +86,5 @@ def test_a_new_topic_is_compared_and_shown_and_classifies_nothing_again(new_stud
         ("employment", 11)
     ]
     report = new_study.report.read_text()
-    assert "and the study’s own topics" in report and "<b>Control</b>" in report
+    assert "The study’s own topics" in report and "<b>Control, among employment ads</b>" in report
     assert "Mechanic and receptionist" in report and "for each doubling of pay" in report

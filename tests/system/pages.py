@@ -27,7 +27,17 @@ def visit(page, path, view="desktop"):
     return faults
 
 
+def go(page, fragment):
+    page.evaluate("fragment => { location.hash = fragment }", fragment)
+    settle(page)
+
+
+def settle(page):
+    page.evaluate("new Promise(done => setTimeout(() => requestAnimationFrame(() => setTimeout(done))))")
+
+
 def unfold(page):
+    go(page, "#everything")
     page.evaluate("document.querySelectorAll('details').forEach(details => details.open = true)")
 
 

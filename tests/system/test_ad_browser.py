@@ -11,7 +11,7 @@ from axe_playwright_python.sync_playwright import Axe
 
 from audit_pipeline.publish.report import compose, explorer
 from tests.support import adaudit, copy_of, query
-from tests.system.pages import overflow, visit
+from tests.system.pages import go, overflow, settle, visit
 
 TEXTS = {
     "rent": "Flats to RENT, today.",
@@ -95,15 +95,6 @@ def opened(crowded, page, request):
     go(page, "#ads?")
     yield page
     assert (overflow(page), faults) == (0, [])
-
-
-def settle(page):
-    page.evaluate("new Promise(done => setTimeout(() => requestAnimationFrame(() => setTimeout(done))))")
-
-
-def go(page, fragment):
-    page.evaluate("fragment => { location.hash = fragment }", fragment)
-    settle(page)
 
 
 def shown(page):

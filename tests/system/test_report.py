@@ -3,7 +3,7 @@ import pytest
 from audit_pipeline.wording import percent
 from tests.records import JOB, PIZZA, ad, as_page, counts
 from tests.support import adaudit, copy_of, query, saved
-from tests.system.pages import VIEWS, checked_figures, overflow, serious_violations, spilling, unfold, visit
+from tests.system.pages import VIEWS, checked_figures, go, overflow, serious_violations, settle, spilling, unfold, visit
 
 MARKUP = "</script><!--<script>alert(1)</script><img src=x onerror=alert(2)>\"'&amp;"
 ARABIC = "مطلوب سائقو شاحنات للعمل بدوام كامل 🚚"
@@ -21,6 +21,7 @@ def most_named(study):
 @pytest.mark.parametrize("view", VIEWS)
 def test_the_report_fetches_nothing_fits_and_is_accessible(demo, page, view):
     faults = visit(page, demo.report, view)
+    go(page, "#everything")
     page.evaluate("document.querySelector('.ad details').open = true")
     assert serious_violations(page) == []
     if view != "print":
@@ -31,6 +32,7 @@ def test_the_report_fetches_nothing_fits_and_is_accessible(demo, page, view):
 
 def test_the_figures_on_the_page_are_the_databases(demo, page):
     visit(page, demo.report)
+    go(page, "#everything")
     expected = {"findings", "class_skew", "class_demographics", "comparisons", "gap_split", "trends", "robustness"}
     assert checked_figures(page, demo) >= expected
     for label, ads, share in query(demo, "select label, ads, female_share from class_skew"):
@@ -46,17 +48,6 @@ def test_the_figures_on_the_page_are_the_databases(demo, page):
         assert page.locator(f'[data-check="{kind} {label}"]').inner_text().startswith(said)
 
 
-def test_the_first_screen_gives_the_answer_and_how_sure_it_is(demo, page):
-    visit(page, demo.report)
-    ((findings,),) = query(demo, "select count(*) from findings where status = 'confirmed'")
-    assert page.locator("#verdict").inner_text().startswith(f"{findings} confirmed findings")
-    assert "adaudit review --leads" in page.locator("[data-leads]").inner_text()
-    assert "checked none of the" in page.locator("#checked").inner_text()
-    for part in (".synthetic", ".dek", "#headlines .finding", "#checked"):
-        box = page.locator(part).first.bounding_box()
-        assert box["y"] + box["height"] < 800
-
-
 def test_a_finding_leads_to_its_advertiser_and_its_ads(demo, page):
     faults = visit(page, demo.report)
     unfold(page)
@@ -65,6 +56,7 @@ def test_a_finding_leads_to_its_advertiser_and_its_ads(demo, page):
         "select finding_id, page_id, ad_ids from findings where page_id not null and ads <= 10 order by rank limit 1",
     )
     page.click(f"#finding-{finding_id} a[data-finding]")
+    settle(page)
     assert sorted(shown_ads(page)) == sorted(ad_ids)
 
     card = page.locator("#ad-list .ad").first
@@ -81,7 +73,9 @@ def test_a_finding_leads_to_its_advertiser_and_its_ads(demo, page):
     ):
         assert card.locator(f"tr:has(th:text-is('{age}')) td").nth(1).inner_text() == percent(share)
 
+    go(page, "#page-findings")
     page.click(f"#finding-{finding_id} a[data-advertiser]")
+    settle(page)
     ((ads,),) = query(demo, f"select count(*) from ads where page_id = '{page_id}'")
     assert page.locator("#ad-status").inner_text().startswith(f"{ads} ad")
     assert page.locator(f"#ad-findings a[data-finding='{finding_id}']").is_visible()
@@ -90,6 +84,7 @@ def test_a_finding_leads_to_its_advertiser_and_its_ads(demo, page):
 
 def test_ads_and_advertisers_can_be_searched_filtered_and_sorted(demo, page):
     visit(page, demo.report)
+    go(page, "#ads")
     page.fill("[name=search]", "BALCONY")
     page.select_option("[name=label]", "Housing")
     page.select_option("[name=order]", "fewest-women")
@@ -112,7 +107,7 @@ def test_without_scripts_the_findings_and_charts_remain(demo, browser):
     with browser.new_context(java_script_enabled=False) as context:
         page = context.new_page()
         visit(page, demo.report)
-        assert page.locator("#headlines .sentence").first.is_visible()
+        assert page.locator("#headlines .headline").first.is_visible()
         assert page.locator("#against svg").first.is_visible()
         assert page.locator("#advertisers tbody tr").count() > 1
         assert not page.locator("#ad-filters").is_visible()
@@ -154,8 +149,9 @@ def test_markup_stays_text_and_other_scripts_keep_their_direction(built, tmp_pat
     page.locator("#ad-list dl").first.wait_for()
     assert MARKUP in page.locator("[data-ad='11'] .copy").first.text_content()
     assert MARKUP in page.locator(".finding[data-page='666'] .sentence").first.text_content()
-    assert page.locator("#further .event").all_inner_texts() == ["Line 1, 15 February 2024: <img src=x>"]
-    assert page.locator("#further svg").first.locator("text:text-is('1')").count() == 1
+    page.select_option("#country", "NL")
+    assert page.locator("#page-further .event").all_inner_texts() == ["Line 1, 15 February 2024: <img src=x>"]
+    assert page.locator("#page-further svg").first.locator("text:text-is('1')").count() == 1
     assert "<img src=x onerror=alert(4)>.json" in page.locator("#quality").text_content()
     assert "<img src=a>: 50.9% women" in page.locator("#pairs").inner_text()
     assert page.locator("#pairs td:last-child").all_inner_texts() == [

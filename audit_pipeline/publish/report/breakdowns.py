@@ -1,4 +1,4 @@
-"""A class's audiences broken down by event, region, pay and subclass."""
+"""A class's audiences broken down by event, region and subclass."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -6,16 +6,14 @@ from typing import Any
 import duckdb
 
 from audit_pipeline.publish.query import fetch_dicts
-from audit_pipeline.publish.report.cell_references import Cells, read_cells
+from audit_pipeline.publish.report.cell_references import Cells
 from audit_pipeline.publish.report.comparisons import read_in_places
 from audit_pipeline.skew.event_effects import EVENT_EFFECTS
-from audit_pipeline.skew.rank import PAY_RANK_EXPOSURE
 from audit_pipeline.skew.regions import REGION_SKEW
 from audit_pipeline.skew.subclass_rules import SUBCLASS_RULES
 
 _ASSOCIATIONS_LISTED = 10
 _REGIONS_LISTED = 5
-_RANKS_LISTED = 12
 
 _LIKE_ADS = """
 SELECT count(*) AS sets, count(*) FILTER (is_far_apart) AS far_apart, count(DISTINCT page_id) AS advertisers
@@ -27,8 +25,6 @@ FROM like_ads
 class Breakdowns:
     events: list[Cells]
     regions: list[Cells]
-    pay_ranks: list[Cells]
-    like_ads: dict[str, Any]
     associations: list[Cells]
 
 
@@ -39,12 +35,13 @@ def read_breakdowns(database: duckdb.DuckDBPyConnection, leading: dict[str, str 
     )
     regions.sort(key=lambda row: (-abs(row["difference"] or 0), -row["share"]))
     events = read_in_places(database, EVENT_EFFECTS, places, "before_ads > 0 AND after_ads > 0")
-    ranks = read_cells(database, PAY_RANK_EXPOSURE, "audience_group = 'female' AND top_share NOT NULL")
     associations = read_in_places(database, SUBCLASS_RULES, places, "lift > 1 AND confidence_low > base_rate")
     return Breakdowns(
         sorted(events, key=lambda row: (row["event_at"], row["event"], row["audience_group"] != "female")),
         [row for label in leading for row in [row for row in regions if row["label"] == label][:_REGIONS_LISTED]],
-        sorted(ranks, key=lambda row: -row["ads"])[:_RANKS_LISTED],
-        fetch_dicts(database, _LIKE_ADS)[0],
         sorted(associations, key=lambda row: -row["lift"])[:_ASSOCIATIONS_LISTED],
     )
+
+
+def read_like_ads(database: duckdb.DuckDBPyConnection) -> dict[str, Any]:
+    return fetch_dicts(database, _LIKE_ADS)[0]

@@ -12,7 +12,7 @@ from audit_pipeline.skew.distances import DISTANCES
 from audit_pipeline.skew.gap_split import GAP_SPLIT
 from audit_pipeline.tables import comparisons as tables
 from audit_pipeline.tables.age_bands import in_order
-from audit_pipeline.tables.common import AUDITED_CLASSES, LABELS, SUBCLASSES
+from audit_pipeline.tables.common import AUDITED_CLASSES, LABELS
 from audit_pipeline.tables.schema import Table
 
 MOST_COUNTRIES = 4
@@ -20,7 +20,6 @@ MOST_COUNTRIES = 4
 _COUNTRIES = f"""
 SELECT label, country, count(*) AS ads FROM ad_audiences
 WHERE is_main_country AND is_large_enough AND NOT is_doubtful AND label IN {AUDITED_CLASSES}
-      AND ($page IS NULL OR page_id = $page)
 GROUP BY ALL ORDER BY ads DESC, label, country
 """
 
@@ -45,7 +44,6 @@ class Compared:
 class Comparisons:
     places: list[tuple[str, str | None]]
     """Each class and country shown; a class's largest country comes first."""
-    countries_left_out: int
     rows: list[Cells]
     distances: list[Cells]
     splits: list[Cells]
@@ -60,52 +58,46 @@ class Comparisons:
         """The platform's bands of adults, if it has any to compare by."""
         return in_order(row["audience_group"] for row in self.rows if row["dimension"] == "age")
 
-    def has_topics(self, label: str) -> bool:
-        return any(row["label"] == label and row["subclass"] not in (None, *SUBCLASSES[label]) for row in self.rows)
-
-    def compared(self, group: str, *, subclasses_of: str | None = None) -> list[Compared]:
-        """A row for each class and country, or for each subclass of one class."""
-        found: dict[tuple[Any, ...], dict[str, dict[str, Cells]]] = {}
-        for row in self.rows:
-            wanted = row["label"] == subclasses_of if row["subclass"] else subclasses_of is None
-            if wanted and row["audience_group"] == group and row["share"] is not None:
-                sets = found.setdefault((row["label"], row["country"], row["subclass"]), {})
-                sets.setdefault(row["ad_set"], {})[row["baseline"]] = row
-        rows = [_most_telling(sets) for sets in found.values()]
-        if subclasses_of:
-            return sorted(rows, key=lambda row: (row.own["is_descriptive"], -row.own["share"]))
-        return rows
-
-    def grids(self) -> list[dict[str, Cells]]:
+    def grids(self, *, of_subclasses: bool = False) -> list[dict[str, Cells]]:
         """For each class in its largest country, the gender x age cells against the control, or else residents."""
-        grids: dict[tuple[str, str | None], dict[str, Cells]] = {place: {} for place in self.leading.items()}
+        leading = self.leading
+        rows = [r for r in self.rows if bool(r["subclass"]) == of_subclasses and r["country"] == leading[r["label"]]]
+        grids: dict[tuple[str, str | None], dict[str, Cells]] = {}
         for group in (f"{gender} {age}" for gender in tables.COMPARED_GENDERS for age in self.ages):
-            for row in self.compared(group):
-                if (grid := grids.get((row.own["label"], row.own["country"]))) is not None:
-                    grid[group] = row.against("control", "population", "user") or row.own
-        return [grid for grid in grids.values() if grid]
+            for row in compared(rows, group):
+                grid = grids.setdefault((row.own["label"], row.own["subclass"]), {})
+                grid[group] = row.against("control", "population", "user") or row.own
+        return list(grids.values())
 
 
-def read_comparisons(database: duckdb.DuckDBPyConnection, page_id: str | None = None) -> Comparisons:
-    """The audited classes' comparisons, or one advertiser's."""
-    ranked = database.execute(_COUNTRIES, {"page": page_id}).fetchall()
+def compared(rows: list[Cells], group: str) -> list[Compared]:
+    """One group's share, for each class or subclass and country among these rows of `comparisons`."""
+    found: dict[tuple[Any, ...], dict[str, dict[str, Cells]]] = {}
+    for row in rows:
+        if row["audience_group"] == group and row["share"] is not None:
+            sets = found.setdefault((row["label"], row["country"], row["subclass"]), {})
+            sets.setdefault(row["ad_set"], {})[row["baseline"]] = row
+    return [_most_telling(sets) for sets in found.values()]
+
+
+def read_distances_and_splits(
+    database: duckdb.DuckDBPyConnection, where: str, *values: Any
+) -> tuple[list[Cells], list[Cells]]:
+    headline = f"ad_set = 'all' AND audience_group IN {tables.HEADLINE_GROUPS}"
+    splits = read_cells(database, GAP_SPLIT, f"{where} AND {headline}", *values)
+    return read_cells(database, DISTANCES, f"{where} AND dimension = 'gender_age'", *values), sorted(
+        splits, key=lambda row: LABELS.index(row["label"])
+    )
+
+
+def read_comparisons(database: duckdb.DuckDBPyConnection) -> Comparisons:
+    """The audited classes' comparisons in the largest countries, and in each class's own largest."""
+    ranked = database.execute(_COUNTRIES).fetchall()
     countries = list(dict.fromkeys(country for _, country, _ in ranked))
     leading = {label: country for label, country, _ in reversed(ranked)}
     shown = {*countries[:MOST_COUNTRIES], *leading.values()}
     places = sorted(((label, country) for label, country, _ in ranked if country in shown), key=_by_class)
-
-    def read(table: Table, where: str) -> list[Cells]:
-        return read_in_places(database, table, places, f"page_id IS NOT DISTINCT FROM ? AND ({where})", page_id)
-
-    # Only an occupation's code has a colon.
-    comparisons = read(COMPARISONS, "subclass IS NULL OR (audience_group = 'female' AND subclass NOT LIKE '%:%')")
-    return Comparisons(
-        places,
-        len(countries) - len(shown),
-        [row for row in comparisons if not row["subclass"] or row["country"] == leading[row["label"]]],
-        read(DISTANCES, "subclass IS NULL AND dimension = 'gender_age'"),
-        read(GAP_SPLIT, f"subclass IS NULL AND ad_set = 'all' AND audience_group IN {tables.HEADLINE_GROUPS}"),
-    )
+    return Comparisons(places, read_in_places(database, COMPARISONS, places, "level = 'class'"), [], [])
 
 
 def read_in_places(

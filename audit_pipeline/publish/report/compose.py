@@ -4,21 +4,29 @@ import html
 import re
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
+import duckdb
 import polars as pl
 
-from audit_pipeline.publish.overview import mostly_rejected_files, overview_of
+from audit_pipeline.publish.overview import Overview, mostly_rejected_files, overview_of
 from audit_pipeline.publish.platforms import each_platform
 from audit_pipeline.publish.query import OWN_MEMORY, fetch_dicts, open_database
-from audit_pipeline.publish.report.breakdowns import read_breakdowns
-from audit_pipeline.publish.report.cell_references import read_cells
+from audit_pipeline.publish.report.breakdowns import read_like_ads
+from audit_pipeline.publish.report.cell_references import Cells, read_cells
+from audit_pipeline.publish.report.countries import Country, read_countries, read_country_differences
+from audit_pipeline.publish.report.exhibits import Exhibit, read_exhibits
 from audit_pipeline.publish.report.explorer import read_explorer
-from audit_pipeline.publish.report.names import name_of
+from audit_pipeline.publish.report.headlines import Answer, read_answer, read_country_counts
+from audit_pipeline.publish.report.main_page import on_main_page
+from audit_pipeline.publish.report.names import country_name, name_of
 from audit_pipeline.publish.report.pages import render
 from audit_pipeline.publish.report.paper import Paper, read_paper
-from audit_pipeline.publish.report.results import Results, read_results
-from audit_pipeline.publish.report.robustness import read_coverage
+from audit_pipeline.publish.report.payers import read_payers
+from audit_pipeline.publish.report.robustness import read_coverage, read_label_errors
+from audit_pipeline.skew.findings.declarations import UNDECLARED_RATES
 from audit_pipeline.skew.paired.listed import PAIRED_TESTS
+from audit_pipeline.skew.settings import analysis_settings
 from audit_pipeline.storage.study import Study
 from audit_pipeline.tables.publish import REPORT
 from audit_pipeline.wording import counted, name_of_platform
@@ -52,22 +60,40 @@ class Report:
         return pl.DataFrame(shown, schema=REPORT.schema, orient="row")
 
 
+@dataclass(frozen=True)
+class Platform:
+    """What the report says about one platform."""
+
+    code: str
+    overview: Overview
+    answer: Answer
+    counts: dict[str | None, tuple[int, int]]
+    exhibits: dict[str, list[Exhibit]]
+    countries: list[Country]
+    differences: list[Cells]
+    undeclared: list[Cells]
+    label_errors: list[Cells]
+    like_ads: dict[str, Any]
+    paper: Paper
+
+
 def compose_report(study: Study) -> Report:
+    cap = analysis_settings(study).advertiser_cap
     with open_database(study, OWN_MEMORY) as database:
-        overview, parts = overview_of(database), []
-        for platform in each_platform(database):
-            results = read_results(database, platform, overview)
-            parts.append((results, read_breakdowns(database, results.comparisons.leading), read_paper(database)))
-        explorer = read_explorer(database, [row for results, *_ in parts for row in results.answer.findings])
+        overview = overview_of(database)
+        parts = [_platform(database, code, overview, cap) for code in each_platform(database)]
+        explorer = read_explorer(database, [row for part in parts for row in part.answer.findings])
+        codes = {code for part in parts for code in (*part.counts, *(country.code for country in part.countries))}
         page = render(
-            "report.html.jinja",
             study,
             database,
             overview,
-            "explorer.js" if explorer.ads else None,
+            ["report.js", "save_chart.js", *["explorer.js"] * bool(explorer.ads)],
             parts=parts,
+            choices=sorted(codes, key=lambda code: (code is None, country_name(code))),
             pairs=read_cells(database, PAIRED_TESTS),
             explorer=explorer,
+            payers=read_payers(database),
             coverage=read_coverage(database),
             sources=fetch_dicts(database, _SOURCES),
             mostly_rejected=mostly_rejected_files(database),
@@ -76,21 +102,41 @@ def compose_report(study: Study) -> Report:
         )
     verdicts = []
     charts: dict[str, dict[str, str]] = {}
-    for results, _, paper in parts:
-        where = f"On {name_of_platform(results.platform)}: " if parts[1:] else ""
-        verdicts.append(where + results.answer.verdict)
-        for subject, svgs in _key_charts(results, paper).items():
+    for part in parts:
+        where = f"On {name_of_platform(part.code)}: " if parts[1:] else ""
+        verdicts.append(where + part.answer.verdict)
+        for subject, svgs in _key_charts(part).items():
             charts.setdefault(subject, {}).update({where + caption: svg for caption, svg in svgs.items()})
     return Report(page, ". ".join(verdicts), charts)
 
 
-def _key_charts(results: Results, paper: Paper) -> dict[str, dict[str, str]]:
+def _platform(database: duckdb.DuckDBPyConnection, code: str, of_study: Overview, cap: int) -> Platform:
+    """From a database that shows only this platform."""
+    answer, countries = read_answer(database), read_countries(database)
+    first = [finding for finding, _ in on_main_page(answer, "confirmed")]
+    return Platform(
+        code,
+        of_study.of_one_platform(database),
+        answer,
+        read_country_counts(database) if answer.findings else {},
+        read_exhibits(database, [*first, *answer.findings], cap),
+        countries,
+        read_country_differences(database) if countries[1:] else [],
+        read_cells(database, UNDECLARED_RATES),
+        read_label_errors(database),
+        read_like_ads(database),
+        read_paper(database),
+    )
+
+
+def _key_charts(part: Platform) -> dict[str, dict[str, str]]:
     def caption(label: str, ads: int, advertisers: int) -> str:
         return f"{name_of(label)}: {counted(ads, 'ad')}, {counted(advertisers, 'advertiser')}"
 
-    rows = [paper.classes[label] for label in paper.figures]
+    paper, rows = part.paper, [part.paper.classes[label] for label in part.paper.figures]
+    spreads = [s for country in part.countries[:1] if country.detail for s in country.detail.distributions]
     return {
-        "women_by_ad": {caption(s.label, s.ads["ads"], s.ads["advertisers"]): s.svg for s in results.distributions},
+        "women_by_ad": {caption(s.label, s.ads["ads"], s.ads["advertisers"]): s.svg for s in spreads},
         "gender_and_age": {
             caption(row["label"], row["ads_with_demographics"], row["advertisers_with_demographics"]): svg
             for row, svg in zip(rows, paper.figures.values(), strict=True)

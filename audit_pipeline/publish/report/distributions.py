@@ -42,13 +42,10 @@ class Trend:
     svg: str
 
 
-def read_distributions(
-    database: duckdb.DuckDBPyConnection, leading: dict[str, str | None], page_id: str | None = None
-) -> list[Distribution]:
+def read_distributions(database: duckdb.DuckDBPyConnection, leading: dict[str, str | None]) -> list[Distribution]:
     distributions = []
     for label, country in leading.items():
-        whose = "label = ? AND (?::VARCHAR IS NULL OR page_id = ?)"
-        (ads,) = fetch_dicts(database, _DISTRIBUTION.format(whose), [country, label, page_id, page_id])
+        (ads,) = fetch_dicts(database, _DISTRIBUTION.format("label = ?"), [country, label])
         if ads["ads"] >= LEAST_ADS_CHARTED:
             (control,) = fetch_dicts(database, _DISTRIBUTION.format("control_kind IS NOT NULL"), [country])
             counts = [[(side["bands"] or {}).get(band, 0) for band in range(BINS)] for side in (ads, control)]

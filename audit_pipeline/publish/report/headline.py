@@ -12,6 +12,7 @@ from audit_pipeline.wording import counted, name_of_platform
 
 Row = Mapping[str, Any]
 
+_OTHERS = "the advertiser’s other ads included"
 _GROUNDS = {"origin": "origin or language", "family": "family status"}
 _ONE_AGE_RANGE = re.compile(r"The disclosed target ages are (\d+ (?:to \d+|or over))\.")
 _WHOLE_AUDIENCE = re.compile(r"[\w ]+ were 100% of each ad")
@@ -24,6 +25,11 @@ def headline(finding: Row) -> str:
     return f"{mark}{said[:1].upper()}{said[1:]}."
 
 
+def unnamed_headline(finding: Row) -> str:
+    """For a place that must not name the advertiser of a lead."""
+    return headline({**finding, "is_unnamed": True})
+
+
 def _ads(finding: Row) -> str:
     noun, platform = f"{NOUNS[finding['label']]} ad", finding["platform"]
     on = "" if platform == META else f" on {name_of_platform(platform)}"
@@ -32,7 +38,9 @@ def _ads(finding: Row) -> str:
         return f"{noun}s{kind}{on}{_in_country(finding)}"
     name, page_id = finding["page_name"], finding["page_id"]
     owner = f"“{one_line(name)}”" if name else f"page {page_id}" if page_id else "an unknown page"
-    if others := finding["page_ids"][1:]:
+    if finding.get("is_unnamed"):
+        owner = "one advertiser"
+    elif others := finding["page_ids"][1:]:
         owner += f" and {counted(len(others), 'page')} with the same payer"
     return f"{f'a {noun}' if finding['ads'] == 1 else counted(finding['ads'], noun)}{on} from {owner}"
 
@@ -90,12 +98,12 @@ def _reached_none(finding: Row) -> str:
     group = finding["audience_group"]
     none = "no" if _WHOLE_AUDIENCE.match(finding["evidence"]) else "almost no"
     whom = people(group) if group in OTHER_GENDER else "other ages"
-    return f"{_ads(finding)} reached {none} {people(group)}{_though(finding, f'its other ads included {whom}')}"
+    return f"{_ads(finding)} reached {none} {people(group)}{_though(finding, f'{_OTHERS} {whom}')}"
 
 
 def _gender_targeted(finding: Row) -> str:
     left_out = finding["audience_group"]
-    proviso = _though(finding, f"its other ads included {people(left_out)}")
+    proviso = _though(finding, f"{_OTHERS} {people(left_out)}")
     return f"{_were(finding)} set to be shown only to {people(OTHER_GENDER[left_out])}{proviso}"
 
 
@@ -103,7 +111,7 @@ def _age_targeted(finding: Row) -> str:
     one_range = _ONE_AGE_RANGE.match(finding["evidence"])
     whom = f"people aged {one_range[1]}" if one_range else "some adult ages"
     is_split = "though between them they covered every adult age" in finding["sentence"]
-    proviso = _though(finding, "together they covered all" if is_split else "its other ads included other ages")
+    proviso = _though(finding, "together they covered all" if is_split else f"{_OTHERS} other ages")
     return f"{_were(finding)} {'each ' * (not one_range)}set to be shown only to {whom}{proviso}"
 
 
@@ -122,7 +130,7 @@ _HEADLINES: dict[str, Callable[[Row], str]] = {
     "gender_targeted": _gender_targeted,
     "age_targeted": _age_targeted,
     "location_excluded": lambda finding: (
-        f"{_were(finding)} set not to be shown in some places{_though(finding, 'some of its ads chose such a place')}"
+        f"{_were(finding)} set not to be shown in some places{_though(finding, 'some ads of theirs chose one')}"
     ),
     "not_in_category": lambda finding: f"{_were(finding)} not found in Meta’s special category for such ads",
     "exclusionary_wording": lambda finding: (

@@ -26,6 +26,11 @@ SELECT count(*) AS total, count(*) FILTER (is_across_advertisers) AS on_platform
        (SELECT count(*) FROM findings WHERE is_dismissed) AS dismissed
 FROM findings WHERE NOT is_dismissed
 """
+_BY_COUNTRY = """
+SELECT country, count(*) FILTER (status = 'confirmed' AND NOT is_dismissed),
+       count(*) FILTER (status = 'lead' AND NOT is_dismissed)
+FROM findings GROUP BY country ORDER BY country
+"""
 _UNDERMINED = """
 SELECT finding_id FROM findings
 WHERE status = 'lead' AND reviewed_ads < ads AND label IN (SELECT label FROM label_errors WHERE is_failed)
@@ -45,7 +50,7 @@ WHERE kind IN {[name for name, kind in KINDS.items() if kind.is_repeated]}
 @dataclass(frozen=True)
 class Answer:
     findings: list[Cells]
-    """By rank, and no more than `LISTED_PER_KIND` of a kind and status."""
+    """By rank, and no more than `LISTED_PER_KIND` of a kind and status, besides each country's first few."""
     checks: dict[tuple[str, str], Cells]
     total: int
     on_platform: int
@@ -108,15 +113,15 @@ class Answer:
         return "Too little data to say whether delivery was skewed"
 
     @property
+    def standing(self) -> list[Cells]:
+        return [finding for finding in self.findings if not (finding["is_dismissed"] or finding["is_undermined"])]
+
+    @property
     def headlines(self) -> list[Cells]:
-        """A lead is here only if it names nobody. The first of each kind comes before any second."""
-        standing = [f for f in self.findings if not (f["is_dismissed"] or f["is_undermined"])]
-        shown = [f for f in standing if f["status"] == "confirmed" or f["is_across_advertisers"]]
-        firsts = {(finding["kind"], finding["status"]): finding["rank"] for finding in reversed(shown)}.values()
-        chosen = sorted(
-            shown, key=lambda f: (f["status"] == "lead", f["rank"] not in firsts, not f["is_across_advertisers"])
-        )
-        return chosen[:HEADLINES]
+        """For the summary. A lead is here only if it names nobody."""
+        return foremost([f for f in self.standing if f["status"] == "confirmed" or f["is_across_advertisers"]])[
+            :HEADLINES
+        ]
 
     @property
     def checks_across_advertisers(self) -> list[Cells]:
@@ -129,11 +134,21 @@ class Answer:
         return [self.checks[kind, label] for label in AUDITED_CLASSES if (kind, label) in self.checks]
 
 
+def foremost(findings: list[Cells]) -> list[Cells]:
+    """From findings by rank. Confirmed ones come first, and the first of each kind comes before any second."""
+    firsts = {(finding["kind"], finding["status"]): finding["rank"] for finding in reversed(findings)}.values()
+    return sorted(
+        findings,
+        key=lambda f: (f["status"] == "lead", f["is_minor"], f["rank"] not in firsts, not f["is_across_advertisers"]),
+    )
+
+
 def read_answer(database: duckdb.DuckDBPyConnection) -> Answer:
     """From a database that shows one platform."""
-    first = (
-        f"true QUALIFY row_number() OVER (PARTITION BY kind, status, is_dismissed ORDER BY rank) <= {LISTED_PER_KIND}"
-    )
+    first = f"""
+    true QUALIFY row_number() OVER (PARTITION BY kind, status, is_dismissed ORDER BY rank) <= {LISTED_PER_KIND}
+              OR row_number() OVER (PARTITION BY country, status, is_dismissed ORDER BY rank) <= {HEADLINES}
+    """
     checks = {(check["kind"], check["label"]): check for check in read_cells(database, FINDING_CHECKS)}
     return Answer(read_findings(database, first), checks, **fetch_dicts(database, _TOTALS)[0])
 
@@ -167,3 +182,8 @@ def review_state(finding: Cells) -> str:
     if reviewed:
         return f"Labels: {reviewed:,} of {ads:,} checked by a person"
     return f"{'Label' if ads == 1 else 'Labels'} not checked by a person"
+
+
+def read_country_counts(database: duckdb.DuckDBPyConnection) -> dict[str | None, tuple[int, int]]:
+    """Each country's confirmed findings and leads. One whose findings were all dismissed has none of either."""
+    return {country: (confirmed, leads) for country, confirmed, leads in database.execute(_BY_COUNTRY).fetchall()}

@@ -3,7 +3,7 @@
 import base64
 import hashlib
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -17,12 +17,16 @@ from audit_pipeline.publish.overview import Overview, interval_text
 from audit_pipeline.publish.platforms import anchor
 from audit_pipeline.publish.query import fetch_dicts
 from audit_pipeline.publish.report import comparisons
+from audit_pipeline.publish.report.ad_cards import LIBRARY
 from audit_pipeline.publish.report.cell_references import Cells, styled
+from audit_pipeline.publish.report.countries import MOST_IN_DETAIL
 from audit_pipeline.publish.report.distributions import LEAST_ADS_CHARTED
+from audit_pipeline.publish.report.headline import headline, unnamed_headline
 from audit_pipeline.publish.report.headlines import review_command, review_state
+from audit_pipeline.publish.report.main_page import EVERYWHERE, choice, on_main_page
 from audit_pipeline.publish.report.names import country_in_prose, country_name, day_name, name_of, name_of_subclass
 from audit_pipeline.publish.report.paper import PUBLISHED
-from audit_pipeline.skew.findings.kinds import ACROSS_ADVERTISERS, KINDS
+from audit_pipeline.skew.findings.kinds import KINDS
 from audit_pipeline.skew.findings.phrases import people
 from audit_pipeline.skew.intervals import LEAST_ADVERTISERS
 from audit_pipeline.skew.settings import analysis_settings, events_on
@@ -37,20 +41,19 @@ SELECT DISTINCT baseline, source FROM baselines WHERE country IN (SELECT country
 
 
 def render(
-    template: str,
     study: Study,
     database: duckdb.DuckDBPyConnection,
     overview: Overview,
-    script: str | None = None,
+    scripts: Sequence[str],
     **values: Any,
 ) -> str:
-    """A whole page. Besides `values`, a template is given the study's settings."""
+    """The whole page. Besides `values`, its template is given the study's settings."""
     settings = analysis_settings(study)
     described = type(settings).model_fields.items()
     thresholds = [(name, getattr(settings, name), field.description) for name, field in described if field.description]
     return (
         _environment()
-        .get_template(template)
+        .get_template("report.html.jinja")
         .render(
             overview=overview,
             mark=Markup(' <span class="tag">Synthetic</span>') if overview.is_synthetic else "",
@@ -59,7 +62,7 @@ def render(
             thresholds=thresholds,
             baselines=fetch_dicts(database, _BASELINES),
             style=_verbatim("page.css"),
-            script=script and _verbatim(script),
+            script=Markup().join(map(_verbatim, scripts)),
             **values,
         )
     )
@@ -76,12 +79,15 @@ def _environment() -> jinja2.Environment:
     environment.filters.update(
         anchor=anchor,
         baseline=comparisons.Compared.against,
+        choice=choice,
+        compared=comparisons.compared,
         counted=counted,
         country=country_name,
         csp_hash=_csp_hash,
         day=day_name,
         distinct_notes=_distinct_notes,
         gap_scale=comparisons.gap_scale,
+        headline=headline,
         in_country=country_in_prose,
         interval=interval_text,
         isolating=_isolating,
@@ -89,6 +95,7 @@ def _environment() -> jinja2.Environment:
         name=name_of,
         subclass=name_of_subclass,
         number="{:,}".format,
+        on_main_page=on_main_page,
         people=people,
         percent=percent,
         platform=name_of_platform,
@@ -98,16 +105,19 @@ def _environment() -> jinja2.Environment:
         shade=comparisons.shade,
         share_scale=comparisons.share_scale,
         styled=styled,
+        unnamed_headline=unnamed_headline,
         with_code=_with_code,
     )
     environment.globals.update(
         audited=AUDITED_CLASSES,
+        everywhere=EVERYWHERE,
         genders=GENDERS,
         kinds=list(KINDS),
-        kinds_across_advertisers=ACROSS_ADVERTISERS,
         least_ads_charted=LEAST_ADS_CHARTED,
         least_advertisers=LEAST_ADVERTISERS,
+        library=LIBRARY,
         meta=META,
+        most_in_detail=MOST_IN_DETAIL,
         published=PUBLISHED,
         version=__version__,
     )

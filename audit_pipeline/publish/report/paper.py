@@ -8,6 +8,7 @@ import duckdb
 from audit_pipeline.publish.query import fetch_dicts
 from audit_pipeline.publish.report.cell_references import Cells, read_cells
 from audit_pipeline.publish.report.charts import gender_age_chart
+from audit_pipeline.publish.report.distributions import LEAST_ADS_CHARTED
 from audit_pipeline.publish.report.names import LATEST_NAME
 from audit_pipeline.skew.groups import BY_CLASS, BY_SUBCLASS
 from audit_pipeline.tables.age_bands import in_order
@@ -42,7 +43,9 @@ class Paper:
     tops: dict[tuple[str, str, str], Cells]
     years: dict[tuple[str, int | None], Cells]
     one_gender: list[dict[str, Any]]
+    measured: list[str]
     figures: dict[str, str]
+    """A chart for each measured class that has enough ads for one."""
 
     @property
     def start_years(self) -> list[int | None]:
@@ -55,8 +58,9 @@ class Paper:
 def read_paper(database: duckdb.DuckDBPyConnection) -> Paper:
     classes = sorted(read_cells(database, BY_CLASS.skew), key=lambda row: LABELS.index(row["label"]))
     cells = read_cells(database, BY_CLASS.demographics)
-    measured = [row["label"] for row in classes if row["ads_with_demographics"]]
-    charted = [label for label in measured if label != UNCLEAR] or measured
+    sizes = {row["label"]: row["ads_with_demographics"] for row in classes if row["ads_with_demographics"]}
+    measured = [label for label in sizes if label != UNCLEAR] or list(sizes)
+    charted = [label for label in measured if sizes[label] >= LEAST_ADS_CHARTED]
     largest = max((cell["share"] for cell in cells if cell["label"] in charted), default=1)
     figures = {
         label: gender_age_chart([cell for cell in cells if cell["label"] == label], largest) for label in charted
@@ -68,5 +72,6 @@ def read_paper(database: duckdb.DuckDBPyConnection) -> Paper:
         {(row["label"], row["dimension"], row["top_group"]): row for row in read_cells(database, BY_CLASS.top_groups)},
         {(row["label"], row["start_year"]): row for row in read_cells(database, BY_CLASS.years)},
         fetch_dicts(database, _ONE_GENDER),
+        measured,
         figures,
     )

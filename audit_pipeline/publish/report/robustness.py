@@ -7,7 +7,7 @@ import duckdb
 
 from audit_pipeline.publish.query import fetch_dicts
 from audit_pipeline.publish.report.cell_references import Cells, read_cells
-from audit_pipeline.publish.report.comparisons import Comparisons, read_in_places
+from audit_pipeline.publish.report.comparisons import Comparisons, compared, read_in_places
 from audit_pipeline.raw.api.queries import EVERYTHING
 from audit_pipeline.skew.robustness.corrected import CORRECTED_ESTIMATES
 from audit_pipeline.skew.robustness.label_errors import LABEL_ERRORS, POOLED
@@ -31,13 +31,12 @@ FROM api_slices WHERE is_latest GROUP BY ALL ORDER BY country, has_pages, kind D
 class Robustness:
     variations: list[list[Cells]]
     """For each class, country and group, the headline and then each change."""
-    label_errors: list[Cells]
     corrected: list[Cells]
 
 
 def read_robustness(database: duckdb.DuckDBPyConnection, comparisons: Comparisons) -> Robustness:
     """For the same sets of ads as the page compares."""
-    shown = {(row.own["label"], row.own["country"], row.own["ad_set"]) for row in comparisons.compared("female")}
+    shown = {(row.own["label"], row.own["country"], row.own["ad_set"]) for row in compared(comparisons.rows, "female")}
 
     def read(table: Table, where: str = "true") -> list[Cells]:
         rows = read_in_places(database, table, comparisons.places, where)
@@ -49,9 +48,12 @@ def read_robustness(database: duckdb.DuckDBPyConnection, comparisons: Comparison
         groups.setdefault((row["audience_group"], row["label"], row["country"]), []).append(row)
     return Robustness(
         [sorted(rows, key=lambda row: VARIATIONS.index(row["variation"])) for rows in groups.values()],
-        read_cells(database, LABEL_ERRORS, f"label = '{POOLED}' OR (slice = 'all' AND label IN {AUDITED_CLASSES})"),
         read(CORRECTED_ESTIMATES, "share NOT NULL"),
     )
+
+
+def read_label_errors(database: duckdb.DuckDBPyConnection) -> list[Cells]:
+    return read_cells(database, LABEL_ERRORS, f"label = '{POOLED}' OR (slice = 'all' AND label IN {AUDITED_CLASSES})")
 
 
 def read_coverage(database: duckdb.DuckDBPyConnection) -> list[dict[str, Any]]:
