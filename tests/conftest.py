@@ -9,6 +9,7 @@ from hypothesis import settings
 from audit_pipeline.enrich import evaluation
 from audit_pipeline.gate import validate
 from audit_pipeline.storage.study import Study
+from tests.manual import example_arguments
 from tests.records import as_page, varied_ads
 from tests.support import adaudit, copy_of, saved
 
@@ -82,7 +83,9 @@ def built(tmp_path_factory):
 @pytest.fixture(scope="session")
 def demo(tmp_path_factory):
     """The study that `adaudit demo` builds. A test that changes it takes `copy_of(demo, folder)`."""
-    return made_once(tmp_path_factory, "demo", lambda study: adaudit(study, "demo", history=True))
+    return made_once(
+        tmp_path_factory, "demo", lambda study: adaudit(study, *example_arguments("adaudit demo"), history=True)
+    )
 
 
 @pytest.fixture

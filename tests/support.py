@@ -2,7 +2,7 @@
 
 import shutil
 import tempfile
-from contextlib import ExitStack
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from unittest import mock
 
@@ -41,18 +41,21 @@ def parsing_of(data):
 
 
 def adaudit(study, *arguments, exit_code=0, history=False):
-    """With `history`, exactly as for a user. Without it, a small build takes a third of the time.
-
-    Imports and pulls are then Dagster runs kept in memory, and the build's steps and checks are called in turn.
-    """
-    with ExitStack() as patches:
-        if not (history or deployment()):
-            runs = "audit_pipeline.assets.runs"
-            patches.enter_context(mock.patch(f"{runs}.study_instance", lambda _: dg.DagsterInstance.ephemeral()))
-            patches.enter_context(mock.patch(f"{runs}.run_build", _steps_in_turn))
+    """With `history`, exactly as for a user. Without it, a small build takes a third of the time."""
+    with nullcontext() if history or deployment() else without_history():
         result = CliRunner().invoke(main, [*map(str, arguments), "--study", str(study.root)], catch_exceptions=False)
     assert result.exit_code == exit_code, result.output
     return result
+
+
+@contextmanager
+def without_history():
+    """Imports and pulls are Dagster runs kept in memory, and a build's steps and checks are called in turn."""
+    with (
+        mock.patch("audit_pipeline.assets.runs.study_instance", lambda _: dg.DagsterInstance.ephemeral()),
+        mock.patch("audit_pipeline.assets.runs.run_build", _steps_in_turn),
+    ):
+        yield
 
 
 def _steps_in_turn(study, names, progress):

@@ -47,7 +47,7 @@ def summarise(study: Study) -> None:
 
 def _print_platform(study: Study, database: duckdb.DuckDBPyConnection, overview: Overview) -> None:
     if overview.audited_ads:
-        _print_answer(study, read_answer(database))
+        _print_answer(study, read_answer(database), {row["label"] for row in overview.classes})
     if overview.classes:
         rows = [
             (
@@ -67,7 +67,7 @@ def _print_platform(study: Study, database: duckdb.DuckDBPyConnection, overview:
         click.echo()
 
 
-def _print_answer(study: Study, answer: Answer) -> None:
+def _print_answer(study: Study, answer: Answer, classes: set[str]) -> None:
     click.echo(printable(f"{answer.verdict}."))
     for finding in answer.headlines:
         _print_item(f"{finding['sentence']} [{finding['finding_id']}]")
@@ -82,10 +82,11 @@ def _print_answer(study: Study, answer: Answer) -> None:
         _print_item(f"{finding['finding_id']} was dismissed by {finding['dismissed_by']}: {finding['dismissal_note']}")
     if not answer.on_platform:
         for check in answer.checks_across_advertisers:
-            if check["status"] == "found":  # What it found was dismissed.
-                continue
-            status = check["status"].replace("_", " ")
-            _print_item(f"{check['label'].capitalize()} ads across advertisers: {status}. {check['note']}")
+            # What a check found here was dismissed. The report has the checks that had no ad to examine.
+            is_told = check["status"] != "found" and (check["examined_ads"] or check["kind"] == "platform_skew")
+            if is_told and check["label"] in classes:
+                status = check["status"].replace("_", " ")
+                _print_item(f"{check['label'].capitalize()} ads across advertisers: {status}. {check['note']}")
     click.echo()
 
 

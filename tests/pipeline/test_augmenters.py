@@ -4,13 +4,15 @@ import os
 import re
 import subprocess
 import sys
+import tomllib
 
 import pytest
 
+from tests.manual import example
 from tests.records import JOB, ad, as_page
-from tests.support import ROOT, query, saved
+from tests.support import query, saved
 
-EXAMPLE = re.search(r"```python\n(.*?)```", (ROOT / "docs/augmenters.md").read_text("utf-8"), re.DOTALL)[1]
+EXAMPLE = example("# text_length.py")
 
 
 @pytest.fixture
@@ -18,7 +20,8 @@ def site(tmp_path):
     folder = tmp_path / "site"
     info = folder / "text_length-1.0.dist-info"
     saved(info / "METADATA", b"Metadata-Version: 2.1\nName: text-length\nVersion: 1.0\n")
-    saved(info / "entry_points.txt", b"[adaudit.augmenters]\nad_text_length = text_length:AUGMENTER\n")
+    ((group, points),) = tomllib.loads(example("[project.entry-points"))["project"]["entry-points"].items()
+    saved(info / "entry_points.txt", "\n".join([f"[{group}]", *map(" = ".join, points.items())]).encode())
     saved(folder / "text_length.py", EXAMPLE.encode())
     return folder
 

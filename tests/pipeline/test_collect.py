@@ -47,6 +47,7 @@ from tests.collecting import (
     pull,
     section,
 )
+from tests.manual import example_arguments
 from tests.support import adaudit, query
 
 WEEKS = last_weeks(3)
@@ -81,6 +82,10 @@ def test_collect_builds_what_came_names_the_gap_and_repairs_only_that(new_study,
     assert "SYNTHETIC DATA" in failed.stdout
     gaps = "select distinct window_start::date from api_slices where is_latest and status = 'incomplete'"
     assert query(new_study, gaps) == [(WEEKS[1].start,)]
+    _, reasons = example_arguments("status = 'incomplete'")
+    assert {(str(start)[:10], "error 1" in why) for start, *_, why in query(new_study, reasons)} == {
+        (WEEKS[1].key, True)
+    }
 
     api.faults.failing_days, api.calls = {}, []
     assert "At least 6 calls" in adaudit(new_study, "collect", *period, "--dry-run").stdout

@@ -17,6 +17,7 @@ from audit_pipeline.gate.rules import Expect, Rule
 from audit_pipeline.gate.validate import FailedChecksError, enforce
 from audit_pipeline.tables.common import AD_ID, AGE
 from audit_pipeline.tables.schema import Column, Table
+from tests.manual import example_arguments
 from tests.support import Given, adaudit
 
 NUMBERS = Table("numbers", "enrich", "", ("a",), (Column("a", "number", ""), Column("b", "number", "")))
@@ -167,7 +168,7 @@ def test_data_docs_show_a_failure_and_no_text_from_the_data(tmp_path):
 def test_the_command_validates_every_table_and_leaves_the_record_alone(study):
     ledger = study.ledger.read_bytes()
     index = study.derived / "checks" / "index.html"
-    assert adaudit(study, "checks").stdout.strip() == str(index)
+    assert adaudit(study, *example_arguments("adaudit checks")).stdout.strip() == str(index)
     results = dict(re.findall(r">([\w.]+)</a><td>.*?(passed|FAILED|not validated)", index.read_text()))
     assert set(results.values()) == {"passed"}
     assert {"ads", "ads.complete", "observations.records_add_up", "report.cells_match"} <= results.keys()

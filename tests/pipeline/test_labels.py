@@ -14,6 +14,7 @@ from audit_pipeline.enrich.training import Training
 from audit_pipeline.enrich.training_ads import read_corpus
 from audit_pipeline.gate.build import Build
 from audit_pipeline.storage.ledger import read_ledger
+from tests.manual import example_arguments
 from tests.records import JOB, PIZZA, ad, as_lines, as_page
 from tests.support import SHARED, adaudit, needs_shared, query, saved
 
@@ -94,7 +95,7 @@ def test_retraining_learns_from_corrections_but_never_from_a_sample(study, tmp_p
     before = classified()
     taught = [correction(f"{JARGON} Offer {number}.", "credit") for number in range(4)]
     record_corrections(study, [*taught, correction(PIZZA, "other", sample_id="blind")], "reviewer", "person")
-    assert "4 corrected texts" in adaudit(study, "retrain").stderr
+    assert "4 corrected texts" in adaudit(study, *example_arguments("adaudit retrain")).stderr
     ((model_id, corrections),) = query(study, "select model_id, corrections from classifier")
     assert (corrections, model_id == before["model_id"]) == (4, False)
     assert before["suggested_label"] != "credit"

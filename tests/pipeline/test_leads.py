@@ -11,6 +11,7 @@ from audit_pipeline.review.queue import ad_queue
 from audit_pipeline.review.sample import open_sample, unlabelled_items
 from audit_pipeline.review.session import Session
 from tests.chat_mock import answer, chat_endpoint
+from tests.manual import example, example_arguments
 from tests.records import JOB, LOAN, PIZZA, ad, as_page
 from tests.support import adaudit, query, saved
 
@@ -39,18 +40,24 @@ def test_only_a_person_turns_this_lead_into_a_finding_that_names_the_advertiser(
     assert "Start on Monday" in (tmp_path / "leads.csv").read_text("utf-8-sig")
 
     with chat_endpoint() as endpoint:
-        arguments = ("label", "--url", endpoint.url, "--model", "tiny")
-        assert "4 texts would go" in adaudit(study, *arguments, "--dry-run").stderr
+        address = {"http://127.0.0.1:8080/v1": endpoint.url}
+        assert "4 texts would go" in adaudit(study, *example_arguments("your-model --dry-run", address)).stderr
         assert endpoint.ads == []
+        arguments = example_arguments("adaudit label --url http://127.0.0.1:8080/v1 --model your-model", address)
         assert "Recorded 4 labels, and 0 bad answers" in adaudit(study, *arguments).stderr
     assert (query(study, SOURCE), query(study, STATUS)) == ([("employment", "llm", None)], [("lead",)])
     assert PIZZA not in [sent["text"] for sent in endpoint.ads]
+    answers = query(study, example("where label_source = 'llm'"))
+    assert [(label, gloss) for label, _, _, gloss in answers] == [("employment", "An offer.")] * 4
 
-    labels = saved(tmp_path / "labels.csv", b"ad_id,label\n20,employment\n")
+    labels = saved(
+        tmp_path / "labels.csv", example("ad_id,label", {"1234567890123456,housing": "20,employment"}).encode()
+    )
     assert "--by person" in adaudit(study, "review", "--import", labels).stderr
     assert (query(study, SOURCE), query(study, STATUS)) == ([("employment", "imported", None)], [("lead",)])
 
-    summary = adaudit(study, "review", "--import", labels, "--by", "person", "--reviewer", "ana").stdout
+    by_person = example_arguments("--import labels.csv --by person", {"labels.csv": labels})
+    summary = adaudit(study, *by_person, "--reviewer", "ana").stdout
     assert (query(study, SOURCE), query(study, STATUS)) == ([("employment", "person", "ana")], [("confirmed",)])
     assert NAME in summary and NAME in first_screen(study)
     assert "DRAFT" not in dossier().partition("</title>")[0]

@@ -20,6 +20,7 @@ from audit_pipeline.enrich.object_detector import (
 )
 from audit_pipeline.errors import AuditError
 from audit_pipeline.storage.files import sha256_bytes
+from tests.manual import example, example_arguments
 from tests.support import adaudit, query, saved
 
 LAKE = (files("sklearn.datasets.images") / "china.jpg").read_bytes()
@@ -61,7 +62,7 @@ def test_a_run_labels_a_photo_and_shows_the_rest(study):
     for name, data in (images | {"99.jpg": LAKE}).items():
         saved(study.root / "images" / name, data)
     with study.config.open("a") as config:
-        config.write("[augmenters.ad_image_objects]\nfolder = 'images'\n")
+        config.write(example("[augmenters.ad_image_objects]"))
     adaudit(study, "run")
 
     assert query(study, "SELECT DISTINCT ad_id, status FROM ad_image_objects ORDER BY 1") == [
@@ -77,6 +78,8 @@ def test_a_run_labels_a_photo_and_shows_the_rest(study):
     assert model.startswith(f"{DEFAULT_MODEL}@")
     assert_is_the_boat(*found)
     assert "up to date" in adaudit(study, "run").output
+    counted = adaudit(study, *example_arguments("from ad_image_objects"), "--format", "json")
+    assert json.loads(counted.stdout) == [{"label": "employment", "object": "boat", "ads": 1}]
 
 
 def test_a_photo_stored_sideways_is_seen_upright(detector):

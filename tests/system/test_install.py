@@ -10,6 +10,7 @@ import zipfile
 import pytest
 
 from audit_pipeline.assets.graph import STEPS
+from tests.manual import example_arguments
 from tests.records import as_page, varied_ads
 from tests.support import ROOT, adaudit, saved
 from tests.system.servers import asset_states, serving
@@ -96,6 +97,6 @@ def test_a_wheel_and_a_git_url_install_the_same_product_and_it_works(source, stu
     assert "5 ads from 2 known advertisers" in run(command, "run", "ads.json", cwd=work)
     adaudit(study, "bundle", "--out", work / "evidence.zip")
     assert "\nVERIFIED:" in run(command, "verify", "evidence.zip", cwd=work)
-    with serving([command, "ui"], cwd=work) as address:
+    with serving([command, *example_arguments("adaudit ui")], cwd=work) as address:
         states = asset_states(address)
     assert {states[name] for name in STEPS} == {"FRESH"}

@@ -17,6 +17,7 @@ from audit_pipeline.raw.store import raw_path, read_raw, store_raw
 from audit_pipeline.storage.ledger import append_entry, as_lines, head_path, read_ledger
 from audit_pipeline.storage.manifest import read_manifest
 from audit_pipeline.storage.study import Study
+from tests.manual import example
 from tests.pipeline.evidence.support import (
     add_settings,
     build_without_dagster,
@@ -30,9 +31,7 @@ from tests.records import FLAT
 from tests.support import ROOT, adaudit, copy_of, query, saved
 
 EDIT = "UPDATE class_skew SET female_share = 0.71 WHERE label = 'housing'"
-EDIT_NAMED = (
-    "class_skew.female_share differs in 1 row: platform='meta', label='housing' has 0.71, and the sources give 0.7."
-)
+EDIT_NAMED = example("class_skew.female_share differs").splitlines()[-1].strip()
 
 
 def verdict_of(study, exit_code=0):
