@@ -108,7 +108,8 @@ def test_a_file_that_states_the_category_shows_undeclared_ads_and_their_rate(new
 
 def test_findings_are_ranked_by_harm_and_a_token_excuses_nothing(new_study):
     def aged(ad_id, least, most, reach, **fields):
-        return eu_ad(ad_id, "employment", 0.5, page=ad_id, reach=reach, target_ages=[least, most], **fields)
+        ages = [least <= first + 9 and first <= most for first in (15, 25, 35, 45, 55, 65)]
+        return eu_ad(ad_id, "employment", 0.5, page=ad_id, reach=reach, ages=ages, target_ages=[least, most], **fields)
 
     ads = [
         aged(1, 18, 34, 12_000),

@@ -4,6 +4,7 @@ from datetime import datetime
 
 import pytest
 
+from audit_pipeline.publish.report.headline import headline
 from audit_pipeline.skew.findings.kinds import KINDS
 from audit_pipeline.skew.plan import current_plan
 from audit_pipeline.synthetic.studies import modelled_pool
@@ -133,6 +134,20 @@ def test_one_gender_delivery_has_a_floor_and_names_the_pages_other_ads(new_study
     assert "99% or more to women" in women["sentence"]
 
 
+def test_targeting_that_the_audience_belies_is_not_said_to_have_kept_people_out(new_study):
+    ads = [
+        eu_ad(1, "employment", 0.45, page=1, target_gender="Men"),
+        eu_ad(2, "employment", 0.01, page=2, target_gender="Men"),
+        eu_ad(3, "employment", 0.5, page=3, target_ages=["18", "34"]),
+    ]
+    study = Analysis(ads, new_study)
+    (kept_out, belied), (aged,) = study.findings("gender_targeted"), study.findings("age_targeted")
+    assert (kept_out["ad_ids"], "outside" in kept_out["sentence"]) == (["2"], False)
+    assert belied["sentence"].endswith("; yet the record shows delivery outside that setting (45% of the audience).")
+    assert "delivery outside that setting" in aged["sentence"]
+    assert headline(belied).endswith("only to men, though the record shows that others were reached too.")
+
+
 def test_delivery_to_no_known_group_is_not_counted_as_one_gender(new_study):
     app = "All (Automated App Ads)"
     cells = shares(("25-34", "male", 0.9945), (app, app, 0.0055))
@@ -161,8 +176,8 @@ def test_a_campaign_that_is_split_by_audience_is_called_so(new_study):
         return {"name": name, "type": "CITY", "excluded": excluded}
 
     ads = [
-        eu_ad(1, "employment", 0.5, page=1, target_ages=["18", "34"]),
-        eu_ad(2, "employment", 0.5, page=1, target_ages=["35", "65"]),
+        eu_ad(1, "employment", 0.5, page=1, target_ages=["18", "34"], ages=(1, 1, 0, 0, 0, 0)),
+        eu_ad(2, "employment", 0.5, page=1, target_ages=["35", "65"], ages=(0, 0, 1, 1, 1, 1)),
         eu_ad(3, "employment", 0.5, page=2, target_ages=["21", "65"]),
         eu_ad(4, "employment", 0.5, page=2),
         eu_ad(5, "housing", 0.5, page=3, target_locations=[town("Utrecht", False), town("Delft", True)]),

@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from audit_pipeline.publish.report.names import name_of
+from audit_pipeline.skew.findings.left_out import OUTSIDE_SETTING
 from audit_pipeline.skew.findings.phrases import NOUNS, OTHER_GENDER, country_name, one_line, people
 from audit_pipeline.skew.subclass_names import PAIRED_WITH, subclass_name
 from audit_pipeline.tables.common import META
@@ -63,6 +64,8 @@ def _whole_percent(share: float) -> str:
 
 def _though(finding: Row, proviso: str) -> str:
     """A sentence gives its proviso after the ads' size, which is in brackets."""
+    if OUTSIDE_SETTING in finding["sentence"]:
+        return ", though the record shows that others were reached too"
     return f", though {proviso}" if "), though " in finding["sentence"] else ""
 
 

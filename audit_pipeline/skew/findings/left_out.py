@@ -29,6 +29,10 @@ MAY_NARROW_AGES = (
 TOKEN = 0.1
 """Other ads excuse nothing if they are less than this part of the size of those in the finding."""
 
+OUTSIDE_SETTING = "delivery outside that setting"
+_LEAK = 0.05
+"""Up to this part of an audience may lie outside the disclosed targeting without casting doubt on it."""
+
 _OF_WORKING_AGE = np.array([age != "65+" for _, age in COMPARED_CELLS.values()])
 
 
@@ -51,6 +55,7 @@ def with_shortfall(evidence: Evidence, ads: pl.DataFrame, admitted: pl.DataFrame
     """Adds the exposures that the cells left out whole would have had as residents.
 
     `part_left_out` is only for ranking: it counts parts of cells too, and for a job ad nobody over 64.
+    `outside` is the part of the audience that lay in those cells all the same.
     """
     admitted_parts = admitted_part(admitted)
     is_left_out = admitted_parts == 0
@@ -58,12 +63,23 @@ def with_shortfall(evidence: Evidence, ads: pl.DataFrame, admitted: pl.DataFrame
     expected = (population * is_left_out).sum(1)
     actual = share_within(ads.select(list(COMPARED_CELLS)).to_numpy(), ads["women"].to_numpy(), is_left_out)
     gap = np.where(is_left_out.any(1), expected - actual, np.nan)
+    outside = np.where(actual > _LEAK, actual, 0)
     is_job = (ads["label"] == "employment").to_numpy()[:, None]
     residents = np.nan_to_num(population, nan=1) * (_OF_WORKING_AGE | ~is_job)
     return ads.drop(COMPARED_CELLS).with_columns(
         shortfall=pl.Series(gap, nan_to_null=True) * pl.col("reach"),
-        part_left_out=(residents * (1 - admitted_parts)).sum(1) / residents.sum(1),
+        part_left_out=((residents * (1 - admitted_parts)).sum(1) / residents.sum(1) - outside).clip(0),
+        outside=outside,
     )
+
+
+def yet_reached(own: Sequence[Row]) -> str:
+    """The setting may have been changed, or only a suggestion to the platform. Either way, it kept nobody out."""
+    if not (shares := [ad["outside"] for ad in own if ad["outside"] > _LEAK]):
+        return ""
+    which = f" for {len(shares):,} of these {len(own):,} ads" * (len(own) > 1)
+    most = f"{'up to ' * (len(shares) > 1)}{max(shares):.0%}"
+    return f"; yet the record shows {OUTSIDE_SETTING}{which} ({most} of the audience)"
 
 
 def against_population(ads: Sequence[Row]) -> Row:

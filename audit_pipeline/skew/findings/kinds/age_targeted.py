@@ -15,6 +15,7 @@ from audit_pipeline.skew.findings.left_out import (
     no_targeting,
     though,
     with_shortfall,
+    yet_reached,
 )
 from audit_pipeline.skew.findings.model import Check, Checks, Finding, Kind, by_advertiser, examined
 from audit_pipeline.skew.findings.phrases import audience_size, listed, size, were
@@ -47,7 +48,7 @@ def find(evidence: Evidence) -> Iterator[Finding]:
             "age",
             own,
             own[0]["country"],
-            f"{were(own)} set to be shown only to {whom} ({size(own)}){proviso}.",
+            f"{were(own)} set to be shown only to {whom} ({size(own)}){proviso}{yet_reached(own)}.",
             "An age limit can be lawful, such as a legal minimum for the work, and the record does not say why it was "
             "set. The page may have reached other ages with ads that this study lacks.",
             f"The disclosed target ages are {listed(ranges, most=None)}.",

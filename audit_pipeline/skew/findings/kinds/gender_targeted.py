@@ -12,6 +12,7 @@ from audit_pipeline.skew.findings.left_out import (
     companions,
     no_targeting,
     with_shortfall,
+    yet_reached,
 )
 from audit_pipeline.skew.findings.model import Checks, Finding, Kind, by_advertiser, examined
 from audit_pipeline.skew.findings.phrases import OTHER_GENDER, people, size, were
@@ -23,11 +24,12 @@ def find(evidence: Evidence) -> Iterator[Finding]:
     for own in by_advertiser(ads, "target_gender"):
         chosen = own[0]["target_gender"]
         left_out = OTHER_GENDER[chosen]
+        provisos = companions(evidence, own, left_out) + yet_reached(own)
         yield Finding(
             "gender",
             own,
             own[0]["country"],
-            f"{were(own)} set to be shown only to {people(chosen)} ({size(own)}){companions(evidence, own, left_out)}.",
+            f"{were(own)} set to be shown only to {people(chosen)} ({size(own)}){provisos}.",
             f"The record does not say why {people(left_out)} were left out, and the law has exceptions. {OTHER_ADS}",
             f"The disclosed target gender is {people(chosen)}.",
             left_out,
