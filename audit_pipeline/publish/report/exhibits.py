@@ -62,10 +62,13 @@ _WITHOUT_COUNTRY = f"""
 WITH dated AS NOT MATERIALIZED (
     SELECT *, coalesce(year(started_at) * 4 + quarter(started_at), 0) AS first,
            greatest(first, coalesce(year(stopped_at) * 4 + quarter(stopped_at), 99999)) AS last
-    FROM ad_audiences WHERE country IS NULL AND is_large_enough AND page_id NOT NULL AND targeting <> 'narrowed'
+    FROM ad_audiences
+    LEFT JOIN (SELECT page_id, min(joined_to) AS joined_to FROM shared_payers GROUP BY 1) USING (page_id)
+    WHERE country IS NULL AND is_large_enough AND page_id NOT NULL AND targeting <> 'narrowed'
 )
 SELECT {_MEANS} FROM (
-    SELECT *, least(1, $2 / count(*) OVER (PARTITION BY page_id))::DECIMAL(18, 15) AS weight FROM dated AS other
+    SELECT *, least(1, $2 / count(*) OVER (PARTITION BY coalesce(joined_to, page_id)))::DECIMAL(18, 15) AS weight
+    FROM dated AS other
     SEMI JOIN (SELECT DISTINCT first, last FROM dated WHERE label = $1) AS own
         ON own.first <= other.last AND other.first <= own.last
     WHERE label = 'other' AND NOT is_doubtful
