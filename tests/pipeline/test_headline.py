@@ -7,16 +7,18 @@ from audit_pipeline.skew.findings.kinds import KINDS
 from audit_pipeline.storage.study import Study
 from tests.analysis import Analysis, eu_ad
 
+YOUNG = (1, 1, 0, 0, 0, 0)
 ADS = [
     eu_ad(1, "employment", 0, 1, target_gender="Men", reviewer="A"),
     eu_ad(2, "employment", 0, 2, target_gender="Men"),
     eu_ad(3, "employment", 1, 2, target_gender="Women"),
-    eu_ad(4, "housing", 0.5, 4, target_ages=["18", "34"], reviewer="A"),
-    eu_ad(5, "housing", 0.5, 5, target_ages=["18", "34"], reviewer="A"),
-    eu_ad(6, "housing", 0.5, 5, target_ages=["35", "65"], reviewer="A"),
+    eu_ad(4, "housing", 0.5, 4, ages=YOUNG, target_ages=["18", "34"], reviewer="A"),
+    eu_ad(5, "housing", 0.5, 5, ages=YOUNG, target_ages=["18", "34"], reviewer="A"),
+    eu_ad(6, "housing", 0.5, 5, ages=(0, 0, 1, 1, 1, 1), target_ages=["35", "65"], reviewer="A"),
     eu_ad(7, "housing", 1, 7, reviewer="A"),
     eu_ad(8, "housing", 0.995, 8, reviewer="A"),
-    eu_ad(9, "employment", 0.5, 9, ages=(1, 1, 0, 0, 0, 0), reviewer="A"),
+    eu_ad(9, "employment", 0.5, 9, ages=YOUNG, reviewer="A"),
+    eu_ad(10, "employment", 0.4, 10, target_gender="Men", reviewer="A"),
 ]
 
 
@@ -44,6 +46,11 @@ def findings(tmp_path_factory):
         ("7", "A housing ad from “Example 7” reached no men."),
         ("8", "A housing ad from “Example 8” reached almost no men."),
         ("9", "A job ad from “Example 9” reached no people aged 35 or over."),
+        (
+            "10",
+            "A job ad from “Example 10” was set to be shown only to men, "
+            "though the record shows that others were reached too.",
+        ),
     ],
 )
 def test_a_headline_says_no_more_than_its_finding(findings, ad_id, said):
