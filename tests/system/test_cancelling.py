@@ -17,5 +17,5 @@ def test_a_build_that_is_cancelled_is_entered_as_interrupted(study):
         graphql(address, f'mutation {{terminateRuns(runIds: ["{run_id}"]) {{__typename}}}}')
         wait_for(lambda: not study.is_locked("build"), "the build to stop")
         assert time.monotonic() - asked < 15
-        assert "CANCELED" in run_statuses(address)
+        wait_for(lambda: "CANCELED" in run_statuses(address), "the run to be marked as cancelled")
     assert [entry["outcome"] for entry in read_ledger(study) if entry.get("run_id") == run_id] == ["interrupted"]
