@@ -12,6 +12,7 @@ from audit_pipeline.publish.overview import Overview, interval_text, mostly_reje
 from audit_pipeline.publish.platforms import each_platform
 from audit_pipeline.publish.query import OWN_MEMORY, open_database
 from audit_pipeline.publish.report.headlines import HEADLINES, Answer, read_answer
+from audit_pipeline.publish.report.names import name_of
 from audit_pipeline.storage.study import Study
 from audit_pipeline.wording import counted, name_of_platform, percent, printable, shell_word
 
@@ -86,7 +87,8 @@ def _print_answer(study: Study, answer: Answer, classes: set[str]) -> None:
             is_told = check["status"] != "found" and (check["examined_ads"] or check["kind"] == "platform_skew")
             if is_told and check["label"] in classes:
                 status = check["status"].replace("_", " ")
-                _print_item(f"{check['label'].capitalize()} ads across advertisers: {status}. {check['note']}")
+                test = "" if check["kind"] == "platform_skew" else f" ({name_of(check['kind']).lower()})"
+                _print_item(f"{check['label'].capitalize()} ads across advertisers{test}: {status}. {check['note']}")
     click.echo()
 
 

@@ -79,7 +79,8 @@ def audience_chart(database: duckdb.DuckDBPyConnection, about: dict[str, Any], c
     note = f"Shares of the adults of known gender and age{where}"
     note += f", as a mean over {own['ads']:,} ads." if own["ads"] > 1 else "."
     ((is_open,),) = database.execute(_ALL_OPEN, [about["ad_ids"]]).fetchall()
-    theirs, shares, basis, ages = "", {}, "", ADULT_AGES
+    ages: tuple[str, ...] = ADULT_AGES
+    theirs, shares, basis = "", {}, ""
     for row in fetch_dicts(database, _BASELINES, [*place, about["label"], "open" if is_open else "all"]):
         theirs, shares = name_of(row["baseline"]), row["shares"]
         if row["baseline"] == "control":
