@@ -12,8 +12,11 @@ _LEAST_LISTED, _LEAST_LEARNED = 3, 5
 _MOST_WORDS, _LONGEST_WORD = 6, 40
 
 
+@lru_cache(2**10)
 def in_whole_words(reason: str, *texts: str | None) -> str:
     """The same reason, with its terms as the ad's `texts` spell them. A term that is in no whole word is left out."""
+    if not _TERMS.search(reason):
+        return reason
     words = _WORD.findall(unicodedata.normalize("NFC", "\n".join(filter(None, texts))))
     plain = list(map(_plain, words))
 

@@ -5,7 +5,6 @@ from typing import Any
 
 import duckdb
 
-from audit_pipeline.enrich.reasons import in_whole_words
 from audit_pipeline.enrich.topics import study_topics
 from audit_pipeline.publish.dossier.chart import audience_chart, gaps_chart
 from audit_pipeline.publish.dossier.pages import render
@@ -166,8 +165,6 @@ def _named(study: Study, database: Database, most_ads: int | None, compared: str
     standing, subject = shared["standing"], shared["subject"]
     most_ads = most_ads or min(max(subject["audited_ads"], _FILLED_TO), _MOST_ADS)
     cards = list(ad_cards(database, _LISTED, [_ids(standing[:1]), _ids(found), most_ads], characters=_WHOLE_TEXT))
-    for card in cards:
-        card["reason"] = in_whole_words(card["reason"], card["text"], card["title"])
     charted = standing[:1] or fetch_dicts(database, _LIKE_FIRST, [cards[0]["id"] if cards else None])
     return render(
         study,

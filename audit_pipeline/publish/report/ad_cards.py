@@ -6,6 +6,7 @@ from typing import Any
 
 import duckdb
 
+from audit_pipeline.enrich.reasons import in_whole_words
 from audit_pipeline.publish.query import fetch_dicts
 from audit_pipeline.publish.report.names import name_of
 from audit_pipeline.tables.age_bands import in_order
@@ -69,7 +70,7 @@ def ad_cards(
             "subclasses": ", ".join(name_of(subclass).lower() for subclass in ad["subclasses"]),
             "state": _label_state(ad),
             "reviewed": int(ad["reviewer"] is not None),
-            "reason": ad["reason"],
+            "reason": in_whole_words(ad["reason"], cut(ad["text"]), cut(ad["title"])),
             "title": cut(ad["title"]),
             "text": cut(ad["text"]),
             "funder": ad["funder"],
