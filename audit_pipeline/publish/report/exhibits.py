@@ -44,7 +44,7 @@ SELECT finding_id, occupation, bool_or(mean NOT NULL) AS is_typical, arg_min(cit
               - mean), 2),
     mean NOT NULL AND is_unconfirmed NOT NULL,
     -coalesce(audience.reach, impressions_lower, 0), cited.ad_id
-)) AS ad_id
+)) AS ad_id, bool_and(audience.targeting = 'open') AS is_open
 FROM cited LEFT JOIN unconfirmed USING (ad_id) JOIN (SELECT ad_id, impressions_lower FROM ads) USING (ad_id)
 LEFT JOIN ad_audiences AS audience
     ON audience.ad_id = cited.ad_id AND audience.country IS NOT DISTINCT FROM cited.country
@@ -114,7 +114,7 @@ def read_exhibits(database: duckdb.DuckDBPyConnection, findings: Sequence[Cells]
         finding = shown[row["finding_id"]]
         audience, audiences = own.get((row["ad_id"], finding["country"])), []
         if audience and audience["female_share"] is not None:
-            audiences = [_of_ad(audience), *filter(None, [baselines.of(finding)])]
+            audiences = [_of_ad(audience), *filter(None, [baselines.of(finding, "open" if row["is_open"] else "all")])]
         card = _excerpt(cards[row["ad_id"]], is_named=not finding["is_across_advertisers"])
         is_comparable = bool(audience and audience["is_large_enough"])
         exhibit = Exhibit(card, row["occupation"], row["is_typical"], is_comparable, audiences)
@@ -157,19 +157,18 @@ class _Baselines:
         labels = {finding["label"] for finding in findings if not finding["country"]}
         self._without_country = {label: fetch_dicts(database, _WITHOUT_COUNTRY, [label, cap])[0] for label in labels}
 
-    def of(self, finding: Cells) -> Audience | None:
+    def of(self, finding: Cells, ad_set: str) -> Audience | None:
         """The control, or else the population. Where the finding gives the control's women, its figure is used."""
-        usual = self._in_country(finding) if finding["country"] else self._anywhere(finding)
+        usual = self._in_country(finding, ad_set) if finding["country"] else self._anywhere(finding)
         group, share = finding["audience_group"], finding["baseline_share"]
         if usual and usual.name == _ORDINARY and finding["baseline"] == "control" and group in COMPARED_GENDERS:
             women, printed = (share, (finding, "baseline_share")) if group == "female" else (1 - share, None)
             return Audience(_ORDINARY, women, printed, usual.ages)
         return usual
 
-    def _in_country(self, finding: Cells) -> Audience | None:
+    def _in_country(self, finding: Cells, ad_set: str) -> Audience | None:
         if not (sets := self._sets.get(finding["country"])):
             return None
-        ad_set = "all" if finding["kind"] == "audience_gap" else "open"
         key = min(sets, key=lambda key: (key[0] != "control", key[1] != finding["label"], key[2] != ad_set))
         groups, name = sets[key], _ORDINARY if key[0] == "control" else "Adult residents"
         ages = _if_whole({age: groups[age]["baseline_share"] if age in groups else None for age in ADULT_AGES})

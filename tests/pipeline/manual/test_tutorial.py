@@ -44,6 +44,11 @@ def test_from_a_file_to_a_verified_dossier(reader, tutorial):
     dossier = html.unescape(Path("haulage.html").read_text(encoding="utf-8"))
     assert all(part in dossier for part in (HAULAGE, "only to men", "Mockbury depot", "Your Name"))
     assert DRAFT not in dossier and GAMES not in dossier
+    # The openly targeted job ads ran in other quarters, and so have another control than these.
+    control = "baseline = 'control' and audience_group = 'female' and page_id = 'synthetic-1-00001'"
+    [(usual,)] = query(study, f"select baseline_share from comparisons where {control}")
+    chart = study.report.read_text(encoding="utf-8").partition('class="genders"')[2].partition("</div>")[0]
+    assert f">{usual:.1%}<" in chart and f"{usual:.1%}" in dossier
 
     reader.run("evidence.zip --study tutorial", "evidence.zip")
     reader.sees("VERIFIED:", reader.run("adaudit verify evidence.zip").stdout)
