@@ -13,9 +13,10 @@ import polars as pl
 
 from audit_pipeline.gate.inputs import Inputs
 from audit_pipeline.gate.parts import changed_ads
+from audit_pipeline.snapshots.ad_parts import AD_PARTS
 from audit_pipeline.storage.files import sha256_file
 from audit_pipeline.storage.manifest import Published
-from audit_pipeline.storage.sql import FRUGAL, Source, bind, hide_progress_bar, literal
+from audit_pipeline.storage.sql import FRUGAL, Source, bind, hide_progress_bar, literal, read_source
 from audit_pipeline.tables.publish import AUDIT_DUCKDB
 from audit_pipeline.tables.schema import Table
 
@@ -34,7 +35,11 @@ def publish_database(build: Inputs, tables: Sequence[Table], target: Path) -> pl
     if previous and (changed := _changes_to_copy(build, previous, target)) is not None:
         stale = [table for table in tables if previous.inputs[table.name] != now[table.name].data_version]
         patched = [table for table in stale if previous.input_bases.get(table.name) == now[table.name].basis]
-        sources = {table: build.files(table.name) for table in stale}
+        sources: dict[Table, Source] = {table: build.files(table.name) for table in stale}
+        # Nearly all changed ads are in the newest parts, so the others need not be read.
+        listed = build.files(AD_PARTS.name)
+        holding = [number for number, part in enumerate(listed) if _holds_any(part, changed)] or [0]
+        sources |= {table: [build.files(table.name)[number] for number in holding] for table in patched}
         write_database(sources, target, dict.fromkeys(patched, changed))
     else:
         write_database({table: build.files(table.name) for table in tables}, target)
@@ -88,6 +93,10 @@ def _changes_to_copy(build: Inputs, previous: Published, target: Path) -> pl.Dat
         return changed
     target.unlink()
     return None
+
+
+def _holds_any(part: Path, ads: pl.DataFrame) -> bool:
+    return bool(read_source([part], ["ad_id"])["ad_id"].is_in(ads["ad_id"].implode()).any())
 
 
 def _rows_ever_held(path: Path) -> int:
