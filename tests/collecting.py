@@ -92,7 +92,7 @@ def least_calls(stand_in, settings, windows):
     found = (
         search(stand_in.ads, query.parameters | dates, today, True) for dates in dated for query in settings.queries
     )
-    return sum(math.ceil(len(ads) / settings.page_size) + (2 if ads else 1) for ads in found)
+    return sum(math.ceil(len(ads) / settings.page_size) + 2 for ads in found)
 
 
 def files_with_token(study, token=TOKEN):

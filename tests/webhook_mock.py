@@ -30,7 +30,7 @@ def serving_webhook(*script):
         def do_POST(self):
             body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
             status, hook.tries = hook.script.pop(0) if hook.script else 200, hook.tries + 1
-            if status in (200, None):
+            if status in (200, 302, 303, 502, 504, None):
                 hook.posts.append(body)
             if status:
                 self.send_response(status, f"About {self.path}")

@@ -72,6 +72,8 @@ def _collection(study: Study, plan: Plan) -> Iterator[tuple[str, str]]:
         yield "Due", f"{counted(due_slices(plan), 'slice')} in {span}. `adaudit collect` pulls them."
     else:
         yield "Due", "Nothing."
+    if countries := sorted({query.country for window in plan.begun for query in plan.unfinished(window)}):
+        yield "Waiting", f"New alerts on tested findings in {listed(countries)} wait until their slices are finished."
     left = calls_left(study, settings.calls_per_hour)
     yield "Budget", f"{left:,} of {counted(settings.calls_per_hour, 'call')} left in this hour."
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from datetime import datetime
 
-from audit_pipeline.monitor.history import Change, latest_changes, stands
+from audit_pipeline.monitor.history import Change, ids_of, latest_changes, stands
 
 CONFIRMED, WITHDRAWN = "confirmed", "withdrawn"
 
@@ -17,16 +17,22 @@ class Alert:
     at: datetime
     """When it was first due."""
     finding: Change
+    first_id: str
+    """Its id at that time, which a joining of pages may since have changed."""
 
     @property
     def id(self) -> str:
         return f"{self.finding['finding_id']}-{self.event}"
 
+    @property
+    def other_ids(self) -> list[str]:
+        return [f"{finding_id}-{self.event}" for finding_id in self.finding["other_ids"]]
+
     def is_untold(self, told: set[str]) -> bool:
         """Its pages may have been told of before they were joined. A withdrawal goes only where the finding went."""
 
         def was_told(event: str) -> bool:
-            return any(f"{finding_id}-{event}" in told for finding_id in _ids(self.finding))
+            return any(f"{finding_id}-{event}" in told for finding_id in ids_of(self.finding))
 
         return not was_told(self.event) and (self.event != WITHDRAWN or was_told(CONFIRMED))
 
@@ -47,22 +53,30 @@ class Alert:
 
 def standing_alerts(history: list[Change]) -> list[Alert]:
     """At most one for each finding, oldest first. So one that has lapsed is not told late, and names nobody."""
-    first: dict[tuple[str, str], datetime] = {}
+    first: dict[tuple[str, str], tuple[datetime, str]] = {}
+    raised: dict[tuple[str, str], None] = {}
     for change in history:
-        was_confirmed = any((finding_id, CONFIRMED) in first for finding_id in _ids(change))
-        if change["is_alert"] or (was_confirmed and _event(change) == WITHDRAWN):
-            first.setdefault((change["finding_id"], _event(change)), change["at"])
+        was_confirmed, event = any((finding_id, CONFIRMED) in first for finding_id in ids_of(change)), _event(change)
+        if change["is_alert"] or (was_confirmed and event == WITHDRAWN):
+            keys = [(finding_id, event) for finding_id in ids_of(change)]
+            origin = next((first[key] for key in keys if key in first), (change["at"], change["finding_id"]))
+            first.update({key: origin for key in keys if key not in first})
+            raised[keys[0]] = None
     latest = latest_changes(history)
-    return [
-        Alert(event, at, now)
-        for (finding_id, event), at in first.items()
+    standing = [
+        (finding_id, event)
+        for finding_id, event in raised
         if event == _event(now := latest[finding_id]) and (now["is_alert"] or event == WITHDRAWN)
     ]
+    alerts, taken = [], set(standing)
+    for finding_id, event in standing:
+        at, first_id = first[finding_id, event]
+        if (first_id, event) in taken:  # Pages that were parted again cannot share an id.
+            first_id = finding_id
+        taken.add((first_id, event))
+        alerts.append(Alert(event, at, latest[finding_id], f"{first_id}-{event}"))
+    return sorted(alerts, key=lambda alert: alert.at)
 
 
 def _event(change: Change) -> str:
     return str(change["status"]) if stands(change) or change["merged_into"] else WITHDRAWN
-
-
-def _ids(change: Change) -> list[str]:
-    return [change["finding_id"], *change["other_ids"]]

@@ -21,7 +21,8 @@ def atom_feed(alerts: list[Alert], first_entry: Entry, report: str) -> bytes:
     _describe(feed, study, "adaudit: leads and findings", updated, report)
     SubElement(SubElement(feed, "author"), "name").text = "adaudit"
     for alert in newest:
-        _describe(entry := SubElement(feed, "entry"), uuid.uuid5(study, alert.id), alert.title, alert.at, report)
+        entry = SubElement(feed, "entry")
+        _describe(entry, uuid.uuid5(study, alert.first_id), alert.title, alert.at, report)
         for term in (alert.event, alert.finding["kind"]):
             SubElement(entry, "category", term=term)
         SubElement(entry, "summary", type="text").text = re.sub("[\ufffe\uffff]", "", printable(alert.summary))

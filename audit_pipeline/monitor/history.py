@@ -1,15 +1,18 @@
 """Each lead and finding that appeared, changed or went. It lies beside the ledger, and no table reads it."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
+import duckdb
 import polars as pl
 
 from audit_pipeline.errors import AuditError
 from audit_pipeline.monitor.sequential import always_valid_q_value
 from audit_pipeline.publish.query import OWN_MEMORY, fetch_dicts, open_database
+from audit_pipeline.raw.api.settings import collect_settings
+from audit_pipeline.raw.api.windows import Window
 from audit_pipeline.skew.findings.kinds import KINDS
 from audit_pipeline.skew.findings.phrases import NOUNS, country_name
 from audit_pipeline.skew.findings.tables import FINDINGS
@@ -17,6 +20,7 @@ from audit_pipeline.skew.settings import analysis_settings
 from audit_pipeline.skew.subclass_names import subclass_name
 from audit_pipeline.storage.files import written_aside
 from audit_pipeline.storage.study import Study
+from audit_pipeline.tables.common import META
 from audit_pipeline.wording import counted
 
 Change = dict[str, Any]
@@ -47,6 +51,9 @@ SELECT {", ".join((*_COPIED, *_NAMING))}, baseline, sha256(list_sort(ad_ids)::VA
        (SELECT count(DISTINCT platform) FROM finding_checks) AS platforms
 FROM findings ORDER BY rank
 """
+_UNFINISHED = """
+SELECT query_id, window_start::DATE, window_end::DATE FROM api_slices WHERE is_latest AND sample_rate IS NULL
+"""
 _LEAST_MOVE = 0.01
 
 
@@ -63,6 +70,11 @@ def read_history(study: Study) -> list[Change]:
 
 def latest_changes(history: list[Change]) -> dict[str, Change]:
     return {change["finding_id"]: change for change in history}
+
+
+def ids_of(change: Change) -> list[str]:
+    """Which of a joined finding's ids comes first can change with a backfill."""
+    return [change["finding_id"], *change["other_ids"]]
 
 
 def stands(change: Change) -> bool:
@@ -107,31 +119,49 @@ def current_findings(study: Study) -> list[Change] | None:
         columns = database.execute("SELECT column_name FROM duckdb_columns() WHERE table_name = 'findings'").fetchall()
         if not {name for (name,) in columns} >= set(FINDINGS.names):
             return None
-        return [_judged(finding, rate) for finding in fetch_dicts(database, _FINDINGS)]
+        unfinished = _unfinished_countries(study, database)
+        return [_judged(finding, rate, unfinished) for finding in fetch_dicts(database, _FINDINGS)]
+
+
+def _unfinished_countries(study: Study, database: duckdb.DuckDBPyConnection) -> set[str]:
+    """A query or size of window that was given up will never be finished, so nothing waits for it."""
+    settings = collect_settings(study)
+    countries = {query.id: query.country for query in settings.queries}
+    return {
+        countries[query_id]
+        for query_id, start, end in database.execute(_UNFINISHED).fetchall()
+        if query_id in countries and Window(start, end) == Window.around(start, settings.partition)
+    }
 
 
 def _files(study: Study) -> list[Path]:
     return sorted(study.history.glob(f"{'[0-9]' * 6}-*.parquet"))
 
 
-def _judged(finding: Change, rate: float) -> Change:
+def _judged(finding: Change, rate: float, unfinished: Collection[str] = ()) -> Change:
     """Whatever has a q-value rests on a test. Each platform has its own rate there, and here they share one."""
     kind, q_value = KINDS[finding["kind"]], finding["q_value"]
     if q_value is not None:
         q_value = min(always_valid_q_value(q_value, finding["ads"]) * finding["platforms"], 1.0)
     # A gap to the control that was never tested is no plain fact: some advertisers lie far out by chance.
     holds = finding["baseline"] != "control" if q_value is None else q_value <= rate
+    # Meta's first pages are no random sample, and no allowance for repeated looks mends that.
+    is_early = finding["country"] in unfinished if finding["country"] else bool(unfinished)
     which = f" ({subclass_name(finding['subclass'])})" if finding["subclass"] else ""
     where = f" in {country_name(finding['country'])}" if finding["country"] else ""
     return finding | {
         "title": f"{kind.title}: {NOUNS[finding['label']]} ads{which}{where}",
         "always_valid_q_value": q_value,
         "is_alert": holds and not finding["is_dismissed"],
+        "must_wait": is_early and q_value is not None and finding["platform"] == META,
     }
 
 
 def _differences(latest: dict[str, Change], findings: list[Change]) -> Iterator[Change]:
-    for finding in findings:
+    alerting = {finding_id for change in latest.values() if change["is_alert"] for finding_id in ids_of(change)}
+    for judged in findings:
+        is_held = judged["is_alert"] and judged["must_wait"] and alerting.isdisjoint(ids_of(judged))
+        finding = judged | {"is_alert": False} if is_held else judged
         before = latest.pop(finding["finding_id"], None)
         if before is None or before["change"] == GONE:
             change = finding | {"change": NEW, "detail": f"It appeared{' again' * bool(before)}."}
@@ -139,6 +169,8 @@ def _differences(latest: dict[str, Change], findings: list[Change]) -> Iterator[
             change = finding | {"change": CHANGED, "detail": detail}
         else:
             continue
+        if is_held:
+            change["detail"] += " Its alert waits until the slices that it rests on are finished."
         yield change if _may_be_quoted(change) else _unnamed(change)
     merged = {other: finding["finding_id"] for finding in findings for other in finding["other_ids"]}
     for finding_id, before in latest.items():

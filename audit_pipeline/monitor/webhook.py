@@ -11,6 +11,7 @@ from urllib.error import URLError
 from urllib.parse import urlsplit
 
 import msgspec
+from msgspec import structs
 
 from audit_pipeline import __version__
 from audit_pipeline.errors import AuditError
@@ -25,13 +26,19 @@ WEBHOOK_VARIABLE = "ADAUDIT_WEBHOOK_URL"
 _LOOPBACK = ("127.0.0.1", "::1", "localhost")
 _SECONDS_TO_ANSWER = 15
 _ALERTS_IN_A_POST, _TITLES_IN_A_POST = 100, 10
+_PERHAPS_TAKEN = (302, 303, 502, 504, 520, 524)
+"""A receiver may redirect after it took the post, and a gateway may give up on one that is still at work."""
 
 
 class Posted(msgspec.Struct, frozen=True):
     alert_ids: list[str] = []
     unanswered: int = 0
-    """How many alerts were in the last post, if it is not known to have arrived."""
+    """How many alerts are not known to have arrived, since the last post that did."""
     fault: str | None = None
+    other_ids: list[str] = []
+    """What the alerts would be called if another of their pages came first."""
+    has_warned: bool = False
+    """Whether a post has said that, if also with no answer. Only a post with new alerts says it again."""
 
 
 def webhook_url() -> str | None:
@@ -63,7 +70,7 @@ def read_posted(study: Study) -> Posted:
 
 
 def unposted(history: list[Change], posted: Posted) -> list[Alert]:
-    told = set(posted.alert_ids)
+    told = {*posted.alert_ids, *posted.other_ids}
     return [alert for alert in standing_alerts(history) if alert.is_untold(told)]
 
 
@@ -76,18 +83,25 @@ def post_alerts(study: Study, history: list[Change], url: str) -> int:
     with study.lock("webhook"):
         before = read_posted(study)
         alerts = unposted(history, before)[:_ALERTS_IN_A_POST]
-        if not (alerts or before.unanswered):
+        if not alerts and (before.has_warned or not before.unanswered):
             return 0
-        body, told = _body(study, alerts, before.unanswered), [*before.alert_ids, *(alert.id for alert in alerts)]
-        _note(study, Posted(told, len(alerts)))
+        sent = Posted(
+            alert_ids=[*before.alert_ids, *(alert.id for alert in alerts)],
+            other_ids=[*before.other_ids, *(other for alert in alerts for other in alert.other_ids)],
+            unanswered=before.unanswered + len(alerts),
+            has_warned=not alerts,
+        )
+        body = _body(study, alerts, before.unanswered)
+        _note(study, sent)
         status = _post(url, body)
-        if status is None:
-            after = Posted(told, len(alerts), "gave no answer, so the last post may not have arrived")
+        cause = f"answered with HTTP status {status}" if status else "could not be reached"
+        if status is None or status in _PERHAPS_TAKEN:
+            fault = f"{cause if status else 'gave no answer'}, so the last post may not have arrived"
+            after = structs.replace(sent, fault=fault)
         elif 200 <= status < 300:
-            after = Posted(told)
+            after = structs.replace(sent, unanswered=0)
         else:
-            cause = f"answered with HTTP status {status}" if status else "could not be reached"
-            after = Posted(before.alert_ids, before.unanswered, f"{cause}, so the alerts wait for the next try")
+            after = structs.replace(before, fault=f"{cause}, so the alerts wait for the next try")
         _note(study, after)
     if after.fault:
         raise AuditError(f"The webhook in {WEBHOOK_VARIABLE} {after.fault}.")

@@ -34,8 +34,8 @@ LASTING_ERRORS = {
 ERRORS = PASSING_ERRORS | LASTING_ERRORS
 
 BROKEN_REPLIES = ("html_page", "bare_429", "dropped_connection", "cut_short", "neither_data_nor_error")
-PAGING_FAULTS = ("empty_page", "cursor_loop", "dead_cursor", "false_end")
-"""These strike only a request with a cursor; `short_page` strikes any. A cursor that has looped or died stays so."""
+PAGING_FAULTS = ("empty_page", "cursor_loop", "dead_cursor")
+"""These need a cursor, unlike `short_page` and `false_end`. A cursor that has looped or died stays so."""
 
 PASSING = (*PASSING_ERRORS, *BROKEN_REPLIES, "empty_page", "cursor_loop", "dead_cursor")
 """Every fault that a client can get past by itself."""

@@ -7,9 +7,12 @@ import subprocess
 import sys
 import traceback
 from datetime import UTC, date, datetime, timedelta
+from unittest.mock import Mock
 
 import pytest
 
+from audit_pipeline.errors import SourceError
+from audit_pipeline.raw.api import slice_pull
 from audit_pipeline.raw.api.access import AccessError, StopError
 from audit_pipeline.raw.api.windows import Window
 from audit_pipeline.raw.register import registered_sources
@@ -174,6 +177,61 @@ def test_a_false_end_after_a_short_page_loses_no_ad(new_study, api, waits, ends)
     assert (attempt.status, stored_ids(new_study, attempt)) == ("complete", IDS)
 
 
+@pytest.mark.parametrize(
+    "script", [["false_end"], [None, "dead_cursor", *["false_end"] * 3], ["false_end", None, *["false_end"] * 3]]
+)
+def test_a_false_end_on_a_first_page_loses_no_ad(new_study, api, waits, script):
+    api.faults.script = list(script)
+    (attempt,) = pull(new_study, api, waits)
+    assert (attempt.status, stored_ids(new_study, attempt)) == ("complete", IDS)
+
+
+def test_an_outage_that_gives_error_1_costs_no_slice_its_cursor(new_study, api, waits):
+    queries = {"terms": ["*"], "control_terms": ["*"]}
+    api.faults.script = [None, None, *["unknown_error"] * 100]
+    stopped = pull(new_study, api, waits, **queries)
+    assert [(made.bookmark.gaps, [walk.dates for walk in made.bookmark.walks]) for made in stopped] == [
+        ([], [WEEK])
+    ] * 2
+    assert [made.calls for made in stopped] == [1 + 3 + 2] * 2  # A page, three sizes, and the probe twice.
+    api.faults, before = Faults(), len(api.calls)
+    assert [stored_ids(new_study, made) for made in pull(new_study, api, waits, **queries)] == [IDS] * 2
+    assert len(api.calls) - before == 2 * 4
+
+
+def test_a_burst_of_error_1_shrinks_only_one_page(new_study, api, waits):
+    api.faults.script = ["unknown_error"] * 2
+    assert [page.limit for page in pull(new_study, api, waits)[0].pages[:3]] == [5, 20, 20]
+
+
+def test_only_the_gap_is_asked_for_again(new_study, api, waits):
+    api.faults.failing_days = {date(2026, 3, 4): "too_much_data"}
+    for _ in range(2):
+        assert pull(new_study, api, waits)[0].reason.startswith("2026-03-04: error 1,")
+    api.faults, before = Faults(), len(api.calls)
+    (attempt,) = pull(new_study, api, waits)
+    asked = {call.parameters[f"ad_delivery_date_{end}"] for call in api.calls[before:] for end in ("min", "max")}
+    assert (attempt.status, stored_ids(new_study, attempt), asked) == ("complete", IDS, {"2026-03-04"})
+    assert attempts(new_study) == [attempt]
+
+
+def test_a_slice_goes_on_from_a_page_that_could_not_be_read(new_study, api, waits, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(slice_pull, "parse_once", Mock(side_effect=[None, SourceError("bad"), SourceError("bad")]))
+        assert "cannot be read" in pull(new_study, api, waits)[0].reason
+    (attempt,) = pull(new_study, api, waits)
+    assert (attempt.status, attempt.ads, attempt.calls) == ("complete", 50, 5 + 4)
+
+
+@pytest.mark.parametrize(("days_later", "last_days"), [(14, ["2026-03-08"]), (2, ["2026-03-03", "2026-03-05"])])
+def test_a_week_that_was_paused_while_under_way_gets_its_later_days(new_study, api, days_later, last_days):
+    waits = Waits(datetime(2026, 3, 3, 12, tzinfo=UTC).timestamp())
+    assert pull(new_study, api, waits, max_calls=1)[0].bookmark
+    waits.time += days_later * 86400
+    runs = [pull(new_study, api, waits) for _ in range(3)]
+    assert [str(made.pages[-1].date_max) for run in runs for made in run] == last_days
+
+
 @pytest.mark.parametrize("fault", ["bare_429", "business_limit"])
 def test_these_are_rate_limits_and_no_outages(new_study, api, waits, fault):
     api.faults.script = [fault] * 6
@@ -286,7 +344,7 @@ def test_no_date_is_sent_that_has_not_begun_in_california(new_study, api):
 def test_a_query_outside_the_archive_is_empty_and_says_why(new_study, api, waits):
     api.ads = [ad | {"age_country_gender_reach_breakdown": [], "reached_countries": ["US"]} for ad in ADS]
     (attempt,) = pull(new_study, api, waits, countries=["US"], terms=[], categories=["employment"])
-    assert (attempt.status, attempt.calls) == ("empty", 1)
+    assert (attempt.status, attempt.calls) == ("empty", 2)
     assert "does not show that none ran" in attempt.reason
     assert "ran only in US" in attempt.reason
 

@@ -7,6 +7,7 @@ import time
 from dataclasses import asdict
 from datetime import timedelta
 
+import duckdb
 import polars as pl
 import pytest
 
@@ -14,8 +15,9 @@ from audit_pipeline.gate.build import locked_build
 from audit_pipeline.raw.api.estimate import estimate_costs
 from audit_pipeline.raw.api.plan import Plan
 from audit_pipeline.raw.api.rounds import spread_out, visits
-from audit_pipeline.raw.api.sampling import draw, lot_of
+from audit_pipeline.raw.api.sampling import SEED, draw, lot_of
 from audit_pipeline.raw.api.settings import checked_settings
+from audit_pipeline.raw.api.slices import AD_QUERIES_SQL
 from audit_pipeline.raw.api.windows import Window
 from audit_pipeline.raw.store import read_raw
 from audit_pipeline.standin.archive import place_of
@@ -97,6 +99,60 @@ def test_the_control_holds_each_drawn_advertiser_in_every_finished_slice_and_not
     assert set(parts.filter(queries="IE control")["ad_id"]) == set(found.filter(pl.col("is_drawn"))["ad_id"])
     assert set(found.filter(pl.col("is_drawn"))["ad_id"]) == ads_under(made[0].sample_rate, [*large, *small])
     assert found.filter(slice_status="incomplete")["is_drawn"].to_list() == [False] * 80
+
+
+@pytest.mark.parametrize(("rates", "rate"), [([1, 0.05], 0.05), ([0.05, 0.2, None], 0.2), ([None], 0)])
+def test_a_slice_has_the_rate_of_its_last_finished_attempt(rates, rate):
+    pages = [str(page) for page in range(100)]
+    slices = pl.DataFrame({"sample_rate": rates}, {"sample_rate": pl.Float64}).with_row_index("pull_id")
+    same = ("query_id", "country", "ad_type", "search_terms", "status", "window_start", "window_end", "is_latest")
+    slices = slices.with_columns(
+        **dict.fromkeys(same, 0), kind=pl.lit("control"), requested_at="pull_id", source_sha256s=[0]
+    )
+    parsed = pl.DataFrame({"ad_id": pages, "page_id": pages}).with_columns(source_sha256=0, position=0)
+    with duckdb.connect() as database:
+        database.register("api_slices", slices).register("parsed", parsed).execute("SET VARIABLE seed = ?", [SEED])
+        found = database.sql(AD_QUERIES_SQL.read_text()).pl()
+    assert set(found.filter("is_drawn")["ad_id"]) == {page for page in pages if lot_of(page) < rate}
+    assert found.height == len(pages) * len(rates)
+
+
+def test_the_draws_are_nested_and_stop_once_the_country_has_enough_advertisers(new_study):
+    weeks = [Window.around(WEEK.start - timedelta(weeks=back), "week") for back in range(8)]
+    markets = [
+        [ad | {"page_id": f"{seed + 1}{ad['page_id']}"} for ad in market(300, 200, week.start, seed=seed)]
+        for seed, week in enumerate(weeks)
+    ]
+    ads = [ad for ads in markets for ad in ads]
+    with serving(StandIn(ads)) as api:
+        made = [pull(new_study, api, Waits(), week, **CONTROL)[0] for week in weeks]
+        (larger,) = pull(new_study, api, Waits(), again=True, **CONTROL | {"control_advertisers": 20})
+    rates = [attempt.sample_rate for attempt in made]
+    assert rates == sorted(rates, reverse=True)
+    enough, rate = draw((ad["page_id"] for ad in ads), 40)
+    assert (rates[-1], len(enough)) == (rate, 40)
+    for attempt, own in zip(made, markets, strict=True):
+        assert attempt.status == "sampled" and ads_under(attempt.sample_rate, own) <= read_ids(new_study, attempt)
+        assert all(lot_of(page_id) < attempt.sample_rate for page in attempt.pages for page_id in page.page_ids)
+    assert len(larger.drawn) == 20
+
+
+@pytest.mark.parametrize("fault", ["burst", "outage", "gap in the list", "gap in the draw"])
+def test_a_passing_fault_does_not_end_the_sampling(new_study, fault):
+    ads, waits, week = market(600, 200), Waits(), Window(WEEK.start, WEEK.start)
+    ads = [ad | dict.fromkeys(("ad_delivery_start_time", "ad_delivery_stop_time"), week.key) for ad in ads]
+    gap = [*["too_much_data"] * 10, None, "too_much_data", "too_much_data"]
+    scripts = {"burst": ["unknown_error"] * 7, "outage": ["unknown_error"] * 12}
+    scripts |= {
+        "gap in the list": [*gap, *gap[-5:]],
+        "gap in the draw": [*[None] * 4, "dead_cursor", None, "dead_cursor"],
+    }
+    with serving(StandIn(ads)) as api:
+        api.faults.script = [*[None] * 4, *scripts[fault]]
+        runs = [pull(new_study, api, waits, week, **CONTROL) for _ in range(3)]
+    (attempt,) = attempts(new_study)
+    assert [made.status for run in runs for made in run] == ["incomplete"] * (fault != "burst") + ["sampled"]
+    assert ads_under(attempt.sample_rate, ads) <= read_ids(new_study, attempt)
 
 
 @pytest.mark.parametrize(("status", "is_due"), [("complete", False), ("empty", False), ("incomplete", True)])

@@ -91,7 +91,8 @@ def test_collect_builds_what_came_names_the_gap_and_repairs_only_that(new_study,
     assert "At least 6 calls" in adaudit(new_study, "collect", *period, "--dry-run").stdout
     adaudit(new_study, "collect", *period, "--check-categories", history=True)
     by_text = [call.parameters for call in api.calls if "search_terms" in call.parameters]
-    assert {asked["ad_delivery_date_min"] for asked in by_text} == {WEEKS[1].key}
+    assert {asked["ad_delivery_date_min"] for asked in by_text} <= {WEEKS[1].key, str(WEEKS[1].end)}
+    assert {asked["ad_delivery_date_max"] for asked in by_text} == {str(WEEKS[1].end)}
     assert query(new_study, gaps) == []
     assert query(new_study, "select ad_id from ads order by 1") == sorted((ad["id"],) for ad in api.ads)
     jobs = {(ad["id"],) for ad in api.ads if ad["planted_label"] == "employment"} - {(undeclared["id"],)}

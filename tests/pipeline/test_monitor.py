@@ -10,7 +10,9 @@ from types import SimpleNamespace
 from xml.etree import ElementTree
 
 import dagster as dg
+import duckdb
 import numpy as np
+import polars as pl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -23,11 +25,13 @@ from audit_pipeline.monitor.alerts import standing_alerts
 from audit_pipeline.monitor.feed import atom_feed
 from audit_pipeline.monitor.sequential import always_valid_q_value
 from audit_pipeline.monitor.webhook import WEBHOOK_VARIABLE, post_alerts
+from audit_pipeline.raw.api.slices import list_slices
 from audit_pipeline.standin.server import serving
 from audit_pipeline.standin.service import StandIn
+from audit_pipeline.storage.ledger import read_ledger
 from audit_pipeline.synthetic.studies import modelled_pool
 from benchmarks.repeated_looks import Design, simulate
-from tests.collecting import Waits, ads_starting, configure, environment, files_with_token, last_weeks, pull
+from tests.collecting import WEEK, Waits, ads_starting, configure, environment, files_with_token, last_weeks, pull
 from tests.pipeline.test_automation import tick
 from tests.records import TOKEN
 from tests.support import ROOT, adaudit, query
@@ -38,7 +42,7 @@ NAME = "Example <b>&</b> <!channel> \x1b\uffff Ltd"
 LONG_AGO = datetime(2000, 1, 1, tzinfo=UTC)
 
 
-def finding(number=1, status="lead", **changes):
+def finding(number=1, status="lead", unfinished=(), **changes):
     row = dict.fromkeys(history.SCHEMA) | {
         "finding_id": f"F-{number}",
         "kind": "gender_targeted",
@@ -56,7 +60,7 @@ def finding(number=1, status="lead", **changes):
         "baseline": None,
         "other_ids": [],
     }
-    return history._judged(row | changes, 0.05)
+    return history._judged(row | changes, 0.05, unfinished)
 
 
 def look(study, *findings):
@@ -117,6 +121,59 @@ def test_findings_that_are_joined_by_a_payer_are_neither_withdrawn_nor_told_agai
             post_alerts(new_study, changes := look(new_study, *findings), hook.url)
     assert [alert["id"] for alert in hook.alerts] == ["F-1-confirmed", "F-2-withdrawn"]
     assert [change["merged_into"] for change in changes if change["change"] == "gone"] == ["F-2", None]
+
+
+def test_a_joined_finding_is_one_alert_and_one_entry_whichever_page_comes_first(new_study):
+    builds = [finding(1, other_ids=["F-2"])], [finding(2, other_ids=["F-1"])], [finding(2)], [finding(1), finding(2)]
+    entries = []
+    with serving_webhook() as hook:
+        for findings in builds:
+            post_alerts(new_study, changes := look(new_study, *findings), hook.url)
+            entries.append([entry.findtext(f"{ATOM}id") for entry in feed_of(changes).findall(f"{ATOM}entry")])
+    assert [alert["id"] for alert in hook.alerts] == ["F-1-lead"]
+    assert entries[0] == entries[1] == entries[2]
+    assert len(entries[0]) == 1 and len({*entries[0], *entries[3]}) == len(set(entries[3])) == 2
+
+
+def test_a_test_raises_no_new_alert_while_its_country_is_being_collected(new_study):
+    def alerts(*unfinished):
+        tested = {"q_value": 1e-6, "ads": 100, "platform": "meta", "unfinished": unfinished}
+        others = finding(2, country="NL", **tested), finding(3, country=None, **tested)
+        changes = look(new_study, finding(1, **tested), *others, finding(4, platform="meta", unfinished=unfinished))
+        return sorted(alert.finding["finding_id"] for alert in standing_alerts(changes))
+
+    assert alerts("IE") == ["F-2", "F-4"]
+    assert "alert waits" in history.read_history(new_study)[0]["detail"]
+    assert alerts() == alerts("IE") == ["F-1", "F-2", "F-3", "F-4"]
+
+
+def test_a_country_is_unfinished_only_for_a_query_that_is_still_asked(new_study):
+    def unfinished(**changes):
+        new_study.config.unlink(missing_ok=True)
+        settings, sources = configure(new_study, **changes), pl.DataFrame({"is_synthetic": [True], "status": "active"})
+        slices = list_slices(read_ledger(new_study), settings, sources.with_columns(source_sha256=pl.lit("")))
+        with duckdb.connect() as database:
+            return history._unfinished_countries(new_study, database.register("api_slices", slices))
+
+    with serving(StandIn(ads_starting(WEEK.start, WEEK.end)[:3])) as api:
+        pull(new_study, api, Waits(), max_calls=1)
+        assert [unfinished(), unfinished(partition="month")] == [{"IE"}, set()]
+        assert unfinished(countries=["NL"]) == {"NL"}
+        pull(new_study, api, Waits())
+    assert unfinished() == set()
+
+
+@pytest.mark.parametrize("status", [302, 303, 502, 504])
+def test_a_post_that_may_have_been_taken_is_not_repeated(new_study, status):
+    changes = look(new_study, finding(1))
+    with serving_webhook(status, status) as hook:
+        for _ in range(2):
+            with pytest.raises(AuditError, match=f"{status}, so the last post may not have arrived"):
+                post_alerts(new_study, changes, hook.url)
+        assert post_alerts(new_study, changes, hook.url) == 0
+        assert post_alerts(new_study, look(new_study, finding(1), finding(2)), hook.url) == 1
+    assert [[alert["id"] for alert in post["alerts"]] for post in hook.posts] == [["F-1-lead"], [], ["F-2-lead"]]
+    assert "1 alert may not have arrived" in hook.posts[-1]["text"]
 
 
 @given(st.floats(1e-30, 1), st.integers(1, 4_000_000))

@@ -7,9 +7,13 @@ found AS (
     QUALIFY row_number() OVER (PARTITION BY ad_id, pull_id ORDER BY source_sha256, position) = 1
 ),
 -- Every slice holds the advertisers whose lots are under its rate. At the lowest rate, each is there in all of them.
+-- A slice's rate is that of its last finished attempt, since an earlier one may have had fewer days to read.
 rates AS (
     SELECT country, min(rate) AS country_rate
-    FROM (SELECT country, max(sample_rate) AS rate FROM api_slices GROUP BY country, query_id, window_start, window_end)
+    FROM (
+        SELECT country, last(sample_rate ORDER BY requested_at, is_latest, pull_id) AS rate
+        FROM api_slices WHERE sample_rate IS NOT NULL GROUP BY country, query_id, window_start, window_end
+    )
     GROUP BY country
 )
 SELECT
@@ -21,4 +25,4 @@ SELECT
         -- The advertiser's lot, as in sampling.py.
         ELSE coalesce(('0x' || left(sha256(getvariable('seed') || ' ' || page_id), 13))::BIGINT / 16 ** 13 < country_rate, false)
     END AS is_drawn
-FROM found JOIN api_slices USING (pull_id) JOIN rates USING (country);
+FROM found JOIN api_slices USING (pull_id) LEFT JOIN rates USING (country);

@@ -55,7 +55,9 @@ class Bookmark(msgspec.Struct, omit_defaults=True):
 
     walks: list[Walk]
     gaps: list[str] = []
-    """What cannot be had in this attempt, and why."""
+    """What could not be had, and why."""
+    missed: list[Walk] = []
+    """Where the next run takes the gaps up again."""
     setbacks: int = 0
     stage: Literal["reading", "listing", "drawing", "reading_on"] = "reading"
     unread: list[Walk] = []
@@ -82,6 +84,9 @@ class Attempt(msgspec.Struct, frozen=True, omit_defaults=True):
     """Those in the attempt's earlier entries."""
     bookmark: Bookmark | None = None
     sample_rate: float = 1
+    sample_size: int = 0
+    """`control_advertisers` at the time of the draw."""
+    drawn: tuple[str, ...] = ()
 
     @property
     def is_finished(self) -> bool:
@@ -94,11 +99,23 @@ class Attempt(msgspec.Struct, frozen=True, omit_defaults=True):
 
     @property
     def is_settled(self) -> bool:
-        return archive_day(self.requested_at) >= self.window.end + _TIME_TO_SETTLE
+        return self._is_settled_at(self.requested_at)
 
     @property
     def ended_at(self) -> datetime:
         return self.pages[-1].requested_at if self.pages else self.requested_at
+
+    def can_go_on(self, now: datetime) -> bool:
+        """It asks only for the days that had begun at its start. So it gives way once the window has settled.
+
+        Until then a pause is no cause to start again, or a slice that takes more than a day would never end.
+        """
+        if not self.bookmark or self.is_settled != self._is_settled_at(now):
+            return False
+        return self.is_settled or bool(self.bookmark.walks) or archive_day(now) == archive_day(self.requested_at)
+
+    def _is_settled_at(self, moment: datetime) -> bool:
+        return archive_day(moment) >= self.window.end + _TIME_TO_SETTLE
 
 
 def read_attempts(ledger: list[Entry]) -> list[Attempt]:

@@ -42,9 +42,24 @@ class _PageSize:
     most: int
     limit: int
     pages: int = 0
+    was_refused: bool = False
 
     def resize(self, limit: int) -> None:
         self.limit, self.pages = min(limit, self.most), 0
+
+    def reset(self) -> None:
+        self.limit, self.pages, self.was_refused = self.most, 0, False
+
+    def note_page(self, first_asked: int) -> None:
+        """Error 1 also strikes at random. So a size is given up only if two pages are refused it, and not for good."""
+        if self.limit < first_asked and not self.was_refused:
+            self.was_refused = True
+            self.resize(first_asked)
+            return
+        self.was_refused &= self.limit < self.most
+        self.pages += 1
+        if self.pages >= _PAGES_BEFORE_GROWING:
+            self.resize(self.limit * 2)
 
 
 @dataclass(frozen=True)
@@ -80,6 +95,17 @@ class Client:
     def now(self) -> datetime:
         return datetime.fromtimestamp(self.budget.clock.now(), UTC)
 
+    @property
+    def gets_long_lists(self) -> bool:
+        return self._few_fields.limit > self.settings.page_size
+
+    def try_long_lists(self) -> None:
+        self._few_fields.reset()
+
+    def try_full_pages(self) -> None:
+        self._whole_ads.reset()
+        self._few_fields.reset()
+
     def page(self, query: Query, window: Window, cursor: str | None, fields: str | None = None) -> Reply:
         """OverloadError or OutageError if this page is not to be had, and StopError if none is.
 
@@ -87,6 +113,7 @@ class Client:
         """
         size = self._few_fields if fields else self._whole_ads
         failures = throttles = overloads = 0
+        first_asked = size.limit
         while True:
             if self.max_calls is not None and self.calls >= self.max_calls:
                 raise CallsSpentError
@@ -111,10 +138,7 @@ class Client:
                 self.budget.wait(_RETRY_WAITS[failures], str(error))
                 failures += 1
             else:
-                # Error 1 also strikes at random, so a page size that was refused gets another chance.
-                size.pages += 1
-                if size.pages >= _PAGES_BEFORE_GROWING:
-                    size.resize(size.limit * 2)
+                size.note_page(first_asked)
                 return reply
 
     def _call(self, asked: dict[str, str | None], window: Window, limit: int, wait_if_throttled: float) -> Reply:

@@ -116,8 +116,9 @@ def _cost(settings: CollectSettings, query: Query, windows: list[Window], count:
     def calls(ads: float, may_sample: bool, is_most: bool) -> int:
         pages = math.ceil(ads / settings.page_size)
         if not may_sample or pages <= PAGES_BEFORE_SAMPLING:
-            return pages + ENDS_BELIEVED if pages else 1
-        batches = math.ceil(settings.control_advertisers / MOST_PAGE_IDS) * (2 if is_most else 1)
+            return pages + ENDS_BELIEVED
+        # The country's other slices can cut a draw down to next to nothing.
+        batches = 2 * math.ceil(settings.control_advertisers / MOST_PAGE_IDS) if is_most else 1
         listing = math.ceil(ads / listed_at_once) + ENDS_BELIEVED
         return min(PAGES_BEFORE_SAMPLING + batches, pages) + (listing if is_most or is_sampled else 0)
 

@@ -1,6 +1,7 @@
 """Pages through one slice, a page at a time, starting again or splitting it where the cursors fail."""
 
 from dataclasses import dataclass, field, replace
+from datetime import timedelta
 
 from msgspec import structs
 
@@ -8,6 +9,7 @@ from audit_pipeline.raw.api.attempts import Bookmark, Walk
 from audit_pipeline.raw.api.client import IDS, Client, Reply
 from audit_pipeline.raw.api.queries import Query
 from audit_pipeline.raw.api.replies import CallError, OutageError, OverloadError, PagingError
+from audit_pipeline.raw.api.windows import Window
 
 ENDS_BELIEVED = 2
 """The API sometimes says that nothing follows when more does, so it has to say it this often in a row."""
@@ -17,6 +19,7 @@ _TRIES = 2
 _MOST_SETBACKS = 30
 _MOST_IDLE_PAGES = 10
 """Pages in a row with no new ad, after which the paging is taken to go round."""
+_TO_A_DAY_APART = timedelta(weeks=4)
 
 
 @dataclass
@@ -39,8 +42,8 @@ class Pager:
     def move_past(self, reply: Reply) -> None:
         walk, listing = self.bookmark.walks[0], reply.listing
         if listing.cursor is None:
-            needed = _ENDS_BELIEVED_AFTER_A_FALSE_ONE if self.client.has_seen_false_end else ENDS_BELIEVED
-            if walk.ends + 1 >= needed or not (walk.cursor or walk.ends or listing.records):
+            is_suspect = self.client.has_seen_false_end or (self.bookmark.setbacks and not walk.cursor)
+            if walk.ends + 1 >= (_ENDS_BELIEVED_AFTER_A_FALSE_ONE if is_suspect else ENDS_BELIEVED):
                 self.go_on_with(self.bookmark.walks[1:])
             else:
                 self.bookmark.walks[0] = structs.replace(walk, ends=walk.ends + 1)
@@ -61,6 +64,17 @@ class Pager:
     def go_on_with(self, walks: list[Walk]) -> None:
         self.bookmark.walks, self._cursors, self._ids, self._idle = walks, set(), set(), 0
 
+    def leave_gap(self, walk: Walk, reason: str) -> None:
+        """A walk is taken up at its first gap, which leads to any later one."""
+        self.bookmark.gaps.append(reason)
+        route = (walk.dates, walk.ids_only, walk.page_ids)
+        if all((left.dates, left.ids_only, left.page_ids) != route for left in self.bookmark.missed):
+            self.bookmark.missed.append(structs.replace(walk, failures=0, ends=0))
+
+    def take_up_gaps(self) -> None:
+        self.go_on_with(self.bookmark.missed)
+        self.bookmark.gaps, self.bookmark.missed, self.bookmark.setbacks = [], [], 0
+
     def _page_or_dead_cursor(self, walk: Walk) -> Reply:
         """A dead cursor has no code of its own. It shows by failing before and after a first page that does not."""
         try:
@@ -68,10 +82,21 @@ class Pager:
         except OutageError:
             if walk.cursor is None:
                 raise
-        self._page(structs.replace(walk, cursor=None))
+            probe = structs.replace(walk, cursor=None)
+        except OverloadError:
+            # Error 1 is also what an outage gives. One other day is a request that is surely not too large.
+            day = walk.dates.start - _TO_A_DAY_APART
+            probe = structs.replace(walk, cursor=None, dates=Window(day, day))
+        try:
+            self._page(probe)
+        except OverloadError as error:
+            self.client.try_full_pages()
+            raise OutageError(str(error)) from None
         try:
             return self._page(walk)
         except OutageError as error:
+            if walk.cursor is None:
+                raise
             raise PagingError(f"the cursor died with {error}") from None
 
     def _page(self, walk: Walk) -> Reply:
@@ -88,5 +113,5 @@ class Pager:
         elif can_split and self.bookmark.setbacks <= _MOST_SETBACKS:
             rest[:0] = [structs.replace(anew, dates=half) for half in walk.dates.halves()]
         else:
-            self.bookmark.gaps.append(f"{walk.dates}: {error}")
+            self.leave_gap(walk, f"{walk.dates}: {error}")
         self.go_on_with(rest)

@@ -84,6 +84,12 @@ class Plan:
         left = {window: set(self.left(window, again=again)) for window in windows}
         return {query: [window for window in windows if query in left[window]] for query in self.settings.queries}
 
+    def samples(self, country: str) -> list[Attempt]:
+        """The sampled slices of its control, but for those drawn before `control_advertisers` was raised."""
+        finished = latest_attempts([made for made in self.attempts if made.is_finished]).values()
+        size = self.settings.control_advertisers
+        return [made for made in finished if made.query.country == country and made.sample_size >= size]
+
     def scheduled(self) -> list[Window]:
         """The newest window, and each that is due since the first one pulled, so that a lapse leaves no hole."""
         if not self._windows:
@@ -107,7 +113,7 @@ class Plan:
 
     def _revisit(self, attempt: Attempt) -> str | None:
         """A window returns every ad that ran in it, so an ad is seen again until the window of its last day settles."""
-        if self.now - attempt.ended_at < _FRESH_FOR:
+        if self.now - attempt.requested_at < _FRESH_FOR:
             return None
         if not attempt.is_settled:
             return "pulled before the window had settled"

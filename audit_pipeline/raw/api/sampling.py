@@ -14,6 +14,9 @@ SEED = "adaudit"
 PAGES_BEFORE_SAMPLING = 4
 """A control that ends within so many pages is simply read."""
 
+SAMPLES_IN_A_COUNTRY = 4
+"""A country's control is precise enough at so many times one slice's advertisers, which halves its interval."""
+
 _DIGITS = 13
 
 
@@ -26,3 +29,14 @@ def draw(page_ids: Iterable[str], size: int, seed: str = SEED) -> tuple[list[str
     """The advertisers with the lowest lots, and the rate: the lot of the first that is left out, or 1."""
     lots = sorted((lot_of(page_id, seed), page_id) for page_id in set(page_ids))
     return [page_id for _, page_id in lots[:size]], lots[size][0] if len(lots) > size else 1.0
+
+
+def nested_draw(page_ids: set[str], size: int, held: set[str], rate: float) -> tuple[list[str], float]:
+    """One more slice's draw, for a country that holds these advertisers and counts those under this rate.
+
+    It stops at whichever comes first: that rate, the slice's size or the country's. None of them looks at an audience,
+    and the rate that results holds for earlier windows too, so stopping favours neither a result nor a time.
+    """
+    drawn, own_rate = draw(page_ids, size)
+    rate = min(rate, own_rate, draw(page_ids | held, SAMPLES_IN_A_COUNTRY * size)[1])
+    return [page_id for page_id in drawn if lot_of(page_id) < rate], rate

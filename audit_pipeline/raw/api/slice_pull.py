@@ -24,10 +24,10 @@ from audit_pipeline.raw.api.attempts import (
 from audit_pipeline.raw.api.client import Client, Reply
 from audit_pipeline.raw.api.coverage import why_empty
 from audit_pipeline.raw.api.paging import Pager
-from audit_pipeline.raw.api.plan import origin_of
+from audit_pipeline.raw.api.plan import Plan, origin_of
 from audit_pipeline.raw.api.queries import Query, page_queries
 from audit_pipeline.raw.api.replies import Listing, read_reply
-from audit_pipeline.raw.api.sampling import PAGES_BEFORE_SAMPLING, draw
+from audit_pipeline.raw.api.sampling import PAGES_BEFORE_SAMPLING, nested_draw
 from audit_pipeline.raw.api.windows import Window, archive_day
 from audit_pipeline.raw.options import Reading
 from audit_pipeline.raw.parsed import parse_once
@@ -44,9 +44,9 @@ class SlicePull:
     def __init__(
         self, study: Study, client: Client, run_id: str, query: Query, window: Window, last: Attempt | None
     ) -> None:
-        """Goes on with the last attempt, if that has a bookmark and all its pages."""
+        """Goes on with the last attempt, if that can go on and has all its pages."""
         self.study, self.client, self.run_id, self.query, self.window = study, client, run_id, query, window
-        if last and not (last.bookmark and all(is_intact(study, page.sha256) for page in last.pages)):
+        if last and not (last.can_go_on(client.now()) and all(is_intact(study, page.sha256) for page in last.pages)):
             last = None
         self.entered = last
         self.pages = list(last.pages) if last else []
@@ -54,8 +54,12 @@ class SlicePull:
         self._pull_id = last.pull_id if last else f"{window.key}-{query.id}-{uuid.uuid4().hex[:8]}"
         self._began = last.requested_at if last else client.now()
         self._sample_rate = last.sample_rate if last else 1
+        self._sample_size = last.sample_size if last else 0
+        self._drawn = last.drawn if last else ()
         self._bookmark = (last and last.bookmark) or Bookmark([Walk(window.as_asked(self._began))])
         self._pager = Pager(client, query, self._bookmark)
+        if self.has_ended:
+            self._pager.take_up_gaps()
         self._advertisers: dict[str, str | None] = {}
         self._read: set[str] = set()
         self._running: set[str] = set()
@@ -96,17 +100,17 @@ class SlicePull:
     def _keep(self, reply: Reply, walk: Walk) -> None:
         sha256, records = sha256_bytes(reply.body), len(reply.listing.records)
         store_raw(self.study, sha256, reply.body)
-        is_source = records > 0 and not walk.ids_only and self._is_readable(sha256, reply.body)
+        is_source = records > 0 and not walk.ids_only and self._is_readable(sha256, reply.body, walk)
         stored = (sha256, reply.original_sha256, len(reply.body), reply.tokens_removed, records, is_source)
         asked = (reply.requested_at, reply.api_version, reply.dates.start, reply.dates.end, reply.limit)
         self._count(page := Page(*stored, *asked, walk.ids_only, walk.page_ids), reply.listing)
         self.pages.append(page)
 
-    def _is_readable(self, sha256: str, body: bytes) -> bool:
+    def _is_readable(self, sha256: str, body: bytes, walk: Walk) -> bool:
         try:
             parse_once(self.study, sha256, body, Reading())
         except SourceError as error:
-            self._bookmark.gaps.append(f"page {sha256[:12]} cannot be read: {error}")
+            self._pager.leave_gap(walk, f"page {sha256[:12]} cannot be read: {error}")
             return False
         return True
 
@@ -127,24 +131,30 @@ class SlicePull:
             is_large = len(self._read) >= PAGES_BEFORE_SAMPLING * settings.page_size
             if is_large and bookmark.walks and len(set(self._advertisers.values())) > settings.control_advertisers:
                 bookmark.stage, bookmark.unread = "listing", bookmark.walks
+                self.client.try_long_lists()
                 self._pager.go_on_with([structs.replace(walk, ids_only=True) for walk in bookmark.walks])
         elif bookmark.stage == "listing":
-            if reply and reply.limit <= settings.page_size:
-                self._read_on()
-            elif not (bookmark.walks or bookmark.gaps):
+            if not (bookmark.walks or bookmark.gaps):
                 self._draw()
+            elif reply and not self.client.gets_long_lists:
+                self._read_on()
         elif bookmark.stage == "drawing":
             # The list says when a batch is whole, which spares the calls that would find its end.
             if bookmark.walks and not self._ads_of(bookmark.walks[0].page_ids) - self._read:
                 self._pager.go_on_with(bookmark.walks[1:])
-            if not bookmark.walks:
+            if not (bookmark.walks or bookmark.gaps):
                 asked = self._ads_of(tuple(chain.from_iterable(page.page_ids for page in self.pages)))
                 if len(asked - self._read) > _MOST_MISSING * len(asked):
                     self._read_on()
 
     def _draw(self) -> None:
         settings, query = self.client.settings, self.query
-        drawn, self._sample_rate = draw(filter(None, self._advertisers.values()), settings.control_advertisers)
+        samples = Plan(settings, read_ledger(self.study)).samples(query.country)
+        held = {page_id for sample in samples for page_id in sample.drawn}
+        rate = min((sample.sample_rate for sample in samples), default=1)
+        listed = set(filter(None, self._advertisers.values()))
+        drawn, self._sample_rate = nested_draw(listed, settings.control_advertisers, held, rate)
+        self._sample_size, self._drawn = settings.control_advertisers, tuple(drawn)
         unread = [page_id for ad_id, page_id in self._advertisers.items() if ad_id not in self._read]
         batches = page_queries(query.kind, query.country, query.ad_type, filter(set(unread).__contains__, drawn))
         if self._sample_rate == 1 or math.ceil(len(unread) / settings.page_size) <= len(batches):
@@ -154,8 +164,9 @@ class SlicePull:
             self._pager.go_on_with([Walk(dates, page_ids=batch.page_ids) for batch in batches])
 
     def _read_on(self) -> None:
-        self._bookmark.stage, self._sample_rate = "reading_on", 1
-        self._pager.go_on_with(list(self._bookmark.unread))
+        self._bookmark.stage, self._sample_rate, self._sample_size, self._drawn = "reading_on", 1, 0, ()
+        earlier_gaps = [walk for walk in self._bookmark.walks if not (walk.ids_only or walk.page_ids)]
+        self._pager.go_on_with([*earlier_gaps, *self._bookmark.unread])
 
     def _ads_of(self, page_ids: tuple[str, ...]) -> set[str]:
         wanted = set(page_ids)
@@ -191,8 +202,10 @@ class SlicePull:
             calls=self.unentered_calls,
             pages=self.pages[pages_before:],
             pages_before=pages_before,
-            bookmark=self._bookmark if self.pages and not self.has_ended else None,
+            bookmark=self._bookmark if self.pages and (self._bookmark.walks or self._bookmark.missed) else None,
             sample_rate=self._sample_rate,
+            sample_size=self._sample_size,
+            drawn=self._drawn,
         )
 
 
