@@ -161,7 +161,7 @@ def _differences(latest: dict[str, Change], findings: list[Change]) -> Iterator[
     alerting = {finding_id for change in latest.values() if change["is_alert"] for finding_id in ids_of(change)}
     for judged in findings:
         is_held = judged["is_alert"] and judged["must_wait"] and alerting.isdisjoint(ids_of(judged))
-        finding = judged | {"is_alert": False} if is_held else judged
+        finding: Change = judged | {"is_alert": judged["is_alert"] and not is_held}
         before = latest.pop(finding["finding_id"], None)
         if before is None or before["change"] == GONE:
             change = finding | {"change": NEW, "detail": f"It appeared{' again' * bool(before)}."}
