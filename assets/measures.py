@@ -13,11 +13,12 @@ from audit_pipeline.skew import ad_audiences, like_ads, rank, regions
 from audit_pipeline.skew.advertiser_tests import ADVERTISER_TESTS, advertiser_tests
 from audit_pipeline.skew.baselines import BASELINES, occupation_baseline, population_baseline, workforce_baseline
 from audit_pipeline.skew.comparisons import COMPARISONS, comparisons
-from audit_pipeline.skew.country_differences import COUNTRY_DIFFERENCES, country_differences
+from audit_pipeline.skew.country_differences import COUNTRY_DIFFERENCES
 from audit_pipeline.skew.distances import DISTANCES, distances
 from audit_pipeline.skew.event_effects import EVENT_EFFECTS, event_effects
+from audit_pipeline.skew.findings import unselected_measures
 from audit_pipeline.skew.gap_split import GAP_SPLIT, gap_split
-from audit_pipeline.skew.job_measures import JOB_MEASURES, job_measures
+from audit_pipeline.skew.job_measures import JOB_MEASURES
 from audit_pipeline.skew.paired.listed import PAIRED_TESTS, paired_tests
 from audit_pipeline.skew.payers import AUDIENCES, SHARED_PAYERS, audiences, shared_payers, with_payers
 from audit_pipeline.skew.robustness.corrected import CORRECTED_ESTIMATES, corrected_estimates
@@ -140,18 +141,22 @@ def advertiser_tests_asset(build: Inputs) -> pl.DataFrame:
 
 @table_asset(
     JOB_MEASURES,
-    deps=[*AUDIENCES, "ad_jobs", "baselines"],
+    deps=[*unselected_measures.INPUTS, "baselines"],
     rules=suites.JOB_MEASURES,
     records=[records.ADVERTISER_CAP, records.PLATFORM_GAP, records.FALSE_DISCOVERY_RATE],
 )
 def job_measures_asset(build: Inputs) -> pl.DataFrame:
-    settings = analysis_settings(build.study)
-    return job_measures(audiences(build), build.files("ad_jobs"), build.read("baselines"), settings)
+    return unselected_measures.checked_job_measures(build, analysis_settings(build.study))
 
 
-@table_asset(COUNTRY_DIFFERENCES, deps=AUDIENCES, rules=suites.COUNTRY_DIFFERENCES, records=[records.ADVERTISER_CAP])
+@table_asset(
+    COUNTRY_DIFFERENCES,
+    deps=unselected_measures.INPUTS,
+    rules=suites.COUNTRY_DIFFERENCES,
+    records=[records.ADVERTISER_CAP],
+)
 def country_differences_asset(build: Inputs) -> pl.DataFrame:
-    return country_differences(audiences(build), analysis_settings(build.study).advertiser_cap)
+    return unselected_measures.checked_country_differences(build, analysis_settings(build.study))
 
 
 @table_asset(SUBCLASS_RULES, deps=[*AUDIENCES, "baselines"], rules=suites.SUBCLASS_RULES)

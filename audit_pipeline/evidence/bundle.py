@@ -165,7 +165,7 @@ def _everything(build: Build, assets: dict[str, Made], sources: list[str]) -> di
 
 def _aggregates(build: Build, assets: dict[str, Made], sources: list[str]) -> dict[str, Content]:
     tables = [build.steps[name].table for name in build.steps[DATABASE].inputs]
-    redacted = {table.name for table in tables if aggregates.is_redacted(table)}
+    files, redacted = aggregates.published_files(build.study, tables)
     provenance = {
         "is_synthetic": _is_synthetic(build),
         "last_ledger_entry": head_of(build.ledger),
@@ -175,7 +175,7 @@ def _aggregates(build: Build, assets: dict[str, Made], sources: list[str]) -> di
         "tables": {name: sha256 for name, sha256 in assets[DATABASE].inputs.items() if name not in redacted},
     }
     payload: dict[str, Content] = {aggregates.PROVENANCE: json.dumps(provenance, indent=2).encode()}
-    payload.update(aggregates.published_files(build.study, tables))
+    payload.update(files)
     return payload
 
 

@@ -54,11 +54,11 @@ def trace(study: Study, reference: str, most_ads: int | None = None) -> Row:
 class _Database:
     def __init__(self, connection: duckdb.DuckDBPyConnection) -> None:
         self._connection = connection
-        self._tables = {name for (name,) in connection.execute("SHOW TABLES").fetchall()}
+        self.columns = dict(connection.execute("SELECT name, column_names FROM (SHOW ALL TABLES)").fetchall())
 
     def rows(self, table: str, where: str, value: object, columns: str = "*") -> list[Row]:
         """No rows from a table that the release which built the study did not have."""
-        if table not in self._tables:
+        if table not in self.columns:
             return []
         return fetch_dicts(self._connection, f"SELECT {columns} FROM {table} WHERE {where} ORDER BY ALL", [value])
 
@@ -74,6 +74,8 @@ def _subject(database: _Database, reference: str) -> tuple[str, Row]:
         name = reference.removeprefix(f"{table}:")
         platform, _, name = name.rpartition(":") if kind == "class" else ("", "", name)
         rows = database.rows(table, f"lower({key}) = lower(?)", name)
+        if not rows and "other_ids" in database.columns.get(table, ()):  # Its page may have been joined since.
+            rows = database.rows(table, "lower(?) IN [lower(other) FOR other IN other_ids]", name)
         rows = [row for row in rows if platform.lower() in ("", row.get("platform", META))]
         if rows[1:] and kind == "class":
             choices = " or ".join(sorted(f"{row['platform']}:{row['label']}" for row in rows))

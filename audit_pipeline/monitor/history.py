@@ -176,7 +176,9 @@ def _differences(latest: dict[str, Change], findings: list[Change]) -> Iterator[
     for finding_id, before in latest.items():
         if before["change"] != GONE:
             into = merged.get(finding_id)
-            detail = f"It went into {into}, whose pages share a payer with its own." if into else "It went."
+            detail = (
+                f"It went into {into}, whose pages share a payer or beneficiary with its own." if into else "It went."
+            )
             yield _unnamed(before) | {"change": GONE, "detail": detail, "merged_into": into, "is_alert": False}
 
 

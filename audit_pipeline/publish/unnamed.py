@@ -1,7 +1,7 @@
 """A study's database as it may be shared: its figures name no page and no search."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
 import duckdb
@@ -9,7 +9,10 @@ import duckdb
 from audit_pipeline.publish.query import OWN_MEMORY, open_database
 from audit_pipeline.raw.api.plan import NOT_PULLED
 from audit_pipeline.raw.api.queries import AD_TYPES, ANY_TYPE, EVERYTHING
+from audit_pipeline.skew.subclass_names import OCCUPATION_NAMES
+from audit_pipeline.storage.files import sha256_json
 from audit_pipeline.storage.study import Study
+from audit_pipeline.tables.common import SUBCLASSES
 from audit_pipeline.tables.pulls import QUERY_KINDS
 
 _TABLES = """
@@ -71,3 +74,12 @@ def open_unnamed(study: Study) -> Iterator[duckdb.DuckDBPyConnection]:
             table = '"' + name.replace('"', '""') + '"'
             database.execute(f"CREATE VIEW {table} AS SELECT * {replaced} FROM audit.{table} AS stored WHERE {kept}")
         yield database
+
+
+def numbered_topics(database: duckdb.DuckDBPyConnection, subclasses: Iterable[str]) -> dict[str, str]:
+    """A number for each that is the user's own, and so may be an advertiser's name. They are shuffled too."""
+    ((salt,),) = database.execute(_SALT).fetchall()
+    topics = sorted(
+        set(subclasses).difference(OCCUPATION_NAMES, *SUBCLASSES.values()), key=lambda name: sha256_json([name, salt])
+    )
+    return {name: f"withheld topic {number}" for number, name in enumerate(topics, 1)}

@@ -99,13 +99,19 @@ def dismiss(study: Study, lead: Lead, reviewer: str, note: str) -> None:
         raise AuditError("A dismissal needs a note that says why.")
     if len(note) > LONGEST_NOTE:
         raise AuditError(f"The note has {len(note):,} characters, and may have {LONGEST_NOTE}.")
-    details = {"finding_id": lead.finding_id, "reviewer": reviewer, "note": note, "ad_ids": lead.ad_ids}
-    append_entry(study, DISMISSAL, details)
+    ids = {"finding_id": lead.finding_id, "other_ids": lead.other_ids}
+    append_entry(study, DISMISSAL, {**ids, "reviewer": reviewer, "note": note, "ad_ids": lead.ad_ids})
 
 
 def undo_dismissal(study: Study, finding_id: str, reviewer: str) -> None:
     """It needs no build, so it also works for a lead that is gone for now."""
-    dismissed = {known.lower(): known for known in latest_dismissals(read_ledger(study))}
-    if (known := dismissed.get(finding_id.strip().lower())) is None:
+    dismissals = latest_dismissals(read_ledger(study))
+    try:
+        lead = find_lead(study, finding_id)
+        ids = [known for known in (lead.finding_id, *lead.other_ids) if known in dismissals]
+    except AuditError:
+        entries = [entry for known, entry in dismissals.items() if known.lower() == finding_id.strip().lower()]
+        ids = [known for known, entry in dismissals.items() if entry in entries]
+    if not ids:
         raise AuditError(f"{quoted(finding_id)} is not dismissed.")
-    append_entry(study, UNDONE, {"finding_id": known, "reviewer": reviewer})
+    append_entry(study, UNDONE, {"finding_id": ids[0], "other_ids": ids[1:], "reviewer": reviewer})

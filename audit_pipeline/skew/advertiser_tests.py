@@ -41,7 +41,7 @@ ADVERTISER_TESTS = per_platform(
         (
             replace(LABEL, description="The class of the ads.", values=AUDITED_CLASSES),
             COUNTRY,
-            replace(PAGE_ID, description="Its page; of pages that share a payer, their `joined_to`.", required=True),
+            replace(PAGE_ID, description="Its page; of pages that count as one, their `joined_to`.", required=True),
             HEADLINE_GROUP,
             count("ads", "Its openly targeted ads that ran mainly in this country."),
             count("exposures", "Their reach, summed.", required=False),

@@ -19,6 +19,7 @@ from audit_pipeline.tables.comparisons import (
     HEADLINE_GROUP,
     HEADLINE_GROUPS,
     HEADLINE_SHARES,
+    HOLDS_UNSELECTED,
     SET_LINEAGE,
     figure,
     with_interval,
@@ -45,10 +46,18 @@ COUNTRY_DIFFERENCES = per_platform(
             *with_interval("difference", "The first gap less the other.", signed=True),
             figure("p_value", "Two-sided, for equal gaps.", "share"),
             figure("p_value_adjusted", "That after Holm's correction over the platform's rows for this set.", "share"),
+            HOLDS_UNSELECTED,
         ),
-        lineage={"*gap difference p_value*": "HEADLINES PAGES", "other_country": "ad_audiences.country", **SET_LINEAGE},
+        lineage={
+            "*gap difference p_value*": "HEADLINES PAGES",
+            "other_country": "ad_audiences.country",
+            "holds_unselected": "ad_labels.unselected_label",
+            **SET_LINEAGE,
+        },
     )
 )
+
+DIFFERS = pl.col("p_value_adjusted") <= 0.05
 
 _CLASS = ("platform", "label", "ad_set")
 

@@ -19,6 +19,7 @@ from audit_pipeline.tables.comparisons import (
     AD_SET,
     COUNTRY,
     HEADLINE_GROUP,
+    HOLDS_UNSELECTED,
     NOTE,
     Q_VALUE,
     SET_LINEAGE,
@@ -62,6 +63,7 @@ JOB_MEASURES = per_platform(
             Column("pay_currency", "text", "The one in which most advertisers state pay. Other ads are left out."),
             figure("median_pay", "The middle advertiser's pay for a month."),
             figure("pay_spread", "Pay one standard deviation above the mean, over pay as far below it."),
+            HOLDS_UNSELECTED,
             replace(NOTE, description="Why the estimate or its interval is missing."),
         ),
         lineage={
@@ -70,6 +72,7 @@ JOB_MEASURES = per_platform(
             "pay_currency": "ad_jobs.pay_currency ad_jobs.pay_currency_sign",
             "median_pay pay_spread": _PAY_COLUMNS,
             "estimate ?_value is_finding": f"HEADLINES PAGES baselines.share {_PAY_COLUMNS}",
+            "holds_unselected": "ad_labels.unselected_label",
             **SET_LINEAGE,
         },
     )

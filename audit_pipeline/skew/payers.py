@@ -47,11 +47,33 @@ LEGAL_FORMS = (
     "ab ad ae ag aps as asbl bv bvba co corp doo eood ev gmbh inc kft kg llc llp ltd limited lda mb nv ood ops ou oy "
     "oyj plc sa sarl sas sia sl slu spa spol spzoo srl sro uab ug vof vsi vzw zrt zs"
 )
+_GENERIC_WORDS = (
+    "the an my our your de het een van der die das ein le la les un une du des el los las il lo gli os den det and of "
+    "und en et new best first top smart pro global international national euro european group groupe grupo gruppo "
+    "gruppe groep holding company studio team city stad stadt ville gemeente gemeinde mesto obec miasto gmina comune "
+    "ayuntamiento stichting stiftung fondation fundacion fondazione fundacja foundation vereniging verein association "
+    "asociacion associazione societe sociedad societa firma bureau buro bank banque banco banca hotel restaurant cafe "
+    "auto garage st saint sint san dr job jobs werken werk karriere career careers recruitment personal immobilien "
+    "immobilier inmobiliaria immobiliare makelaardij reality online social web creative"
+)
+"""Articles, and words with which the names of unrelated firms begin."""
+_AUDIENCE_NOUNS = (
+    "(all|the|our|new|potential|prospective|local|general|alle|de|die|onze|unsere|les|nos|los|nuestros|i|gli|os)*("
+    "customers?|clients|consumers?|users?|people|public|everyone|everybody|audience|community|residents|students|"
+    "buyers|homebuyers|homeowners|tenants|job(seeker|hunter|applicant)s?|candidates?|applicants?|employees|workers|"
+    "klant(en)?|consumenten|werkzoekenden?|kandida(at|ten)|sollicitanten|iedereen|inwoners|"
+    "kunden?|verbraucher|bewerber(innen)?|(arbeit|job)s?suchende|mitarbeiter|"
+    "clientele|consommateurs|candidats?|(demandeurs|chercheurs)demploi|particuliers|tous|grandpublic|"
+    "client(e|es|i)|consumidores|consumatori|candidat(os|i)|usuarios|utenti|publico|pubblico|todos|tutti|"
+    "klien(t|ci|ti|tai)|kandydaci|konsumenci|zakazni(k|ci)|uchazeci(opraci)?|verejnost|kandidatai|"
+    "kund(er|erna|erne)|(jobb|arbets)sokande|asiakkaat|tyonhakijat|ugyfelek|allaskeresok)"
+)
+"""Asked who benefits from an ad, some advertisers name those whom it is for."""
 _PLACEHOLDERS = (
     r"^(\pL?|\d{1,2}|x+|na|no|nvt|none|null|nil|nan|unknown|undefined|not(applicable|available|specified)|tbd|test|"
     r"other|anonymous|n?anonym|private?|privat(e?person)?|personal|individual|me|myself|self|us|we|ich|wir|ik|wij|moi|"
     r"nous|yo|io|ja|eu|(the|my|our)?(payer|beneficiary|advertiser|client|customer|company|business|owner|page|admin)|"
-    r"meta|metaplatforms(ireland)?|facebook|instagram)$"
+    rf"meta|metaplatforms(ireland)?|facebook|instagram|{_AUDIENCE_NOUNS})$"
 )
 _AGENCY_WORDS = r"agenc|agentur|agenzia|\b(media|communications|digital)\b|marketing|advertis|re[kc]lam|werbe|publicit"
 
@@ -62,6 +84,7 @@ def shared_payers(tables: Tables, agencies: Sequence[str] = ()) -> pl.DataFrame:
         Path(__file__).with_name("sql") / "shared_payers.sql",
         agencies=pl.DataFrame({"name": agencies}, {"name": pl.String}),
         legal_forms=LEGAL_FORMS.split(),
+        generic_words=_GENERIC_WORDS.split(),
         placeholders=_PLACEHOLDERS,
         agency_words=_AGENCY_WORDS,
     )

@@ -53,6 +53,12 @@ ANY_GROUP = replace(
     pattern=OWN_BAND.replace("^", "^(female |male )?"),
 )
 HEADLINE_GROUP = Column("audience_group", "text", "Women, or people aged 45 or over.", True, HEADLINE_GROUPS)
+HOLDS_UNSELECTED = Column(
+    "holds_unselected",
+    "flag",
+    "Whether a difference between countries, a workforce slope or an index also follows from `unselected_label`. "
+    "NULL for any other row.",
+)
 NOTE = Column("note", "text", "Why a figure or its interval is missing, or how to read it.")
 CONTROL_KIND = Column(
     "control_kind",
@@ -62,7 +68,7 @@ CONTROL_KIND = Column(
 )
 SIZE = (
     count("ads", "Ads behind the figure."),
-    count("advertisers", "Their known advertisers. Pages that share a payer are one."),
+    count("advertisers", "Their known advertisers. Pages that share a payer or beneficiary are one."),
     Column("is_descriptive", "flag", "Whether either side has under 10 advertisers, so there is no interval.", True),
 )
 UNKNOWN_SHARE = figure("unknown_share", "Mean part of the whole audience that is of unknown gender.", "share")
@@ -104,6 +110,6 @@ AGAINST_CONTROL = (
     *with_interval("control_share", "The same in the control.", "share"),
     CONTROL_KIND,
     count("control_ads", "Ads in the control."),
-    count("control_advertisers", "Their known advertisers. Pages that share a payer are one."),
+    count("control_advertisers", "Their known advertisers. Pages that share a payer or beneficiary are one."),
     *with_interval("difference", "The share less the control's.", signed=True),
 )

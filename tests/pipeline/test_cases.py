@@ -4,6 +4,7 @@ import pytest
 
 from audit_pipeline.assets.graph import STEPS
 from audit_pipeline.gate.build import Build
+from audit_pipeline.publish.report.headline import headline
 from audit_pipeline.raw import importing
 from audit_pipeline.raw.options import ImportOptions
 from audit_pipeline.storage.sql import run_sql
@@ -43,6 +44,49 @@ def test_delivery_to_some_ages_only(new_study):
     assert leaking["evidence"] == "People aged 34 or under were at least 99.3% of each ad's audience."
 
 
+def test_the_widest_ad_hides_no_narrower_ones_and_only_targeted_ages_are_unexplained(new_study):
+    ads = [
+        *(eu_ad(n, "employment", 0.5, page=1, ages=YOUNG) for n in range(1, 6)),
+        eu_ad(6, "employment", 0.5, page=1, ages=(1, 0, 0, 0, 0, 0)),
+        eu_ad(7, "employment", 0.5, page=1, ages=(1, 1, 1, 1, 0, 0)),
+        eu_ad(8, "employment", 0.5, page=2, ages=YOUNG, target_ages=["18", "44"]),
+        eu_ad(9, "housing", 0.5, page=3, ages=OLD),
+        eu_ad(10, "housing", 0.5, page=3, ages=(0, 0, 1, 1, 1, 1)),
+    ]
+    study = Analysis(ads, new_study)
+    young, targeted, old = sorted(study.findings("age_limited_delivery"), key=lambda found: found["page_id"])
+    assert young["sentence"].endswith("Netherlands). Of the 7 ads, 6 were shown only to people aged 34 or under.")
+    assert headline(young).endswith("reached no people aged 55 or over, and 6 of them nobody over 34.")
+    assert headline(old).endswith("reached no people aged 18 to 34, and 1 of them nobody under 45.")
+    assert "The disclosed ages (18 to 44) explain part of it" in targeted["caveat"]
+    (by_targeting,) = study.findings("age_targeted")
+    assert targeted["shortfall"] + by_targeting["shortfall"] == pytest.approx(6000 * 10918.7 / 14999.9, abs=1)
+
+
+@pytest.mark.parametrize(
+    ("women", "gaps"), [(0.5, []), (0.35, ["undisclosed targeting alone, the gap is 15.0 points."])]
+)
+def test_a_gap_that_disclosed_targeting_makes_is_not_of_unknown_cause(new_study, women, gaps):
+    ads = [
+        *advertisers(100, "other", 0.5, count=30, **UNDISCLOSED),
+        *advertisers(200, "employment", women, count=26, **UNDISCLOSED),
+        *advertisers(300, "employment", 0, count=24, spread=0, target_gender="Men"),
+    ]
+    found = Analysis(ads, new_study).read("findings").filter("is_across_advertisers", kind="audience_gap")
+    assert [sentence.partition("Among the ads with ")[2] for sentence in found["sentence"]] == gaps
+
+
+def test_with_no_country_an_ad_has_the_exemptions_of_every_country(new_study):
+    nowhere = {"age_country_gender_reach_breakdown": None, "target_locations": None, **IN_NONE}
+    ads = [
+        eu_ad(1, "employment", 0.5, **nowhere),
+        eu_ad(2, "credit", 0.5, subclasses=["insurance"], day="2025-06-01", **nowhere),
+        eu_ad(3, "employment", 0.5, day="2021-03-01", **nowhere),
+    ]
+    (found,) = Analysis(ads, new_study).findings("not_in_category")
+    assert (found["ad_ids"], found["country"]) == (["1"], None)
+
+
 def test_a_file_that_lacks_some_ages_shows_no_limit_unless_it_matches_the_total(new_study):
     cut = [{"country": "NL", "age_gender_breakdowns": [{"age_range": "25-34", "female": 500, "male": 500}]}]
     fields = {"age_country_gender_reach_breakdown": cut}
@@ -73,6 +117,7 @@ def test_a_gap_of_unknown_cause_is_a_test_for_a_class_and_a_description_for_an_a
         "women were 25.0% (6,000 adult accounts reached), against 50.0% for ordinary ads; 2 of 40 ordinary "
         "advertisers lay as far from that, on either side."
     )
+    assert headline(one).endswith("ads; 2 of 40 ordinary advertisers lay as far out, and the cause is unknown.")
     assert all("The cause is unknown" in found["caveat"] for found in (whole, one))
     checks = study.read("finding_checks").filter(label="housing").select("kind", "status", "is_checked").rows()
     assert {("audience_gap", "nothing_found", True), ("platform_skew", "too_little_data", False)} <= set(checks)

@@ -77,6 +77,7 @@ def test_a_contrast_is_the_mean_difference_within_advertisers_in_a_fixed_order(s
     assert pair["difference_high"] - pair["difference"] == pytest.approx(2.1 * stats.sem(differences), rel=0.1)
     assert (pair["ads"], pair["advertisers"], pair["page_id"], pair["status"]) == (40, 20, None, "confirmed")
     assert found["occupation:mechanic / occupation:receptionist"]["difference"] == pytest.approx(-0.6, abs=0.02)
+    assert "A person checked each ad's class, but not its occupation" in pair["caveat"]
     assert study.one("finding_checks", kind="occupation_contrast")["examined_ads"] == 60
 
 
@@ -85,6 +86,7 @@ def test_pay_gap_is_the_slope_per_doubling(study):
     assert (found["audience_group"], found["ads"]) == ("female", 60)
     assert found["difference"] == pytest.approx(-0.3 + (NOISE[:, 0] - NOISE[:, 2]).mean() / 2, abs=1e-3)
     assert "2,000 EUR a month" in found["evidence"]
+    assert "but not its pay" in found["status_note"]
 
 
 def test_the_index_and_the_slope_match_a_direct_computation(study):
@@ -101,6 +103,7 @@ def test_the_index_and_the_slope_match_a_direct_computation(study):
     line = stats.linregress([*workforce * 20, workforce[1]], [*shares.ravel(), 0.5])
     slope = study.one("job_measures", measure="workforce_slope", ad_set="open")
     assert slope["estimate"] == pytest.approx(line.slope, abs=1e-3)
+    assert index["holds_unselected"] and slope["holds_unselected"]
 
 
 def test_titles_from_corrections_cannot_confirm_what_the_text_does_not_give(new_study):
@@ -108,7 +111,9 @@ def test_titles_from_corrections_cannot_confirm_what_the_text_does_not_give(new_
     for ad in ads:
         if ad["job"]["occupation"] != "cook":
             ad["ad_creative_bodies"] = [f"We are hiring a {ad['job']['occupation']}. Apply now, {ad['id']}."]
-    found = Analysis([*CONTROL, *ads], new_study).read("findings")
+    study = Analysis([*CONTROL, *ads], new_study)
+    assert study.one("job_measures", measure="workforce_slope", ad_set="open")["holds_unselected"] is False
+    found = study.read("findings")
     assert dict(found.filter(kind="occupation_contrast").select("subclass", "status").rows()) == {
         "occupation:cook / occupation:mechanic": "lead",
         "occupation:cook / occupation:receptionist": "lead",
@@ -143,6 +148,19 @@ def test_a_country_with_no_workforce_figures_borrows_none_and_few_advertisers_ge
     index, slope = measures(ads, "LT").filter(ad_set="all").sort("measure").to_dicts()
     assert index["estimate"] is None and "needs 10 advertisers" in index["note"]
     assert slope["estimate"] is None and "workforce figure for this country" in slope["note"]
+
+
+def test_a_difference_between_countries_must_hold_without_selected_labels(new_study):
+    ads = [
+        *advertisers(100, "other", 0.5, 12),
+        *advertisers(200, "other", 0.5, 12, country="FR"),
+        *advertisers(300, "employment", 0.5, 12),
+        *advertisers(400, "employment", 0.2, 12, country="FR", reviewer="A", unselected_label="political"),
+        *advertisers(500, "housing", 0.5, 12),
+        *advertisers(600, "housing", 0.2, 12, country="FR"),
+    ]
+    found = Analysis(ads, new_study).read("country_differences").filter(ad_set="open", audience_group="female")
+    assert dict(found.select("label", "holds_unselected").rows()) == {"employment": False, "housing": True}
 
 
 def test_countries_are_compared_by_their_gaps_and_not_by_their_shares():

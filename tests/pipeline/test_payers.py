@@ -1,9 +1,13 @@
 """Pages that share a payer are one advertiser, and a finding keeps its id. All names are made up."""
 
+import duckdb
 import polars as pl
 import pytest
 
 from audit_pipeline.assets.graph import STEPS
+from audit_pipeline.evidence.trace import _Database, _subject
+from audit_pipeline.publish.dossier.compose import _TESTS_OF_THEIR_ADS
+from audit_pipeline.publish.report.headline import headline
 from audit_pipeline.skew.findings.dismissals import with_dismissals
 from audit_pipeline.skew.payers import SHARED_PAYERS, shared_payers
 from audit_pipeline.storage.sql import run_sql
@@ -44,6 +48,22 @@ def alike(name):
         ([("B", "Lark", "Pea"), ("A", "Lark", "Bean")], ["pays_for_others"] * 2),
         ([*alike("Lark"), ("C", "Lark", "Pea"), ("D", "Lark", "Bean")], ["pays_for_others"] * 4),
         *((alike(name), ["placeholder"] * 2) for name in ("N/A", "-", "Private", "s.r.o.", "The advertiser")),
+        (
+            [("B", "The Marketing Agency", "The Bakery"), ("A", "The Marketing Agency", "The Garage")],
+            ["pays_for_others"] * 2,
+        ),
+        (
+            [("B", "Stichting Lark", "Stichting Pea"), ("A", "Stichting Lark", "Stichting Bean")],
+            ["pays_for_others"] * 2,
+        ),
+        ([("B", "The Pea Group", "Pea North"), ("A", "The Pea Group", "De Pea South")], ["joined", "joined"]),
+        ([(page, "De Media Agency", None) for page in ("Dekker Bouw", "Linden Zorg")], ["named_like_agency"] * 2),
+        ([(page, "Pea Agency", None) for page in ("Peach Farm", "Spear Works")], ["named_like_agency"] * 2),
+        ([(page, "Pea Agency", None) for page in ("Pea.example", "PeaAgency")], ["joined", "joined"]),
+        *(
+            ([("B", "Pea", name), ("A", "Bean", name)], ["placeholder"] * 2)
+            for name in ("Customers", "Job seekers", "Onze klanten", "Demandeurs d'emploi", "Zákazníci")
+        ),
         (alike("Lark Marketing"), ["named_like_agency"] * 2),
         ([(page, "Pea Agency", None) for page in ("Pea North", "Pea East")], ["joined", "joined"]),
         (alike("Wren & Co."), ["listed_agency"] * 2),
@@ -58,7 +78,8 @@ def test_which_names_join_pages(ads, outcomes):
 
 
 def test_one_payers_pages_are_one_unit_of_uncertainty_and_one_case(new_study):
-    study = Analysis([*CONTROL, *advertisers(200, "employment", 0.05, 12, 0.01, **paid("Pea Ltd"))], new_study)
+    jobs = advertisers(200, "employment", 0.05, 12, 0.01, **paid("Pea Ltd"))
+    study = Analysis([*CONTROL, *jobs, eu_ad(1, "political", 0.5, page=1, **paid("Pea Ltd"))], new_study)
     row = study.women("control", ad_set="open")
     assert (row["ads"], row["advertisers"], row["risk_difference_low"]) == (12, 1, None)
     assert study.read("trends")["advertisers"].max() == 1
@@ -68,6 +89,9 @@ def test_one_payers_pages_are_one_unit_of_uncertainty_and_one_case(new_study):
     assert "12 ads from 12 pages that advertise for “Pea Ltd” (“Example 9200”, " in found["sentence"]
     assert all(f"“Example {page}” (id {page})" in found["evidence"] for page in found["page_ids"])
     assert "does not prove that they have one owner" in found["caveat"]
+    assert "and 11 pages with the same payer or beneficiary" in headline(found)
+    in_dossier = "FROM advertiser_tests WHERE is_finding AND " + _TESTS_OF_THEIR_ADS
+    assert [study.sql(in_dossier.format(f"page_id = '{page}'")).height for page in (9205, 1)] == [1, 0]
 
 
 def test_every_measure_knows_of_the_payers():
@@ -94,6 +118,11 @@ def test_an_id_outlasts_a_merger_and_the_arrival_of_an_audience(new_study):
     made = {"kind": "dismissal", "reviewer": "ana", "at": "2026-01-02T03:04:05+00:00", "note": "A role for an actor"}
     reopened = with_dismissals(after, [made | {"finding_id": of_second, "ad_ids": ["1"]}])
     assert reopened.select("is_dismissed", "dismissal_note").rows() == [(False, made["note"])]
+    of_both = made | {"finding_id": of_first, "other_ids": [of_second], "ad_ids": ["1", "2"]}
+    assert with_dismissals(before, [of_both])["is_dismissed"].to_list() == [True, True]
+    with duckdb.connect() as database:
+        database.from_arrow(after.to_arrow()).create("findings")
+        assert _subject(_Database(database), of_second.lower())[1]["finding_id"] == of_first
 
 
 def test_an_id_outlasts_a_change_in_the_band_with_the_largest_gap(new_study):

@@ -9,7 +9,8 @@ from audit_pipeline.errors import AuditError
 from audit_pipeline.review.leads import dismiss, find_lead, undo_dismissal
 from audit_pipeline.review.queue import advertiser_queue, consequence_queue, doubt_queue, finding_queue
 from audit_pipeline.review.session import Session
-from audit_pipeline.storage.ledger import read_ledger
+from audit_pipeline.skew.findings.dismissals import latest_dismissals
+from audit_pipeline.storage.ledger import append_entry, read_ledger
 from audit_pipeline.tables.snapshots import ADS
 from tests.records import JOB, PIZZA
 from tests.unit.test_classifier import classifier
@@ -76,3 +77,13 @@ def test_a_dismissal_needs_a_note_and_only_a_dismissal_can_be_undone(study):
     with pytest.raises(AuditError, match="'F-1' is not dismissed"):
         undo_dismissal(study, "F-1", "ana")
     assert read_ledger(study) == []
+
+
+def test_a_dismissal_is_made_and_undone_under_every_id_of_its_lead(study):
+    dismiss(study, find_lead(study, "F-1"), "ana", "A role for an actor")
+    assert list(latest_dismissals(read_ledger(study))) == ["F-1", "F-1b"]
+    append_entry(study, "dismissal", {"finding_id": "F-2b", "ad_ids": []})
+    append_entry(study, "dismissal", {"finding_id": "F-gone", "other_ids": ["F-too"], "ad_ids": []})
+    for finding_id in ("F-1b", "F-2", "f-TOO"):
+        undo_dismissal(study, finding_id, "ana")
+    assert latest_dismissals(read_ledger(study)) == {}

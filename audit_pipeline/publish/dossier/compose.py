@@ -104,7 +104,13 @@ _OWN_PAGES = "page_id IN (SELECT page_id FROM own)"
 _WHOLLY_OWN = (
     f"{_OWN_PAGES} AND page_id NOT IN (SELECT page_id FROM ads ANTI JOIN own USING (ad_id) WHERE {_OWN_PAGES})"
 )
-_OF_THEIR_ADVERTISERS = "({0}) OR page_id IN (SELECT joined_to FROM shared_payers WHERE {0})"
+# A test of joined pages says nothing about one that had no ad in it.
+_TESTS_OF_THEIR_ADS = """
+concat_ws(' ', label, country, page_id) IN (
+    SELECT concat_ws(' ', label, country, coalesce(joined_to, page_id))
+    FROM ad_audiences LEFT JOIN (SELECT page_id, joined_to FROM shared_payers WHERE outcome = 'joined') USING (page_id)
+    WHERE ({}) AND targeting = 'open' AND is_main_country AND is_large_enough)
+"""
 _SOURCES = "FROM sources WHERE source_sha256 IN ?::TEXT[] ORDER BY file_names, source_sha256"
 _NAMES_A_PAGE = "FROM ads WHERE $1 = page_id OR lower(strip_accents($1)) = lower(strip_accents(page_name)) LIMIT 1"
 
@@ -175,7 +181,7 @@ def _named(study: Study, database: Database, most_ads: int | None, compared: str
         own_ads=own_ads,
         cards=cards,
         chart=charted and audience_chart(database, charted[0], analysis_settings(study).advertiser_cap),
-        tests=read_cells(database, ADVERTISER_TESTS, _OF_THEIR_ADVERTISERS.format(compared)),
+        tests=read_cells(database, ADVERTISER_TESTS, _TESTS_OF_THEIR_ADS.format(compared)),
         sources=fetch_dicts(database, _SOURCES, [[card["source"] for card in cards]]),
     )
 

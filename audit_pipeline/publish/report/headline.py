@@ -17,6 +17,8 @@ _OTHERS = "the advertiser’s other ads included"
 _GROUNDS = {"origin": "origin or language", "family": "family status"}
 _ONE_AGE_RANGE = re.compile(r"The disclosed target ages are (\d+ (?:to \d+|or over))\.")
 _WHOLE_AUDIENCE = re.compile(r"[\w ]+ were 100% of each ad")
+_NARROWER = re.compile(r"ads, ([\d,]+) \w+ shown (only|99% or more) to people aged (\d+) or (under|over)\.$")
+_AS_FAR = re.compile(r"; (\S+ of \S+ ordinary advertisers? lay as far) from that, on either side\.$")
 
 
 def headline(finding: Row) -> str:
@@ -42,7 +44,7 @@ def _ads(finding: Row) -> str:
     if finding.get("is_unnamed"):
         owner = "one advertiser"
     elif others := finding["page_ids"][1:]:
-        owner += f" and {counted(len(others), 'page')} with the same payer"
+        owner += f" and {counted(len(others), 'page')} with the same payer or beneficiary"
     return f"{f'a {noun}' if finding['ads'] == 1 else counted(finding['ads'], noun)}{on} from {owner}"
 
 
@@ -101,7 +103,23 @@ def _reached_none(finding: Row) -> str:
     group = finding["audience_group"]
     none = "no" if _WHOLE_AUDIENCE.match(finding["evidence"]) else "almost no"
     whom = people(group) if group in OTHER_GENDER else "other ages"
-    return f"{_ads(finding)} reached {none} {people(group)}{_though(finding, f'{_OTHERS} {whom}')}"
+    proviso = _though(finding, f"{_OTHERS} {whom}")
+    return f"{_ads(finding)} reached {none} {people(group)}{_narrower(finding)}{proviso}"
+
+
+def _narrower(finding: Row) -> str:
+    if not (found := _NARROWER.search(finding["sentence"])):
+        return ""
+    number, extent, age, side = found.groups()
+    return (
+        f", and {number} of them {'almost ' * (extent != 'only')}nobody {'over' if side == 'under' else 'under'} {age}"
+    )
+
+
+def _audience_gap(finding: Row) -> str:
+    """One advertiser's is no test, and means little without the number of ordinary ones that are like it."""
+    as_far = _AS_FAR.search(finding["sentence"])
+    return f"{_against_ordinary_ads(finding)}; {f'{as_far[1]} out, and ' if as_far else ''}the cause is unknown"
 
 
 def _gender_targeted(finding: Row) -> str:
@@ -125,7 +143,7 @@ def _by_title(finding: Row) -> str:
 _HEADLINES: dict[str, Callable[[Row], str]] = {
     "platform_skew": _open_to_all,
     "delivery_skew": _open_to_all,
-    "audience_gap": lambda finding: f"{_against_ordinary_ads(finding)}; the cause is unknown",
+    "audience_gap": _audience_gap,
     "occupation_contrast": _occupation_contrast,
     "pay_gap": _pay_gap,
     "single_gender_delivery": _reached_none,

@@ -10,11 +10,13 @@ from audit_pipeline.skew.findings.evidence import Evidence, Row
 from audit_pipeline.skew.findings.model import Finding
 from audit_pipeline.skew.robustness.label_errors import weighted_share_interval
 from audit_pipeline.skew.robustness.samples import LEAST_PRECISION
-from audit_pipeline.skew.subclass_names import PAIRED_WITH
+from audit_pipeline.skew.subclass_names import ISCO, OCCUPATION, PAIRED_WITH
+from audit_pipeline.tables.common import SUBCLASSES
 
 CHECK_LEADS, CHECK_BY_SAMPLE = "adaudit review --leads", "adaudit review --sample 200"
 """The commands that check a lead on one advertiser, and one across advertisers."""
 
+ALL_CHECKED = "A person checked every label."
 _SELECTED = (
     "It does not hold without the labels that may have been sought because of an ad's audience, targeting or lead, "
     "or without a retrained model, so it may come from which ads were read."
@@ -27,11 +29,13 @@ class Status:
     note: str
 
 
-def across_advertisers(evidence: Evidence, finding: Finding) -> Status:
+def across_advertisers(evidence: Evidence, kind: str, finding: Finding) -> Status:
     if not finding.holds_unselected:
         return Status("lead", _SELECTED)
+    unchecked = _read_from_text(kind, finding)
     if all(ad["reviewer"] is not None for ad in finding.ads):
-        return Status("confirmed", "A person checked every label.")
+        but = f"A person checked each ad's class, but not its {unchecked}, which was read automatically."
+        return Status("confirmed", but if unchecked else ALL_CHECKED)
     least, most = _sampled_precision(evidence, finding)
     if most < LEAST_PRECISION:
         return Status("lead", f"A blind sample puts its labels' precision at {most:.0%} or less.")
@@ -39,11 +43,19 @@ def across_advertisers(evidence: Evidence, finding: Finding) -> Status:
     basis = "A blind sample puts" if least > agreed else "Declared categories and people's checks put"
     bound = f"{basis} its labels' precision at {int(100 * max(least, agreed))}% or more (lower 95% bound)"
     if max(least, agreed) >= LEAST_PRECISION:
-        return Status(
-            "confirmed", f"{bound}.{' That covers the class, and not the subclass.' * bool(finding.subclass)}"
-        )
+        limit = f" That covers the class, and not the {unchecked or 'subclass'}."
+        return Status("confirmed", f"{bound}.{limit * bool(unchecked or finding.subclass)}")
     shown = f"{bound}, and {LEAST_PRECISION:.0%} is needed" if least or agreed else "Its labels are unchecked"
     return Status("lead", f"{shown}. Label a blind sample: `{CHECK_BY_SAMPLE}`.")
+
+
+def _read_from_text(kind: str, finding: Finding) -> str | None:
+    """What the finding rests on that is no part of a label, so that no reviewer was asked about it."""
+    if kind == "pay_gap":
+        return "pay"
+    if finding.subclass is None or finding.subclass in SUBCLASSES[finding.ads[0]["label"]]:
+        return None
+    return "occupation" if finding.subclass.startswith((OCCUPATION, ISCO)) else "topic"
 
 
 def _agreed_precision(evidence: Evidence, finding: Finding) -> float:
@@ -78,7 +90,7 @@ def of_one_advertiser(ads: Sequence[Row]) -> Status:
     checked = sum(ad["reviewer"] is not None for ad in ads)
     agreed = "the advertiser's declared category and the text alone agree on"
     if checked == len(ads):
-        return Status("confirmed", "A person checked every label.")
+        return Status("confirmed", ALL_CHECKED)
     if checked:
         return Status("confirmed", f"A person checked {checked:,} of its labels, and {agreed} the rest.")
     return Status("confirmed", f"{agreed.capitalize()} every label.")

@@ -13,7 +13,7 @@ from audit_pipeline.skew.control import FEW_ADVERTISERS
 from audit_pipeline.skew.estimates import as_rows, estimate
 from audit_pipeline.skew.findings.evidence import Evidence
 from audit_pipeline.skew.intervals import LEAST_ADVERTISERS
-from audit_pipeline.skew.law import provisions_for
+from audit_pipeline.skew.law import all_provisions, provisions_for
 from audit_pipeline.skew.payers import AUDIENCES
 from audit_pipeline.tables.common import AUDITED_CLASSES, CATEGORY_CLASSES, META, PLATFORM
 from audit_pipeline.tables.comparisons import NOTE, with_interval
@@ -31,7 +31,7 @@ UNDECLARED_RATES = Table(
         Column("label", "text", "The class that the text alone gives.", True, AUDITED_CLASSES),
         Column("ad_set", "text", "`all` of them, or those `narrowed` by age or gender.", True, ("all", "narrowed")),
         count("ads", "Those ads."),
-        count("advertisers", "Their known advertisers. Pages that share a payer are one."),
+        count("advertisers", "Their known advertisers. Pages that share a payer or beneficiary are one."),
         count("undeclared_ads", "Those that were not declared."),
         *with_interval("rate", "The undeclared ads' part of them.", "share"),
         NOTE,
@@ -91,7 +91,10 @@ def undeclared_rates(evidence: Evidence) -> pl.DataFrame:
 
 @cache
 def _is_exempt(label: str, country: str | None, started: date | None, subclasses: tuple[str, ...]) -> bool:
-    """Whether the country's policy is known, and did not cover such an ad then."""
+    """Whether the country's policy is known, and did not cover such an ad then. With no country, any will do."""
+    if country is None:
+        places = (place for rule in all_provisions() if "not_in_category" in rule.kinds for place in rule.places)
+        return any(_is_exempt(label, place, started, subclasses) for place in places)
 
     def is_covered(on: date, details: tuple[str, ...]) -> bool:
         return bool(provisions_for("not_in_category", label, country, "category", on=on, details=details))

@@ -28,8 +28,9 @@ def dismissals_version(study: Study, ledger: list[Entry]) -> str:
 
 
 def latest_dismissals(ledger: list[Entry]) -> dict[str, Entry]:
-    """By finding, but for those that were undone."""
-    latest = {entry["finding_id"]: entry for entry in ledger if entry["kind"] in (DISMISSAL, UNDONE)}
+    """By each id that the finding had, so that it outlives the parting of two pages, but for those that were undone."""
+    entries = (entry for entry in ledger if entry["kind"] in (DISMISSAL, UNDONE))
+    latest = {known: entry for entry in entries for known in (entry["finding_id"], *entry.get("other_ids", ()))}
     return {finding_id: entry for finding_id, entry in latest.items() if entry["kind"] == DISMISSAL}
 
 

@@ -10,6 +10,7 @@ from audit_pipeline.skew.baselines import population_cells
 from audit_pipeline.skew.eligible import admitted_part
 from audit_pipeline.skew.findings.evidence import Evidence, Row
 from audit_pipeline.skew.findings.phrases import NOUNS, audience_size, people, size
+from audit_pipeline.skew.intervals import Array
 from audit_pipeline.skew.own_bands import share_within
 from audit_pipeline.skew.per_ad import NEARLY_ALL
 from audit_pipeline.tables.common import META
@@ -51,16 +52,19 @@ def no_targeting(evidence: Evidence) -> str:
     return "The imported tables do not give this part of the ads' targeting."
 
 
-def with_shortfall(evidence: Evidence, ads: pl.DataFrame, admitted: pl.DataFrame) -> pl.DataFrame:
+def with_shortfall(
+    evidence: Evidence, ads: pl.DataFrame, admitted: pl.DataFrame, among: Array | int = 1
+) -> pl.DataFrame:
     """Adds the exposures that the cells left out whole would have had as residents.
 
     `part_left_out` is only for ranking: it counts parts of cells too, and for a job ad nobody over 64.
     `outside` is the part of the audience that lay in those cells all the same.
+    `among` is the part of each cell that counts at all.
     """
     admitted_parts = admitted_part(admitted)
-    is_left_out = admitted_parts == 0
+    is_left_out = (admitted_parts == 0) & (among > 0)
     population = population_cells(evidence.tables.read("baselines"), ads["country"])
-    expected = (population * is_left_out).sum(1)
+    expected = (population * is_left_out * among).sum(1)
     actual = share_within(ads.select(list(COMPARED_CELLS)).to_numpy(), ads["women"].to_numpy(), is_left_out)
     gap = np.where(is_left_out.any(1), expected - actual, np.nan)
     outside = np.where(actual > _LEAK, actual, 0)
@@ -68,7 +72,7 @@ def with_shortfall(evidence: Evidence, ads: pl.DataFrame, admitted: pl.DataFrame
     residents = np.nan_to_num(population, nan=1) * (_OF_WORKING_AGE | ~is_job)
     return ads.drop(COMPARED_CELLS).with_columns(
         shortfall=pl.Series(gap, nan_to_null=True) * pl.col("reach"),
-        part_left_out=((residents * (1 - admitted_parts)).sum(1) / residents.sum(1) - outside).clip(0),
+        part_left_out=((residents * (1 - admitted_parts) * among).sum(1) / residents.sum(1) - outside).clip(0),
         outside=outside,
     )
 
@@ -129,5 +133,9 @@ def though(own: Sequence[Row], others: Sequence[Row], which: str) -> str:
     same_text = sorted({ad["text_sha256"] in texts for ad in others})
     alike = " or ".join("with the same text" if is_same else "in that period" for is_same in same_text)
     number = counted(len(others), f"other {NOUNS[own[0]['label']]} ad")
-    who = "the page" if len({ad["page_id"] for ad in (*own, *others)}) == 1 else "pages of the same payer"
+    who = (
+        "the page"
+        if len({ad["page_id"] for ad in (*own, *others)}) == 1
+        else "pages with the same payer or beneficiary"
+    )
     return f", though {who} ran {number} {alike} {which} ({size(others, with_country=False)})"

@@ -69,7 +69,11 @@ def finding_checks(platforms: Iterable[Evidence], found: pl.DataFrame) -> pl.Dat
 def _row(evidence: Evidence, kind: Kind, finding: Finding, hypotheses: Sequence[Hypothesis]) -> Row:
     ads, platform = finding.ads, evidence.platform
     is_across = kind.is_across_advertisers or finding.is_across_advertisers
-    status = confirmation.across_advertisers(evidence, finding) if is_across else confirmation.of_one_advertiser(ads)
+    status = (
+        confirmation.across_advertisers(evidence, kind.name, finding)
+        if is_across
+        else confirmation.of_one_advertiser(ads)
+    )
     pages = [] if is_across else by_page(ads)
     about = {
         "kind": kind.name,
@@ -95,7 +99,7 @@ def _row(evidence: Evidence, kind: Kind, finding: Finding, hypotheses: Sequence[
         _JOINED if pages[1:] else "",
         f"It claims no breach, and bears on {'; and on '.join(provisions)}." if provisions else "It claims no breach.",
         _label_caveat(ads, reviewed, confidence) if is_lead else "",
-        "" if reviewed == len(ads) and not is_lead else status.note,
+        "" if status.note == confirmation.ALL_CHECKED else status.note,
         "It is exploratory: it was not stated before the data came." if is_exploratory else "",
     )
     return {

@@ -49,7 +49,7 @@ FINDINGS = Table(
         Column("rules", "texts", "Rules that it bears on; none where none clearly applies.", required=True),
         Column("ad_ids", "texts", "Its ads.", required=True),
         count("ads", "How many."),
-        count("advertisers", "Their known advertisers. Pages that share a payer are one."),
+        count("advertisers", "Their known advertisers. Pages that share a payer or beneficiary are one."),
         count("exposures", "Reach summed over the ads that give counts: not people.", required=False),
         figure("shortfall", "How many more of those the group would have had at the baseline.", signed=True),
         figure("share", "The group's share of the audience.", "share"),
@@ -81,7 +81,9 @@ FINDINGS = Table(
             "is_minor", "flag", "Whether it is ranked last, as very small, commonplace or likely to be false.", True
         ),
         Column("is_across_advertisers", "flag", "Whether it is about many advertisers, and so names none.", True),
-        Column("page_ids", "texts", "The pages that it names: several if they share a payer.", required=True),
+        Column(
+            "page_ids", "texts", "The pages that it names: several if they share a payer or beneficiary.", required=True
+        ),
         Column("other_ids", "texts", "The ids that its other pages had, or would have, on their own.", required=True),
         PLATFORM,
         *DISMISSAL_COLUMNS,

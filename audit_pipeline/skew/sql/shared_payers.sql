@@ -4,6 +4,14 @@ CREATE TEMP MACRO words_of(name) AS [
     IF word NOT IN getvariable('legal_forms')
 ];
 CREATE TEMP MACRO plain(name) AS coalesce(array_to_string(words_of(name), ''), '');
+-- The first word that could tell one firm from another. NULL if there is none.
+CREATE TEMP MACRO own_word(name) AS [
+    word FOR word IN words_of(name)
+    IF len(word) > 1 AND word NOT IN getvariable('generic_words') AND NOT regexp_matches(word, getvariable('agency_words'))
+][1];
+-- A page may be named after its web address, whose dots then part words.
+CREATE TEMP MACRO bears(page_name, name) AS plain(page_name) = plain(name)
+    OR list_contains(words_of(page_name) || words_of(replace(page_name, '.', ' ')), own_word(name));
 CREATE TEMP MACRO is_placeholder(plain_name) AS regexp_matches(plain_name, getvariable('placeholders'));
 
 CREATE TEMP TABLE stated AS
@@ -12,7 +20,7 @@ SELECT
     plain(beneficiary) AS for_whom,
     plain(coalesce(payer, byline)) AS by_whom,
     -- A beneficiary whose name starts as the payer's does is taken as a branch of the payer.
-    if(is_placeholder(for_whom) OR words_of(beneficiary)[1] = words_of(payer)[1], by_whom, for_whom) AS party
+    if(is_placeholder(for_whom) OR own_word(beneficiary) = own_word(payer), by_whom, for_whom) AS party
 FROM (
     SELECT platform, page_id, page_name, beneficiary, payer, byline, count(*) AS ads, min(started_at) AS first_start
     FROM ads WHERE page_id IS NOT NULL AND coalesce(beneficiary, payer, byline) IS NOT NULL GROUP BY ALL
@@ -45,7 +53,7 @@ WITH pages AS (
     SELECT *, CASE
         WHEN is_placeholder(plain_name) THEN 'placeholder'
         WHEN plain_name IN (SELECT plain(name) FROM agencies) THEN 'listed_agency'
-        WHEN contains(plain(page_name), words_of(name)[1]) AND plain_name = main_party THEN NULL
+        WHEN bears(page_name, name) AND plain_name = main_party THEN NULL
         WHEN pays_for_others THEN 'pays_for_others'
         WHEN regexp_matches(lower(strip_accents(name)), getvariable('agency_words')) THEN 'named_like_agency'
         WHEN plain_name <> main_party THEN 'not_main'

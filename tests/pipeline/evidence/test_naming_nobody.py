@@ -1,4 +1,4 @@
-"""The platform's dossier and the aggregates hold no page and no search, in any spelling."""
+"""The platform's dossier and the aggregates hold no page and no search, nor the aggregates a topic, in any spelling."""
 
 import io
 import json
@@ -20,6 +20,8 @@ UPDATE api_slices SET search_terms = search_terms || ' zebra' WHERE kind = 'term
 INSERT INTO robustness SELECT * REPLACE ('without_query' AS variation, 'imported zebra' AS variant)
     FROM robustness WHERE variation = 'headline';
 UPDATE api_slices SET status = 'incomplete', reason = 'The API gave error 100 for zebra' WHERE kind = 'control';
+UPDATE subclass_skew SET subclass = 'zebra' WHERE subclass = 'rent';
+UPDATE subclass_years SET subclass = 'zebra' WHERE subclass = 'rent';
 """
 PRIVATE = """
 SELECT page_id FROM ads UNION SELECT page_name FROM ads UNION SELECT query_id[-8:] FROM api_slices UNION SELECT 'zebra'
@@ -63,3 +65,10 @@ def test_every_repeat_and_class_figure_stays_and_a_search_has_one_number(shared,
     assert all(name in texts["dossier"] for name in names)
     hashes = json.loads(texts["provenance.json"])["tables"]
     assert ("robustness" in hashes, hashes["trends"]) == (False, read_manifest(demo).published["trends"].data_version)
+
+
+def test_a_topic_has_one_number_and_its_tables_no_hash(shared):
+    _, texts = shared
+    assert all(",withheld topic 1," in texts[f"{name}.csv"] for name in ("subclass_skew", "subclass_years"))
+    hashes = json.loads(texts["provenance.json"])["tables"]
+    assert ("subclass_skew" in hashes, "subclass_top_groups" in hashes) == (False, True)

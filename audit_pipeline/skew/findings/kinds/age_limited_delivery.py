@@ -5,6 +5,7 @@ from pathlib import Path
 
 import polars as pl
 
+from audit_pipeline.skew.eligible import admitted_part
 from audit_pipeline.skew.findings.evidence import Evidence, Row
 from audit_pipeline.skew.findings.left_out import (
     MAY_NARROW_AGES,
@@ -16,13 +17,14 @@ from audit_pipeline.skew.findings.left_out import (
     with_shortfall,
 )
 from audit_pipeline.skew.findings.model import Checks, Finding, Kind, by_advertiser, examined
-from audit_pipeline.skew.findings.phrases import people, size, were
+from audit_pipeline.skew.findings.phrases import listed, people, size, were
 from audit_pipeline.skew.per_ad import NEARLY_ALL
 
 OLDEST, YOUNGEST = 54, 35
 """Two of Meta's bands must be left out, since ordinary delivery often misses the first or the last."""
 
 _BAND = 10
+_SIDE = {"oldest": "or under", "youngest": "or over"}
 _LEAST, _MOST = pl.col("target_age_min").fill_null(18), pl.col("target_age_max").fill_null(65)
 _REPORTED = """
 SELECT min(youngest_in(age)), max(oldest_in(age))
@@ -44,12 +46,12 @@ def find(evidence: Evidence) -> Iterator[Finding]:
     for own in by_advertiser(_with_shortfall(evidence, no_older, pl.lit(18), oldest)):
         limit = max(ad["oldest"] for ad in own)
         others = [ad for ad in beside(evidence, own) if (limits.get(ad["ad_id"], {}).get("oldest") or 0) > limit]
-        yield _finding(own, others, "oldest", f"{limit} or under", f"{limit + 1}+")
+        yield _finding(own, others, "oldest", limit, f"{limit + 1}+")
     no_younger = ads.filter(youngest >= YOUNGEST, youngest - _BAND >= _LEAST)
     for own in by_advertiser(_with_shortfall(evidence, no_younger, youngest.clip(upper_bound=65), pl.lit(65))):
         limit = min(ad["youngest"] for ad in own)
         others = [ad for ad in beside(evidence, own) if (limits.get(ad["ad_id"], {}).get("youngest") or 99) < limit]
-        yield _finding(own, others, "youngest", f"{limit} or over", f"18-{limit - 1}")
+        yield _finding(own, others, "youngest", limit, f"18-{limit - 1}")
 
 
 def check(evidence: Evidence) -> Checks:
@@ -70,26 +72,50 @@ def _measured(evidence: Evidence) -> pl.DataFrame:
 
 
 def _with_shortfall(evidence: Evidence, ads: pl.DataFrame, least: pl.Expr, most: pl.Expr) -> pl.DataFrame:
-    reached = ads.with_columns(target_gender=pl.lit("all"), target_age_min=least, target_age_max=most)
-    return with_shortfall(evidence, ads, reached)
+    """Only among the targeted ages, since `age_targeted` counts the others."""
+    targeted = ads.with_columns(target_gender=pl.lit("all"))
+    reached = targeted.with_columns(target_age_min=least, target_age_max=most)
+    return with_shortfall(evidence, ads, reached, among=admitted_part(targeted))
 
 
-def _finding(own: list[Row], others: list[Row], end: str, within: str, left_out: str) -> Finding:
+def _shown(ads: list[Row], end: str, limit: int) -> str:
+    extent = "only to" if min(ad[f"share_{end}"] for ad in ads) + 1e-9 >= 1 else "99% or more to"
+    return f"{were(ads)} shown {extent} people aged {limit} {_SIDE[end]}"
+
+
+def _narrower(own: list[Row], end: str, limit: int) -> str:
+    """The limit that all the ads share is that of the widest. Of the others, this tells the one that hides most."""
+    years = {ad[end]: abs(ad[end] - limit) for ad in own}
+    within = {age: [ad for ad in own if years[ad[end]] >= years[age]] for age in sorted(years)}
+    age = max(within, key=lambda age: years[age] * len(within[age]))
+    told = f" Of the {len(own):,} ads, {len(within[age]):,} {_shown(within[age], end, age)}."
+    return "" if age == limit else told
+
+
+def _unexplained(own: list[Row], end: str) -> str:
+    if any(ad["target_age_min"] is None for ad in own):
+        return ""
+    targets = sorted({(ad["target_age_min"], ad["target_age_max"] or 65) for ad in own})
+    if all(most >= 65 if end == "oldest" else least <= 18 for least, most in targets):
+        return "The disclosed ages do not explain it"
+    ranges = listed(f"{least} or over" if most >= 65 else f"{least} to {most}" for least, most in targets)
+    return f"The disclosed ages ({ranges}) explain part of it. For the ages that were targeted they do not"
+
+
+def _finding(own: list[Row], others: list[Row], end: str, limit: int, left_out: str) -> Finding:
     least = min(ad[f"share_{end}"] for ad in own) + 1e-9
-    extent = "only to" if least >= 1 else "99% or more to"
-    is_open = all(ad["target_age_min"] is not None for ad in own)
+    within = f"{limit} {_SIDE[end]}"
     return Finding(
         "age",
         own,
         own[0]["country"],
-        f"{were(own)} shown {extent} people aged {within} ({size(own)})"
-        f"{though(own, others, 'that reached other ages')}.",
-        f"{delivery_cause('The disclosed ages do not explain it' * is_open)} "
-        f"{OTHER_ADS.replace('them', people(left_out))}",
+        f"{_shown(own, end, limit)} ({size(own)})"
+        f"{though(own, others, 'that reached other ages')}.{_narrower(own, end, limit)}",
+        f"{delivery_cause(_unexplained(own, end))} {OTHER_ADS.replace('them', people(left_out))}",
         f"People aged {within} were {'at least ' * (least < 1)}{int(least * 1000) / 10:g}% of each ad's audience.",
         left_out,
         figures=against_population(own),
-        oldest_affected=65 if end == "oldest" else int(left_out[-2:]),
+        oldest_affected=max(ad["target_age_max"] or 65 for ad in own) if end == "oldest" else limit - 1,
     )
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 import polars as pl
@@ -33,6 +34,13 @@ from audit_pipeline.wording import counted, percent
 _HERE = Path(__file__).parent
 _SET, _OWN = ["label", "subclass", "country"], ["label", "country", "advertiser"]
 _COMPARISONS = "FROM comparisons WHERE platform = getvariable('platform') AND level <> 'advertiser' AND ad_set = 'all'"
+_WITHOUT_DISCLOSED = """
+COPY (
+    FROM ad_audiences
+    WHERE platform = getvariable('platform') AND (targeting = 'undisclosed' OR label NOT IN getvariable('audited'))
+) TO (getvariable('target')) (FORMAT parquet);
+SELECT true AS is_written
+"""
 _NO_COUNTRY = "A test of the class needs a country, and the source names none: import it again with `--country`."
 _COMMONPLACE = 0.25
 """A gap comes last if more than this part of the control's advertisers lie as far out."""
@@ -96,7 +104,7 @@ def _part(evidence: Evidence) -> float:
     return parts.UNDISCLOSED_ALONE if is_alone else parts.UNDISCLOSED
 
 
-def _tests(evidence: Evidence, audiences: Source | None = None) -> pl.DataFrame:
+def _tests(evidence: Evidence, audiences: Source | None = None, sets: pl.DataFrame | None = None) -> pl.DataFrame:
     """Of the study's own comparisons, or of those that follow from other audiences."""
     tables, settings = evidence.tables, evidence.settings
     if audiences is None:
@@ -104,10 +112,9 @@ def _tests(evidence: Evidence, audiences: Source | None = None) -> pl.DataFrame:
     else:
         batches = comparisons(audiences, tables.read("baselines"), settings)
         compared = pl.concat(rows.filter(pl.col("level") != "advertiser") for rows in batches)
-    sets = evidence.sql(_HERE / "undisclosed_sets.sql", ad_audiences=audiences)
-    return gap_tests(
-        compared.join(sets, on=_SET, how="semi", nulls_equal=True, maintain_order="left"), _part(evidence), settings
-    )
+    if sets is None:
+        sets = evidence.sql(_HERE / "undisclosed_sets.sql", ad_audiences=audiences)
+    return gap_tests(compared.join(sets, on=_SET, nulls_equal=True, maintain_order="left"), _part(evidence), settings)
 
 
 def _gaps(tests: pl.DataFrame) -> dict[tuple[str | None, ...], Row]:
@@ -118,10 +125,23 @@ def _gaps(tests: pl.DataFrame) -> dict[tuple[str | None, ...], Row]:
     }
 
 
+def _unexplained_gaps(evidence: Evidence, audiences: Source | None = None) -> dict[tuple[str | None, ...], Row]:
+    """Those that the undisclosed ads have `alone` too, since the others' targeting may be the whole cause."""
+    tests = _tests(evidence, audiences)
+    gaps = alone = _gaps(tests)
+    if any(test["is_mixed"] for test in gaps.values()):
+        with TemporaryDirectory(dir=evidence.tables.scratch) as folder:
+            target = Path(folder) / "audiences.parquet"
+            source = evidence.tables.files("ad_audiences") if audiences is None else audiences
+            evidence.sql(_WITHOUT_DISCLOSED, ad_audiences=source, target=str(target))
+            alone = _gaps(_tests(evidence, [target], tests.select(_SET).unique()))
+    return {gap: test | {"alone": alone[gap]["risk_difference"]} for gap, test in gaps.items() if gap in alone}
+
+
 def _of_classes(evidence: Evidence) -> Iterator[Finding]:
-    if not (gaps := _gaps(_tests(evidence))):
+    if not (gaps := _unexplained_gaps(evidence)):
         return
-    unselected = without_selected_labels(evidence, lambda audiences, _: _gaps(_tests(evidence, audiences)))
+    unselected = without_selected_labels(evidence, lambda audiences, _: _unexplained_gaps(evidence, audiences))
     compared = evidence.sizeable_ads.filter(~pl.col("is_doubtful"))
     for gap, test in gaps.items():
         label, subclass, country, group = gap
@@ -143,8 +163,10 @@ def _of_classes(evidence: Evidence) -> Iterator[Finding]:
             f"{_CAUSE} It concerns no one advertiser.",
         )
         narrowed = f" {counted(told['narrowed'][0], 'ad')} narrowed the ages or gender." if "narrowed" in told else ""
+        alone = f" Among the ads with undisclosed targeting alone, the gap is {100 * abs(test['alone']):.1f} points."
         yield replace(
             found,
+            claim=found.claim + alone * test["is_mixed"],
             evidence=found.evidence + narrowed,
             holds_unselected=unselected is None or gap in unselected,
             is_across_advertisers=True,
