@@ -7,7 +7,7 @@ from typing import Any
 import dagster as dg
 import polars as pl
 
-from audit_pipeline.assets.resources import Caller
+from audit_pipeline.assets.resources import Caller, reported_to
 from audit_pipeline.errors import AuditError
 from audit_pipeline.evidence.lineage import Origin
 from audit_pipeline.gate.rules import Rule
@@ -91,13 +91,10 @@ def shown(value: Shown) -> Any:
 def plain_failure(caller: Caller) -> Iterator[None]:
     """Hands an error to the caller as it is, and shows one meant for users without its chain of causes."""
     try:
-        yield
+        with reported_to(caller):
+            yield
     except AuditError as error:
-        caller.error = caller.error or error
         raise dg.Failure(str(error), allow_retries=False) from None
-    except Exception as error:
-        caller.error = caller.error or error
-        raise
 
 
 def _cell(value: object) -> str | int | float | bool | None:

@@ -48,10 +48,20 @@ def caller_resource(given: Caller | None = None) -> dg.ResourceDefinition:
         if marks := set(context.resource_config["inbox_files"]):
             chosen.paths = [file.path for file in inbox_files(chosen.study) if file.mark in marks]
         run_id = str(context.run and context.run.run_id)
-        with sign_of_life(chosen.study, run_id), event_log_kept_open(chosen.study, run_id):
+        with reported_to(chosen), sign_of_life(chosen.study, run_id), event_log_kept_open(chosen.study, run_id):
             yield chosen
 
     return caller
+
+
+@contextmanager
+def reported_to(caller: Caller) -> Iterator[None]:
+    """Dagster keeps only an error's text, so the error itself is handed to the caller."""
+    try:
+        yield
+    except Exception as error:
+        caller.error = caller.error or error
+        raise
 
 
 def is_alive(study: Study, run_id: str) -> bool:
@@ -78,7 +88,8 @@ def build(context: dg.InitResourceContext) -> Iterator[Build]:
     keys = context.run.asset_selection
     # A run names its steps if it is part of an earlier one, executed again.
     selected = context.run.step_keys_to_execute or (keys and [key.to_user_string() for key in keys])
-    with planned_build(context.resources.caller, context.instance, selected or None) as planned:
+    caller = context.resources.caller
+    with reported_to(caller), planned_build(caller, context.instance, selected or None) as planned:
         yield planned
 
 

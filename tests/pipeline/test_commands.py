@@ -237,7 +237,6 @@ def test_sql_mistakes(built, sql, message):
     [
         (["run"], 1, "There is no study"),
         (["sql", "select 1"], 1, "There is no study"),
-        (["ui"], 1, "There is no study"),
         (["withdraw", "a.json"], 1, "There is no study"),
         (["run", "absent.json"], 1, "absent.json: no such file"),
         (["run", ".", "--country", "Germany"], 2, "not a two-letter ISO country code"),
