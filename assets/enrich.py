@@ -99,7 +99,7 @@ def ad_wording(build: Inputs) -> pl.DataFrame:
     return details.ad_wording(*_labelled_texts(build), _cache(build, "wording", details), build.progress)
 
 
-@table_asset(topics.AD_TOPICS, deps=["ads"], records=[records.TOPICS], in_parts=True)
+@table_asset(topics.AD_TOPICS, deps=["ads"], rules=suites.AD_TOPICS, records=[records.TOPICS], in_parts=True)
 def ad_topics(build: Inputs) -> pl.DataFrame:
     if not (named := topics.study_topics(build.study)):
         return topics.AD_TOPICS.schema.to_frame()

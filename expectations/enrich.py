@@ -183,3 +183,5 @@ AD_TIME_FEATURES = (
         "select ad_id, duration_seconds, ads.started_at, ads.stopped_at from this left join ads using (ad_id)",
     ),
 )
+
+AD_TOPICS = (has_parent("ads", "ad_id"),)

@@ -15,7 +15,7 @@ from audit_pipeline.gate.inputs import Inputs
 from audit_pipeline.gate.parts import changed_ads
 from audit_pipeline.snapshots.ad_parts import AD_PARTS
 from audit_pipeline.storage.files import sha256_file
-from audit_pipeline.storage.manifest import Published
+from audit_pipeline.storage.manifest import Published, part_path
 from audit_pipeline.storage.sql import FRUGAL, Source, bind, hide_progress_bar, literal, read_source
 from audit_pipeline.tables.publish import AUDIT_DUCKDB
 from audit_pipeline.tables.schema import Table
@@ -37,9 +37,8 @@ def publish_database(build: Inputs, tables: Sequence[Table], target: Path) -> pl
         patched = [table for table in stale if previous.input_bases.get(table.name) == now[table.name].basis]
         sources: dict[Table, Source] = {table: build.files(table.name) for table in stale}
         # Nearly all changed ads are in the newest parts, so the others need not be read.
-        listed = build.files(AD_PARTS.name)
-        holding = [number for number, part in enumerate(listed) if _holds_any(part, changed)] or [0]
-        sources |= {table: [build.files(table.name)[number] for number in holding] for table in patched}
+        holding = [n for n, part in enumerate(_parts(build, AD_PARTS)) if _holds_any(part, changed)] or [0]
+        sources |= {table: [_parts(build, table)[number] for number in holding] for table in patched}
         write_database(sources, target, dict.fromkeys(patched, changed))
     else:
         write_database({table: build.files(table.name) for table in tables}, target)
@@ -93,6 +92,10 @@ def _changes_to_copy(build: Inputs, previous: Published, target: Path) -> pl.Dat
         return changed
     target.unlink()
     return None
+
+
+def _parts(build: Inputs, table: Table) -> list[Path]:
+    return [part_path(build.study, table.name, part.sha256) for part in build.published[table.name].parts]
 
 
 def _holds_any(part: Path, ads: pl.DataFrame) -> bool:
