@@ -195,7 +195,11 @@ def test_an_audience_in_doubt_supports_no_finding_or_comparison_and_a_size_names
     study = Analysis(ads, new_study)
     study.tables |= {name: study.tables[name].unique("ad_id", maintain_order=True) for name in ("ad_labels", "ad_jobs")}
     (shown,), (targeted,) = study.findings("single_gender_delivery"), study.findings("gender_targeted")
-    assert study.read("findings").height == 2
+    assert sorted(study.read("findings").select("kind", "ad_ids").rows()) == [
+        ("age_limited_delivery", ["4"]),
+        ("gender_targeted", ["3"]),
+        ("single_gender_delivery", ["4"]),
+    ]
     assert "(600 adult accounts reached in Ireland, and 1,620 in all three countries)" in shown["sentence"]
     assert "only to men (size not known)" in targeted["sentence"]
     assert study.read("ad_audiences").filter("is_large_enough", label="employment")["ad_id"].to_list() == ["4"] * 3
