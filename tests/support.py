@@ -2,7 +2,7 @@
 
 import shutil
 import tempfile
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 from unittest import mock
 
@@ -15,7 +15,9 @@ from click.testing import CliRunner
 from audit_pipeline.assets.graph import STEPS
 from audit_pipeline.cli.main import main
 from audit_pipeline.deployment import deployment
+from audit_pipeline.errors import AuditError
 from audit_pipeline.gate.build import locked_build
+from audit_pipeline.monitor.update import update_history
 from audit_pipeline.raw.readers.parse import parse_to_parquet
 from audit_pipeline.storage.sql import run_sql
 from audit_pipeline.storage.study import Study
@@ -69,6 +71,8 @@ def _steps_in_turn(study, names, progress):
                     build.run(name, "test")
                 except Exception as error:
                     errors.append(error)
+    with suppress(AuditError, OSError):
+        update_history(study)
     if errors:
         raise errors[0]
 

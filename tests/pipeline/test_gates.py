@@ -110,7 +110,7 @@ def test_a_check_names_the_failing_rows(study, monkeypatch, name, damage, check,
 )
 def test_a_failed_gate_stops_this_run_and_a_later_one(study, monkeypatch, name, child):
     _, damage, check, row = next(case for case in DAMAGE if case[0] == name)
-    good = (study.database.read_bytes(), study.report.read_bytes(), Build(study, STEPS).path(name))
+    good = (study.database.read_bytes(), study.report.read_bytes(), Build(study, STEPS).files(name))
     with monkeypatch.context() as patch, pytest.raises(GateError, match=check):
         spoil(patch, name, damage)
         run_build(study, [name, child])
@@ -125,7 +125,7 @@ def test_a_failed_gate_stops_this_run_and_a_later_one(study, monkeypatch, name, 
     assert not failed.passed
     assert row in failed.metadata["failing_rows"].value
     assert (study.database.read_bytes(), study.report.read_bytes()) == good[:2]
-    assert good[2].exists()
+    assert {path.exists() for path in good[2]} == {True}
 
     for later in {child, "report"}:
         with pytest.raises(GateError, match=f"the latest attempt to build {name} failed"):

@@ -152,7 +152,8 @@ def collect_import_and_build(study, monkeypatch, *, weeks, files, advertisers, k
         print("Steps finished:", done, "Ads:", query(study, "SELECT count(*) FROM ads"))
         assert [done[job].total() for job in JOBS] == [weeks, 1, len(STEPS)]
         if not killed_in or killed_in[0] == "build":
-            assert done["build"].keys() == cluster.workers.keys()
+            # Dask gives the other worker all that a killed one had finished, too.
+            assert {name for names, _ in steps("build").values() for name in names} == cluster.workers.keys()
         (entry,) = (entry for entry in read_ledger(study) if entry["kind"] == "build")
         assert (entry["outcome"], entry["built"].keys()) == ("passed", STEPS.keys())
         assert not Build(study, STEPS).out_of_date()

@@ -5,11 +5,12 @@ import os
 import shutil
 import subprocess
 from contextlib import contextmanager
+from importlib.util import find_spec
 
 import pytest
 import requests
 
-from audit_pipeline.enrich.pretrained import absent, from_hub
+from audit_pipeline.enrich.pretrained import from_hub
 from tests.system.servers import serving, wait_for
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -17,7 +18,7 @@ MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 
 @contextmanager
 def llama_server(folder):
-    if not shutil.which("llama-server") or absent(["gguf", "torch"]):
+    if not shutil.which("llama-server") or not all(map(find_spec, ["gguf", "torch"])):
         (pytest.fail if os.environ.get("ADAUDIT_SKIP_NOTHING") else pytest.skip)(
             "llama-server is not on PATH, or `make install-models` was not run"
         )

@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 from audit_pipeline.wording import percent
@@ -62,12 +64,14 @@ def test_a_finding_leads_to_its_advertiser_and_its_ads(demo, page):
     card = page.locator("#ad-list .ad").first
     card.locator("summary").click()
     card.locator("table").wait_for()
-    facts = "text, started_at::date::text, reason, ads.source_sha256, female_share"
+    facts = "text, started_at::date::text, ads.source_sha256, female_share"
     where = f"where ad_id = '{shown_ads(page)[0]}'"
     ((*said, women),) = query(
         demo, f"select {facts} from ads join ad_labels using (ad_id) join ad_skew using (ad_id) {where}"
     )
     assert [fact for fact in (*said, f"Women {percent(women)}", "not checked") if fact not in card.inner_text()] == []
+    words = re.findall("“(.+?)”", re.search("Declared as housing. Words in the ad: (.+)", card.inner_text())[1])
+    assert {word in said[0] for word in words} == {True}
     for age, share in query(
         demo, f"select age, sum(share) from ad_demographics {where} and gender = 'male' group by 1"
     ):

@@ -55,7 +55,8 @@ def test_the_ledger_keeps_the_plan_in_one_spelling(new_study):
     hypotheses = [{ kind = "Platform_Skew", label = "credit", page_id = 7, audience_group = "Female" }]"""
     assert json.dumps(current_plan(configured(new_study, written))) == (
         '{"least_reach": 100, "advertiser_cap": 5, "size_floor": 400, "platform_gap": 0.0, "advertiser_gap": 0.2, '
-        '"false_discovery_rate": 0.05, "like_ads_distance": 0.2, "baseline_file": null, "workforce_countries": ["GB"], '
+        '"false_discovery_rate": 0.05, "like_ads_distance": 0.2, "agencies": [], "baseline_file": null, '
+        '"workforce_countries": ["GB"], '
         '"robustness_modes": ["rules"], "events": [{"name": "Facebook\'s US settlement with civil-rights groups", '
         '"day": "2019-03-19"}, {"name": "Complaint", "day": "2026-03-01"}], "hypotheses": [{"kind": "platform_skew", '
         '"label": "credit", "subclass": null, "country": null, "page_id": "7", "audience_group": "female"}], '
