@@ -59,8 +59,9 @@ def main(study_folder: str | None) -> None:
     # Dagster and Great Expectations load a million long-lived objects, which the collector would walk again and again.
     gc.set_threshold(100_000, 50, 100)
     atexit.register(gc.freeze)
-    # Without this, polars holds on to a step's memory for as long as its threads are idle.
+    # Without these, polars and Arrow hold on to a step's memory for as long as their threads are idle.
     if sys.platform == "linux":
+        os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
         os.environ.setdefault("_RJEM_MALLOC_CONF", "background_thread:true,dirty_decay_ms:1000,muzzy_decay_ms:0")
 
 
