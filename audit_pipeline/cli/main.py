@@ -1,9 +1,11 @@
 """The commands and their options. Each imports what it needs when it runs, so that `--help` is instant."""
 
 import atexit
+import ctypes
 import gc
 import io
 import os
+import platform
 import sys
 from typing import Any
 
@@ -22,6 +24,8 @@ from audit_pipeline.storage.files import failed_to_write
 from audit_pipeline.storage.study import Study
 from audit_pipeline.tables import MODES
 from audit_pipeline.wording import printable
+
+_M_ARENA_MAX = -8
 
 
 class _Commands(click.Group):
@@ -63,6 +67,9 @@ def main(study_folder: str | None) -> None:
     if sys.platform == "linux":
         os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
         os.environ.setdefault("_RJEM_MALLOC_CONF", "background_thread:true,dirty_decay_ms:1000,muzzy_decay_ms:0")
+    # glibc would give each thread a heap of its own, and reuse none of it for another's work.
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 2)
 
 
 @main.command()
