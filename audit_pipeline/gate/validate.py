@@ -27,6 +27,7 @@ _OF_PRESENCE = {
 }
 _OF_GROUPS = {"ExpectKeyToBeUnique", "ExpectColumnsToSumToOnePerGroup"}
 _one_batch_at_a_time = Lock()
+_uncollected_rows: list[int] = []
 
 
 @dataclass(frozen=True)
@@ -142,8 +143,11 @@ def _any_frame() -> Any:
 
 def _validate(rows: pl.DataFrame, expects: Sequence[Expect], result_format: str) -> dict[int, Any]:
     """The results that are no success, by the number of their expectation."""
-    if rows.height > _MANY_ROWS:
-        gc.collect()  # Great Expectations leaves each frame in a cycle, and a large table's would pile up.
+    # Great Expectations leaves each frame in a cycle, so the parts of a large table would pile up.
+    if sum(_uncollected_rows) + rows.height > _MANY_ROWS:
+        gc.collect()
+        _uncollected_rows.clear()
+    _uncollected_rows.append(rows.height)
     frame = to_pandas(rows, expects)
     with _one_batch_at_a_time:
         from great_expectations import ExpectationSuite
