@@ -1,6 +1,8 @@
 """Each kind of expectation, run by Great Expectations, fails exactly the rows that plain Python does."""
 
+import gc
 import re
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime
 
@@ -11,7 +13,7 @@ from hypothesis import strategies as st
 
 from audit_pipeline.assets.graph import STEPS
 from audit_pipeline.expectations.common import declared_rules, has_parent, same_ads_as
-from audit_pipeline.gate import rules
+from audit_pipeline.gate import rules, validate
 from audit_pipeline.gate.data_docs import write_data_docs
 from audit_pipeline.gate.rules import Expect, Rule
 from audit_pipeline.gate.validate import FailedChecksError, enforce
@@ -173,3 +175,24 @@ def test_the_command_validates_every_table_and_leaves_the_record_alone(study):
     assert set(results.values()) == {"passed"}
     assert {"ads", "ads.complete", "observations.records_add_up", "report.cells_match"} <= results.keys()
     assert study.ledger.read_bytes() == ledger
+
+
+def test_the_checked_parts_of_a_large_table_do_not_pile_up_in_memory(monkeypatch):
+    to_pandas, frames = validate.to_pandas, []
+
+    def watched(*arguments):
+        frame = to_pandas(*arguments)
+        frames.append(weakref.ref(frame))
+        return frame
+
+    monkeypatch.setattr(validate, "to_pandas", watched)
+    # Only an expectation with a condition keeps its frame alive.
+    suite = [Rule("positive", "", (rules.between("a", 0, 10_000).where("b >= 0"),))]
+    gc.disable()
+    try:
+        for part in range(8):
+            verdicts(NUMBERS, [(number, part) for number in range(8000)], suite)
+        assert len(frames) == 8
+        assert sum(frame() is not None for frame in frames) <= 2
+    finally:
+        gc.enable()
