@@ -29,9 +29,10 @@ class Joined:
 Source = pl.DataFrame | Sequence[Path] | Joined
 """A table, in memory or as parquet files."""
 
-MEMORY_LIMIT = "400MB"
+MEMORY_LIMITS = ("400MB", "800MB", "1600MB", "3200MB")
+"""A query gets the next limit only if it fails under the last, as one does whose joins or lists cannot spill."""
 FRUGAL: dict[str, Any] = {
-    "memory_limit": MEMORY_LIMIT,
+    "memory_limit": MEMORY_LIMITS[0],
     # Left alone, DuckDB holds on to the memory and the files of past queries.
     "allocator_background_threads": True,
     "enable_external_file_cache": False,
@@ -46,9 +47,16 @@ _spill: ContextVar[Path | None] = ContextVar("spill", default=None)
 
 def run_sql(query: str | Path, /, **given: object) -> pl.DataFrame:
     """The result of a script's last statement. A given Source is a table, and any other value is a variable."""
+    for memory_limit in MEMORY_LIMITS[:-1]:
+        with suppress(duckdb.OutOfMemoryException):
+            return _run_within(memory_limit, sql_text(query), given)
+    return _run_within(MEMORY_LIMITS[-1], sql_text(query), given)
+
+
+def _run_within(memory_limit: str, text: str, given: dict[str, object]) -> pl.DataFrame:
     with _database(_spill.get()).cursor() as database:
         try:
-            return _QUERIES.submit(_result, database, sql_text(query), given).result()
+            return _QUERIES.submit(_result, database, memory_limit, text, given).result()
         except BaseException:
             stopped = _QUERIES.submit(lambda: None)
             while not wait([stopped], 0.05).done:
@@ -56,8 +64,11 @@ def run_sql(query: str | Path, /, **given: object) -> pl.DataFrame:
             raise
 
 
-def _result(database: duckdb.DuckDBPyConnection, text: str, given: dict[str, object]) -> pl.DataFrame:
+def _result(
+    database: duckdb.DuckDBPyConnection, memory_limit: str, text: str, given: dict[str, object]
+) -> pl.DataFrame:
     hide_progress_bar(database)
+    database.execute(f"SET memory_limit = {literal(memory_limit)}")
     for name in given.keys() & words_in(text):
         bind(database, name, given[name])
     return pl.DataFrame(database.sql(text).pl())
